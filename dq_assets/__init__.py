@@ -1,0 +1,17 @@
+"""Dagster assets that withhold bad data. Names load on first use, so importing the package costs nothing."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "DqError": "dq_assets.errors",
+    "build_definitions": "dq_assets.orchestration.definitions",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dq_assets' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,59 @@
+"""The checks that every table has without asking: `in_partition` and `not_emptied`."""
+
+from datetime import date
+from typing import Any, ClassVar
+
+from dq_assets.checks.check import Check, Probe, Verdict
+from dq_assets.checks.subject import Subject
+from dq_assets.metrics.metric import Aggregate, Count
+from dq_assets.results import Result
+from dq_assets.sql import trees
+
+
+class InPartition(Check):
+    """Every row belongs to the day that it came with."""
+
+    name: str = "in_partition"
+    column: str
+    day_of_row: Any = None
+
+    type_name: ClassVar[str] = "in_partition"
+    needs_rows: ClassVar[bool] = False
+    row_level: ClassVar[bool] = True
+
+    def limit(self) -> str:
+        return "no rows outside the day"
+
+    def expects(self) -> str:
+        return f"every row's {self.column} to fall on the partition's day"
+
+    def tested_columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def probe(self, data: Subject) -> Probe:
+        # These metrics do not name the day, so all days of a backfill share one query.
+        metrics = {
+            "first": Aggregate(trees.template("MIN(:day)", day=self.day_of_row)),
+            "last": Aggregate(trees.template("MAX(:day)", day=self.day_of_row)),
+            "dayless": Count(where=trees.template(":day IS NULL", day=self.day_of_row)),
+        }
+
+        def judge(first: date | None, last: date | None, dayless: int) -> Verdict:
+            faults = [f"{dayless:,} with no date"] if dayless else []
+            if {first, last} - {None, data.day}:
+                faults.append(f"days from {first} to {last}" if first != last else f"rows of {first}")
+            if not faults:
+                return Verdict("pass", "they all do", 0, 0)
+            return Verdict("fail", f"found {' and '.join(faults)}. `partition.outside: filter` would leave them out")
+
+        return Probe(metrics, judge, trees.template(":day IS DISTINCT FROM :own", day=self.day_of_row, own=data.day))
+
+
+def not_emptied(rows: int, had_rows: bool) -> Result:
+    """No rows must not replace some."""
+    failed = had_rows and not rows
+    found = "found none. Set `allow_empty: true` if that can be right" if failed else f"found {rows:,}"
+    message = f"Expected rows, if the published version has any; {found}."
+    return Result(
+        "not_emptied", "not_emptied", "block", "fail" if failed else "pass", failed, message, rows, "at least 1"
+    )

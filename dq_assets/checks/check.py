@@ -1,0 +1,178 @@
+"""What all checks share. A type's class is its YAML keys, its reference entry and its sentence, all in one."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from dq_assets.checks import wording
+from dq_assets.checks.subject import Subject
+from dq_assets.metrics.metric import Count as Rows
+from dq_assets.metrics.metric import Metric
+from dq_assets.project.model import Count, Lowered, Model, Names, Share
+from dq_assets.results import Severity, Status
+
+TYPES: dict[str, type["Check"]] = {}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    found: str
+    value: Any = None
+    failed_rows: int | None = None
+    only_warns: bool = False
+    badness: float = 0  # Ranks the groups of a check with `by`.
+
+
+@dataclass(frozen=True)
+class Probe:
+    metrics: Mapping[str, Metric]
+    judge: Callable[..., Verdict]  # Takes each metric's value by its name.
+    bad: exp.Expr | None = None  # True for each row at fault.
+    bad_rows: exp.Expr | None = None  # A query for them instead, where they are not the subject's own rows.
+
+
+def check_type(name: str) -> Callable[[type["Check"]], Any]:
+    def register(cls: type[Check]) -> type[Check]:
+        cls.type_name = name
+        TYPES[name] = cls
+        return cls
+
+    return register
+
+
+class Check(Model):
+    name: str = Field("", description="Default: the type and the columns, as in `complete_city`.")
+    description: str = Field("", description="Why the check matters.")
+    severity: Annotated[Severity, Lowered] = Field("block", description="What a failure does.")
+    where: str | None = Field(None, description="A SQL filter: only these rows are tested.")
+    by: Names = Field((), description="Columns: the check must hold in each group.")
+    query: str | None = Field(None, description="A SELECT whose rows are tested in place of the table's.")
+    allow_empty: bool = Field(False, description="Having no data to test is not a failure.")
+
+    type_name: ClassVar[str]
+    needs_rows: ClassVar[bool] = True
+    row_level: ClassVar[bool] = False
+
+    def expects(self) -> str:
+        """What must hold, in words that follow "Expected"."""
+        raise NotImplementedError
+
+    def limit(self) -> str:
+        raise NotImplementedError
+
+    def probe(self, data: Subject) -> Probe:
+        raise NotImplementedError
+
+    def tested_columns(self) -> tuple[str, ...]:
+        return ()
+
+    def tested_query(self) -> str | None:
+        return self.query
+
+    def split(self) -> list[Self]:
+        """The checks that this entry stands for."""
+        return [self]
+
+    def expressions(self) -> Iterator[str]:
+        """The SQL expressions that it holds."""
+        yield from filter(None, [self.where])
+
+    def compared_tables(self) -> Mapping[str, bool]:
+        """Tables that it names outside SQL, and whether it reads all of their days."""
+        return {}
+
+    def default_name(self) -> str:
+        return "_".join([self.type_name, *(re.sub(r"\W+", "_", each).strip("_") for each in self.tested_columns())])
+
+
+class OnColumns(Check):
+    """A check of one column. Given several, it stands for one check each."""
+
+    columns: Names = Field(min_length=1, description="One or more columns. `column` is accepted too.")
+
+    together: ClassVar[bool] = False  # The columns are one key, or one pair.
+
+    @classmethod
+    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "column" in given and "columns" in given:
+            raise ValueError("Give `column` or `columns`, not both.")
+        return {"columns" if key == "column" else key: value for key, value in super().respell(given).items()}
+
+    @property
+    def column(self) -> str:
+        return self.columns[0]
+
+    def tested_columns(self) -> tuple[str, ...]:
+        return self.columns
+
+    def split(self) -> list[Self]:
+        if self.together or len(self.columns) == 1:
+            return [self]
+        names = {column: self.name and f"{self.name}_{column}" for column in self.columns}
+        return [self.model_copy(update={"columns": (column,), "name": name}) for column, name in names.items()]
+
+
+class ShareCheck(Check):
+    """A check that each row passes or fails."""
+
+    threshold: Share | None = Field(None, description="The least share of rows that must pass. Default: 1.")
+    max_failed_rows: Count | None = Field(None, description="The most rows that may fail, in place of `threshold`.")
+    warn_threshold: Share | None = Field(None, description="Below this share, a check that still passes is yellow.")
+
+    row_level: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _one_limit(self) -> Self:
+        if self.threshold is not None and self.max_failed_rows is not None:
+            raise ValueError("Give `threshold` or `max_failed_rows`, not both.")
+        if self.warn_threshold is not None and self.max_failed_rows is None and self.warn_threshold <= self._least():
+            raise ValueError("`warn_threshold` must be above `threshold`, or it can never be reached.")
+        return self
+
+    def rule(self) -> str:
+        """What must hold of one row."""
+        raise NotImplementedError
+
+    def broken(self, data: Subject) -> exp.Expr:
+        raise NotImplementedError
+
+    def untested(self, data: Subject) -> exp.Expr | None:
+        """The rows that pass only because their value is missing."""
+        columns = self.tested_columns()
+        return exp.or_(*map(data.missing, columns)) if columns else None
+
+    def expects(self) -> str:
+        if self.max_failed_rows:
+            return f"{self.rule()} in all but {wording.rows(self.max_failed_rows)}"
+        share = "every row" if self._least() == 1 else f"at least {wording.percent(self._least())} of rows"
+        return f"{self.rule()} in {share}"
+
+    def limit(self) -> str:
+        if self.max_failed_rows is not None:
+            return f"at most {self.max_failed_rows:,} failed"
+        return f"at least {wording.percent(self._least())}"
+
+    def probe(self, data: Subject) -> Probe:
+        broken, untested = self.broken(data), self.untested(data)
+        metrics = {"rows": Rows(), "failed": Rows(where=broken)}
+        return Probe(metrics | ({} if untested is None else {"untested": Rows(where=untested)}), self.judge, broken)
+
+    def judge(self, rows: int, failed: int, untested: int = 0) -> Verdict:
+        share = Fraction(rows - failed, rows) if rows else Fraction(1)
+        passes = share >= self._least() if self.max_failed_rows is None else failed <= self.max_failed_rows
+        warns = passes and self.warn_threshold is not None and share < self.warn_threshold
+        found = f"{rows - untested:,} of {wording.rows(rows)} tested, none failed"
+        if failed:
+            found = f"{failed:,} of {wording.rows(rows)} ({wording.percent(failed / rows)}) failed"
+        if warns and self.warn_threshold is not None:
+            found += f", past the warning level of {wording.percent(self.warn_threshold)}"
+        return Verdict("pass" if passes and not warns else "fail", found, float(share), failed, warns, float(1 - share))
+
+    def _least(self) -> Any:
+        return 1 if self.threshold is None else self.threshold

@@ -1,0 +1,77 @@
+"""Keys: that they occur once, and that they point at something."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from dq_assets.checks.check import OnColumns, Probe, ShareCheck, Verdict, check_type
+from dq_assets.checks.subject import Subject, exists, same_key
+from dq_assets.metrics.metric import Count, Repeated
+from dq_assets.project.model import Names
+from dq_assets.sql import trees
+
+
+class _Key(OnColumns, ShareCheck):
+    together: ClassVar[bool] = True
+
+    def key(self) -> str:
+        return self.column if len(self.columns) == 1 else f"({', '.join(self.columns)})"
+
+    def repeats(self, data: Subject, skipped: exp.Expr) -> tuple[Repeated, exp.Expr]:
+        """The count of rows whose key is repeated, and the condition that finds them."""
+        metric = Repeated(tuple(map(data.value, self.columns)), where=exp.not_(skipped))
+        keys = metric.within(data.where).repeated_keys(data.relation, data.by)
+        return metric, exists(keys, same_key([*data.by, *metric.key], null_safe=True))
+
+
+@check_type("unique")
+class Unique(_Key):
+    """The share of rows whose key occurs once, among rows whose key is not wholly NULL."""
+
+    def rule(self) -> str:
+        return f"{self.key()} to be unique"
+
+    def probe(self, data: Subject) -> Probe:
+        keyless = exp.and_(*map(data.missing, self.columns))
+        repeated, bad = self.repeats(data, keyless)
+
+        def judge(rows: int, keyless: int, repeated: int) -> Verdict:
+            if rows and rows == keyless:
+                return Verdict("no_data", "no row has a key")
+            return self.judge(rows - keyless, repeated)
+
+        return Probe({"rows": Count(), "keyless": Count(where=keyless), "repeated": repeated}, judge, bad)
+
+
+@check_type("reference")
+class Reference(_Key):
+    """The share of rows whose key is found in another table. A key with a NULL in it breaks nothing."""
+
+    to: str = Field(description="The other table; without a project, a path. All that it has published is read.")
+    to_columns: Names = Field((), description="Its key. Default: the same names.")
+
+    @model_validator(mode="after")
+    def _keys_match(self) -> Self:
+        if self.to_columns and len(self.to_columns) != len(self.columns):
+            raise ValueError("`columns` and `to_columns` must name as many columns.")
+        return self
+
+    def rule(self) -> str:
+        return f"{self.key()} to be found in {self.to}"
+
+    def compared_tables(self) -> Mapping[str, bool]:
+        return {self.to: True}
+
+    def broken(self, data: Subject) -> exp.Expr:
+        parent = replace(data, relation=data.whole(self.to))
+        ours, theirs = [], []
+        for place, (own, other) in enumerate(zip(self.columns, self.to_columns or self.columns, strict=True)):
+            # One leading zero can make a column of numbers text on one side only.
+            as_text = "text" in (data.kind(own), parent.kind(other))
+            ours.append(data.text(own) if as_text else data.column(own))
+            theirs.append(trees.named(parent.text(other) if as_text else parent.column(other), f"dq_{place}"))
+        found = exists(parent.relation.select(*theirs), same_key(ours, null_safe=False))
+        return exp.and_(exp.not_(exp.or_(*map(data.missing, self.columns))), exp.not_(found, copy=False))

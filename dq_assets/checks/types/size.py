@@ -1,0 +1,51 @@
+"""How many rows there are."""
+
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from dq_assets.checks import wording
+from dq_assets.checks.check import Check, Probe, Verdict, check_type
+from dq_assets.checks.subject import Subject
+from dq_assets.metrics.metric import Count as Rows
+from dq_assets.project.model import Count
+
+
+@check_type("size")
+class Size(Check):
+    """The number of rows."""
+
+    threshold: Count | None = Field(None, description="The fewest rows allowed. `min` is accepted too. Default: 1.")
+    max: Count | None = Field(None, description="The most rows allowed.")
+    warn_threshold: Count | None = Field(None, description="With fewer rows, a check that still passes is yellow.")
+
+    needs_rows: ClassVar[bool] = False
+
+    @classmethod
+    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "min" in given and "threshold" not in given:
+            given["threshold"] = given.pop("min")
+        return given if "max" in given else {"threshold": 1, **given}
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.threshold is None and self.max is None:
+            raise ValueError("Give `threshold`, `max` or both.")
+        if self.max is not None and self.max < (self.threshold or 0):
+            raise ValueError("`threshold` is above `max`.")
+        return self
+
+    def limit(self) -> str:
+        return wording.span(self.threshold, self.max)
+
+    def expects(self) -> str:
+        return f"{self.limit()} row{'' if (self.max or self.threshold) == 1 else 's'}"
+
+    def probe(self, data: Subject) -> Probe:
+        return Probe({"rows": Rows()}, self.judge)
+
+    def judge(self, rows: int) -> Verdict:
+        gap = max((self.threshold or 0) - rows, 0 if self.max is None else rows - self.max)
+        warns = gap <= 0 and rows < (self.warn_threshold or 0)
+        found = f"found {rows:,}" + (f", below the warning level of {self.warn_threshold:,}" if warns else "")
+        return Verdict("fail" if gap > 0 or warns else "pass", found, rows, only_warns=warns, badness=gap)

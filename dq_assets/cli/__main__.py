@@ -1,0 +1,3 @@
+from dq_assets.cli.app import main
+
+main()

@@ -1,0 +1,86 @@
+"""Lights as the terminal shows them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from dq_assets.cli.output import lit, print_table, say, size
+from dq_assets.ledger.records import label
+from dq_assets.pipeline.status import Cause, Standing, State
+
+STOPPED = ("red", "blocked", "missing")
+_STATES: tuple[State, ...] = ("green", "yellow", "red", "blocked", "missing", "stale", "closed")
+_MOST = 15
+
+
+def print_summary(standings: Sequence[Standing]) -> None:
+    """A row a table, then the partitions that need attention."""
+    rows = []
+    for name, group in groupby(standings, lambda each: each.latest.table):
+        own = list(group)
+        counts, published = Counter(each.state for each in own), [each.published for each in own if each.published]
+        days = " to ".join(dict.fromkeys(str(each.latest.day or "") for each in (own[0], own[-1])))
+        lights = Text(", ").join(lit(state, f"{counts[state]} {state}") for state in _STATES if counts[state])
+        rows.append(
+            (
+                name,
+                days,
+                lights,
+                sum(each.rows or 0 for each in published),
+                size(sum(each.bytes or 0 for each in published)),
+            )
+        )
+    print_table(("table", "days", "lights", "rows", "size"), rows)
+    stopped = sorted((each for each in standings if each.state in STOPPED), key=lambda each: STOPPED.index(each.state))
+    if stopped:
+        say()
+        for each in stopped[:_MOST]:
+            say(lit(each.state, f"{each.state:8}"), f"{label(each.latest.table, each.latest.day)}:", each.reason)
+        if len(stopped) > _MOST:
+            say(f"… and {len(stopped) - _MOST} more: see `dq status TABLE`.")
+        say("\nNext:", why_command(stopped[0]))
+
+
+def why_command(standing: Standing) -> str:
+    return f"dq why {standing.latest.table}" + (f" --partition {standing.latest.day}" if standing.latest.day else "")
+
+
+def print_days(standings: Sequence[Standing]) -> None:
+    rows = []
+    for each in standings:
+        latest, old = each.latest, each.published
+        version = old and (f"v{old.version}" if old.version is not None else "yes") + (
+            "" if old.id == latest.id else " (earlier)"
+        )
+        rows.append((latest.day, lit(each.state), version or "no", latest.rows, size(latest.bytes), each.reason))
+    print_table(("day", "state", "published", "rows", "size", "why"), rows)
+
+
+def print_causes(causes: Sequence[Cause]) -> None:
+    for cause in causes:
+        indent, standing = "  " * cause.depth, cause.standing
+        if standing is None:
+            say(f"{indent}{label(cause.table, cause.day)} has not been run.")
+            continue
+        reason = (
+            "" if cause.failed and standing.state != "stale" and standing.latest.outcome != "error" else standing.reason
+        )
+        say(
+            f"{indent}{label(cause.table, cause.day)} is",
+            lit(standing.state) + (":" if reason or cause.failed else "."),
+            reason,
+        )
+        for result in cause.failed:
+            say(f"{indent} ", lit("red" if result.severity == "block" else "yellow", result.name + ":"), result.message)
+            for sample in result.samples[:3]:
+                say(f"{indent}    {', '.join(f'{name}={value}' for name, value in list(sample.items())[:8])}")
+            if result.query and len(result.query) < 2000:
+                say(f"{indent}    Find them: {result.query}")
+        if standing.latest.staging:
+            say(f"{indent}  The withheld rows are in {standing.latest.staging}")
+        if standing.published and standing.published.id != standing.latest.id:
+            say(
+                f"{indent}  The earlier version is still in the lake, but its gate is shut until this day is mended."
+            )

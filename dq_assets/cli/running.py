@@ -1,0 +1,142 @@
+"""Commands that start things: `demo`, `init`, `run` and `up`."""
+
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dq_assets.cli.options import First, Json, Last, Partition, Port, ProjectDir
+from dq_assets.errors import DqError
+
+if TYPE_CHECKING:
+    from dq_assets.pipeline.project import Project
+    from dq_assets.pipeline.selection import Selection
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the project.")] = Path("demo"),
+    serve: Annotated[bool, typer.Option(help="Serve the Dagster UI afterwards.")] = True,
+    port: Port = 3000,
+) -> None:
+    """Write the demo project on New York's flights of 2013, run it, and serve the UI.
+
+    Example: dq demo --no-serve
+    """
+    from dq_assets.cli.output import say
+    from dq_assets.demo.tour import tour
+    from dq_assets.demo.writing import write_demo
+    from dq_assets.pipeline.project import Project
+    from dq_assets.pipeline.selection import select
+
+    project = Project(write_demo(folder))
+    if _run(project, select(project, (), None, None, False), json=False) == 2:
+        raise typer.Exit(2)
+    say(tour(project, folder))
+    if serve:
+        up(folder, port, browser=True)
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to start it.")] = Path()) -> None:
+    """Start a project, with an example of a table's file.
+
+    Example: dq init shop
+    """
+    from dq_assets.cli.output import say
+    from dq_assets.project.starter import write_starter
+
+    example = write_starter(folder)
+    say(f"Started a project in {folder.resolve()}.")
+    say(f"Describe a table as in {example}, then run `dq validate` and `dq run`.")
+
+
+def run(
+    tables: Annotated[list[str] | None, typer.Argument(metavar="[TABLE]...", help="Default: all.")] = None,
+    partition: Partition = None,
+    first: First = None,
+    last: Last = None,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Also run what is built from them.")] = False,
+    project: ProjectDir = None,
+    json: Json = False,
+) -> None:
+    """Run tables through Dagster, in dependency order.
+
+    Named days always run. With none named, the missing, changed and stale days up to yesterday do.
+
+    Example: dq run raw.orders --from 2026-01-01 --to 2026-01-31 --downstream
+    """
+    from dq_assets.pipeline.project import Project
+    from dq_assets.pipeline.selection import select
+
+    if partition and (first or last):
+        raise DqError("Give --partition, or --from and --to, not both.")
+    opened = Project(project)
+    raise typer.Exit(
+        _run(opened, select(opened, tables or (), partition or first, partition or last, downstream), json)
+    )
+
+
+def up(
+    project: ProjectDir = None,
+    port: Port = 3000,
+    browser: Annotated[bool, typer.Option(help="Open the UI in a browser.")] = False,
+) -> None:
+    """Serve the Dagster UI and its daemon until Ctrl-C.
+
+    Example: dq up --port 3001
+    """
+    import sys
+    import webbrowser
+
+    from dq_assets.cli.output import say
+    from dq_assets.orchestration.serving import serve
+    from dq_assets.pipeline.project import Project
+
+    def ready(url: str) -> None:
+        say(f"The Dagster UI is at {url}. Ctrl-C stops it.")
+        if browser and sys.stdout.isatty():
+            webbrowser.open(url)
+
+    with suppress(KeyboardInterrupt):
+        serve(Project(project), port, ready)
+
+
+def _run(project: "Project", selection: "Selection", json: bool) -> int:
+    import sys
+
+    from rich import progress
+
+    from dq_assets.cli import lights, output
+    from dq_assets.orchestration import runner
+    from dq_assets.pipeline.status import status
+
+    columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+    bars = progress.Progress(
+        *columns, console=output.console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def advance(name: str, done: int, total: int) -> None:
+        if name not in tasks:
+            tasks[name] = bars.add_task(name, total=total)
+        bars.advance(tasks[name], done)
+
+    with bars, redirect_stdout(sys.stderr):  # What a builder prints must not get into the JSON.
+        ran = runner.run(project, selection, advance)
+    days = {table.name: set(ran.days[table.name] if selection.first else table.days()) for table in selection.tables}
+    standings = [each for each in status(project, list(days)) if each.latest.day in days[each.latest.table]]
+    if json:
+        output.print_json([each.to_dict() for each in standings])
+    elif not project.tables:
+        output.say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
+    else:
+        count = sum(map(len, ran.days.values()))
+        output.say(
+            f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else "Nothing is missing, changed or stale."
+        )
+        lights.print_summary(standings)
+    for crash in ran.crashes:
+        output.say(output.lit("error", "Error:"), crash, stderr=True)
+    if ran.crashes or any(each.latest.outcome == "error" for each in standings):
+        return 2
+    return int(any(each.state in lights.STOPPED for each in standings))

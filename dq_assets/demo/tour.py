@@ -1,0 +1,39 @@
+"""What the demo found, read from its ledger, and what to try next."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+
+from dq_assets.ledger.records import label
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.status import status
+
+
+def tour(project: Project, folder: Path) -> str:
+    standings = status(project)
+    lines = ["", "What it found in the real data (nothing was injected):"]
+    for attempt in project.attempts.with_results([each.latest for each in standings if each.state == "red"]):
+        first = next(
+            (each.message for each in attempt.results if each.failed and each.severity == "block"), attempt.message
+        )
+        lines.append(f"  Withheld {label(attempt.table, attempt.day)}. {first}")
+    blocked = [each.latest for each in standings if each.state == "blocked"]
+    lines.append(f"  {len(blocked)} partitions that depend on those were not built. All other days went on.")
+    findings = Counter(
+        (each.latest.table, name) for each in standings if each.state == "yellow" for name in each.latest.findings
+    )
+    lines += [
+        f"  Published with a warning: {table}, {name} ({days} partitions)." for (table, name), days in findings.items()
+    ]
+    lines += [
+        "",
+        "Thanksgiving's flights are few but valid: a fixed size limit cannot tell a holiday from a fault.",
+        "",
+        "Try next:",
+        f"  export DQ_PROJECT={shlex.quote(str(folder.resolve()))}",
+        "  dq why mart.daily_operations --partition 2013-11-03",
+        "  dq status raw.weather",
+        '  dq query "select origin, sum(flights) from mart.daily_operations group by 1"',
+        f"  Lower the size limit in {folder}/tables/raw/flights.yaml to 600, then `dq run`: only what it stopped runs.",
+    ]
+    return "\n".join(lines)

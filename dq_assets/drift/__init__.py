@@ -1,0 +1,1 @@
+"""Drift: series of numbers in, limits and verdicts out. Nothing here reads data."""

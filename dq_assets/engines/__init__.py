@@ -1,0 +1,1 @@
+"""Engines run query trees and write Parquet."""

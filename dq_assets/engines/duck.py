@@ -1,0 +1,162 @@
+"""DuckDB, in memory."""
+
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+from sqlglot import exp
+
+from dq_assets.errors import QueryError
+from dq_assets.sql import trees, types
+from dq_assets.sql.relation import Relation, read_parquet
+from dq_assets.sql.types import BLANK, Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+
+
+@dataclass(frozen=True)
+class Written:
+    relation: Relation
+    rows: int
+    bytes: int
+
+
+class Engine:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, timezone: str, scratch: Path) -> None:
+        self._connection = connection
+        self._numbers = count()
+        self._undo: list[str] = []
+        self.scratch = scratch
+        self.timezone = timezone
+        settings = {"TimeZone": timezone, "temp_directory": str(scratch / "spill"), "enable_progress_bar": False}
+        for name, value in settings.items():
+            self._run(f"SET {name} = {trees.to_sql(trees.literal(value))}")
+
+    def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
+        with _explained():
+            return self._connection.execute(trees.to_sql(query)).fetchall()
+
+    def records(self, query: exp.Expr) -> list[dict[str, Any]]:
+        with _explained():
+            found = self._connection.execute(trees.to_sql(query))
+            names = [each[0] for each in found.description]
+            return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+    def describe(self, query: exp.Expr) -> Schema:
+        with _explained():
+            found = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query.copy()))))
+            return Schema((name, _type_name(type_)) for name, type_ in zip(found.columns, found.types, strict=True))
+
+    def frame(self, query: exp.Expr) -> "pl.DataFrame":
+        with _explained():
+            frame: pl.DataFrame = self._connection.sql(trees.to_sql(query)).pl()
+            return frame
+
+    def keep(self, relation: Relation) -> Relation:
+        """Computes the rows once, for several readers."""
+        name = self._temporary("TABLE")
+        self._run(f"CREATE TEMP TABLE {name} AS {trees.to_sql(relation.select())}")
+        return Relation(exp.to_table(name), relation.schema)
+
+    def from_sql(self, text: str, unique_names: bool = True) -> Relation:
+        """The rows of a query, run as it was written."""
+        name = self._temporary("VIEW")
+        with _explained():
+            found = self._connection.sql(text)
+            repeated, times = Counter(each.lower() for each in found.columns).most_common(1)[0]
+            if unique_names and times > 1:
+                raise QueryError(f"The query returns the column `{repeated}` twice. Rename or drop one.")
+            found.create_view(name)
+        return self._named(name)
+
+    def from_frame(self, frame: Any) -> Relation:
+        name = self._temporary("VIEW")
+        with _explained():
+            self._connection.register(name, frame)
+        return self._named(name)
+
+    def bind(self, name: str, relation: Relation) -> None:
+        """Lets SQL read the rows as `schema.table`."""
+        schema, table = (trees.to_sql(trees.identifier(part)) for part in name.split("."))
+        view = f"CREATE OR REPLACE VIEW {schema}.{table} AS {trees.to_sql(relation.select())}"
+        self._run(f"CREATE SCHEMA IF NOT EXISTS {schema}; {view}")
+
+    def write(self, relation: Relation, folder: Path, name: str = "part") -> Written:
+        """Writes the rows as Parquet, in types that Delta can hold."""
+        columns = [
+            trees.named(trees.cast(trees.column(name), types.storable(type_)), name)
+            for name, type_ in relation.schema.items()
+        ]
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"{name}-0.parquet"
+        target = trees.to_sql(trees.literal(str(path)))
+        [(rows,)] = self._run(f"COPY ({trees.to_sql(relation.select(*columns))}) TO {target} (FORMAT parquet)")
+        schema = Schema({name: t if t == BLANK else types.storable(t) for name, t in relation.schema.items()})
+        return Written(Relation(read_parquet([str(path)]), schema, (str(path),)), rows, path.stat().st_size)
+
+    @contextmanager
+    def tidy(self) -> Iterator[None]:
+        """Frees the rows and scratch files that were made inside."""
+        mark, outer = len(self._undo), self.scratch
+        self.scratch = outer / f"scratch-{next(self._numbers)}"
+        try:
+            yield
+        finally:
+            if self._undo[mark:]:
+                self._run(";".join(reversed(self._undo[mark:])))
+            del self._undo[mark:]
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch = outer
+
+    def _temporary(self, kind: str) -> str:
+        name = f"dq_rows_{next(self._numbers)}"
+        self._undo.append(f"DROP {kind} IF EXISTS {name}")
+        return name
+
+    def _named(self, name: str) -> Relation:
+        table = exp.to_table(name)
+        return Relation(table, self.describe(trees.select([exp.Star()], table)))
+
+    def _run(self, statement: str) -> list[tuple[Any, ...]]:
+        with _explained():
+            return self._connection.execute(statement).fetchall()
+
+
+@contextmanager
+def open_engine(timezone: str = "UTC", connection: duckdb.DuckDBPyConnection | None = None) -> Iterator[Engine]:
+    with tempfile.TemporaryDirectory(prefix="dq-") as scratch, connection or duckdb.connect(config=CONFIG) as opened:
+        yield Engine(opened, timezone, Path(scratch))
+
+
+def _type_name(type_: Any) -> str:
+    try:
+        return types.canonical(str(type_))
+    except ValueError:
+        raise QueryError(f"Columns of the type {type_} are not supported. Cast them to another type.") from None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        # The first paragraph says what is wrong; the rest quotes generated SQL or lists DuckDB's own options.
+        what = re.split(r"\n\s*\n|\nLINE \d|Possible (?:fixes|Solution)", str(error))[0]
+        raise QueryError(re.sub(r"^[\w ]+ Error: ", "", " ".join(what.split()))) from error
+    except RuntimeError as error:
+        if "interrupted" in str(error):  # How DuckDB's Python client reports Ctrl-C during a query.
+            raise KeyboardInterrupt from None
+        raise

@@ -1,0 +1,25 @@
+"""The error that users see: where, what, and how to mend it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DqError(Exception):
+    """A fault in the user's configuration or data. It is shown as it is, with no traceback."""
+
+    def __init__(self, message: str, where: object = None) -> None:
+        super().__init__(f"{where}: {message}" if where else message)
+
+
+class QueryError(DqError):
+    """The engine could not run a query."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """A hint that follows "unknown name": the closest valid name, or else the choices."""
+    names = {str(each).lower(): str(each) for each in valid}
+    if close := get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean `{names[close[0]]}`?"
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(list(names.values())[:30])}{', …' if len(names) > 30 else ''}."

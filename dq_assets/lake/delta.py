@@ -1,0 +1,144 @@
+"""Staging folders, and the atomic commit that publishes their files as they are."""
+
+import json
+import os
+import re
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from dq_assets.errors import DqError
+from dq_assets.sql.delta_types import from_delta, to_delta
+from dq_assets.sql.relation import Relation, parquet_as
+from dq_assets.sql.types import Schema
+
+DAY_COLUMN = "dq_day"  # Partitions a table whose own partition column is not a plain date.
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One version of a table."""
+
+    version: int | None = None
+    schema: Schema = field(default_factory=Schema)
+    partition_by: str | None = None
+    files: Mapping[date | None, Sequence[str]] = field(default_factory=dict)
+    delta: Any = None
+
+    def attempt(self, day: date | None) -> str:
+        """The attempt that wrote the day: each file is named after it."""
+        return Path(self.files[day][0]).name.partition("-")[0]
+
+    def relation(self, days: Iterable[date | None] | None = None) -> Relation:
+        chosen = sorted(self.files, key=str) if days is None else days
+        return parquet_as(self.schema, [file for day in chosen for file in self.files.get(day, ())])
+
+
+@dataclass(frozen=True)
+class Part:
+    """One partition's staged files."""
+
+    day: date | None
+    attempt: str
+    files: Mapping[str, int]  # The rows in each.
+
+
+class Lake:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, table: str) -> Path:
+        return self.root.joinpath(*table.split("."))
+
+    def staging(self, table: str, attempt: str) -> Path:
+        return self.root / "_staging" / table / attempt
+
+    def discard(self, table: str, attempt: str) -> None:
+        shutil.rmtree(self.staging(table, attempt), ignore_errors=True)
+
+    def snapshot(self, table: str) -> Snapshot:
+        from deltalake import DeltaTable
+        from deltalake.exceptions import DeltaError
+
+        folder = self.folder(table)
+        if not any((folder / "_delta_log").glob("*.json")):
+            return Snapshot()
+        try:
+            delta = DeltaTable(folder)
+            paths = delta.get_add_actions().column("path").to_pylist()
+        except DeltaError as error:
+            raise DqError(f"The Delta table cannot be opened: {str(error).splitlines()[0]}", folder) from None
+        partition_by = next(iter(delta.metadata().partition_columns), None)
+        files: dict[date | None, list[str]] = defaultdict(list)
+        for path in sorted(paths):
+            day = date.fromisoformat(path.partition("=")[2][:10]) if partition_by else None
+            files[day].append(f"{folder}{os.sep}{path}")
+        columns = from_delta(delta.schema().to_json()).items()
+        schema = Schema((name, type_) for name, type_ in columns if name != DAY_COLUMN)
+        return Snapshot(delta.version(), schema, partition_by, dict(files), delta)
+
+    def partition_by(self, table: str, before: Snapshot, column: str | None, schema: Schema) -> str | None:
+        own = (
+            schema.name(column)
+            if column and schema.get(column) == "DATE" and re.fullmatch(r"\w+", column, re.A)
+            else None
+        )
+        wanted = own or (DAY_COLUMN if column else None)
+        if before.version is None or wanted == before.partition_by or (wanted and before.partition_by == DAY_COLUMN):
+            return wanted if before.version is None else before.partition_by
+        raise DqError(f"{table} was published with another `partition`. {self.how_to_rebuild(table)}")
+
+    def how_to_rebuild(self, table: str) -> str:
+        return f"To rebuild it, move {self.folder(table)} away and run `dq run {table}`."
+
+    def destination(self, table: str, partition_by: str | None, part: Part, file: str) -> Path:
+        folder = self.folder(table) / (f"{partition_by}={part.day}" if partition_by else "")
+        return folder / f"{part.attempt}-{Path(file).name}"
+
+    def publish(
+        self, table: str, before: Snapshot, parts: Sequence[Part], schema: Schema, partition_by: str | None, note: Any
+    ) -> int:
+        """Replaces these partitions in one commit, which carries the note. Returns the new version."""
+        import deltalake
+        from deltalake.transaction import AddAction, create_table_with_add_actions
+
+        actions = []
+        for part in parts:
+            for file, rows in part.files.items():
+                target = self.destination(table, partition_by, part, file)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                Path(file).replace(target)
+                values = {partition_by: str(part.day)} if partition_by else {}
+                path, stats = target.relative_to(self.folder(table)).as_posix(), json.dumps({"numRecords": rows})
+                actions.append(AddAction(path, target.stat().st_size, values, int(time.time() * 1000), True, stats))
+        text = to_delta(Schema({**schema, DAY_COLUMN: "DATE"}) if partition_by == DAY_COLUMN else schema)
+        keys = [partition_by] if partition_by else []
+        commit = deltalake.CommitProperties(custom_metadata={"dq": json.dumps(note)})
+        delta_schema = deltalake.Schema.from_json(text)
+        try:
+            if before.version is None:
+                folder = str(self.folder(table))
+                create_table_with_add_actions(
+                    folder, delta_schema, actions, partition_by=keys, commit_properties=commit
+                )
+                return 0
+            if "timestamp_ntz" in text and "timestampNtz" not in (before.delta.protocol().reader_features or ()):
+                feature = deltalake.TableFeatures.TimestampWithoutTimezone
+                before.delta.alter.add_feature(feature, allow_protocol_versions_increase=True)
+            days = [(partition_by, "in", [str(part.day) for part in parts])] if partition_by else None
+            before.delta.create_write_transaction(
+                actions, "overwrite", delta_schema, keys, days, commit_properties=commit
+            )
+            before.delta.update_incremental()
+            return int(before.delta.version())
+        except deltalake.exceptions.DeltaError as error:
+            raise DqError(f"The commit failed: {str(error).splitlines()[0]}", self.folder(table)) from None
+
+    def version_of(self, snapshot: Snapshot, attempt: str) -> int | None:
+        """The version whose commit names the attempt."""
+        return next((each["version"] for each in snapshot.delta.history() if attempt in each.get("dq", "")), None)

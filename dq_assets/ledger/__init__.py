@@ -1,0 +1,1 @@
+"""The SQL database of attempts and their results."""

@@ -1,0 +1,120 @@
+"""Attempts, their results, and which attempt stands for each partition."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+
+import sqlalchemy as sa
+
+from dq_assets.ledger import rows
+from dq_assets.ledger.database import Database
+from dq_assets.ledger.records import Attempt, Partition
+from dq_assets.ledger.tables import attempts, partitions, results
+
+Partitions = Mapping[date | None, Partition]
+_CHUNK = 500  # Well inside every database's limit on parameters.
+
+
+class Attempts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def start(self, started: Sequence[Attempt]) -> None:
+        with self._database.connect(write=True) as connection:
+            connection.execute(attempts.insert(), [rows.attempt_row(each) for each in started])
+
+    def save(self, changed: Sequence[Attempt], standing: Sequence[Partition] = ()) -> None:
+        """Updates the attempts and where their partitions stand, all or nothing."""
+        with self._database.connect(write=True) as connection:
+            if changed:
+                update = attempts.update().where(attempts.c.id == sa.bindparam("key"))
+                connection.execute(update, [{**rows.attempt_row(each), "key": each.id} for each in changed])
+            if judged := [each for each in changed if each.results]:
+                stale = results.delete().where(results.c.attempt_id == sa.bindparam("key"))
+                connection.execute(stale, [{"key": each.id} for each in judged])
+                found = [rows.result_row(each, *numbered) for each in judged for numbered in enumerate(each.results)]
+                connection.execute(results.insert(), found)
+            if standing:
+                _point(connection, standing)
+
+    def partitions(self, table: str, first: date | None = None, last: date | None = None) -> Partitions:
+        """The table's partitions that were tried, in order."""
+        query = sa.select(attempts, partitions.c.latest_id, partitions.c.published_id).join_from(
+            partitions, attempts, attempts.c.id.in_([partitions.c.latest_id, partitions.c.published_id])
+        )
+        query = query.where(partitions.c.table_name == table).order_by(partitions.c.partition_key)
+        if first and last:
+            query = query.where(partitions.c.partition_key.between(rows.key_of(first), rows.key_of(last)))
+        with self._database.connect() as connection:
+            found = connection.execute(query).mappings().all()
+        by_id = {row["id"]: rows.attempt_of(row) for row in found}
+        return {
+            by_id[row["id"]].day: Partition(by_id[row["latest_id"]], by_id.get(row["published_id"])) for row in found
+        }
+
+    def published_before(self, table: str, day: date) -> Attempt | None:
+        query = sa.select(attempts).join_from(partitions, attempts, attempts.c.id == partitions.c.published_id)
+        query = query.where(partitions.c.table_name == table, partitions.c.partition_key < rows.key_of(day))
+        return next(iter(self._read(query.order_by(partitions.c.partition_key.desc()).limit(1))), None)
+
+    def published_ids(self, table: str) -> dict[date | None, str]:
+        query = sa.select(partitions.c.partition_key, partitions.c.published_id)
+        query = query.where(partitions.c.table_name == table, partitions.c.published_id.is_not(None))
+        with self._database.connect() as connection:
+            return {rows.day_of(key): id_ for key, id_ in connection.execute(query)}
+
+    def get(self, ids: Iterable[str]) -> list[Attempt]:
+        return [
+            each for chunk in _chunks(ids) for each in self._read(sa.select(attempts).where(attempts.c.id.in_(chunk)))
+        ]
+
+    def history(self, table: str, day: date | None) -> list[Attempt]:
+        """Every attempt at the partition, oldest first."""
+        mine = (attempts.c.table_name == table) & (attempts.c.partition_key == rows.key_of(day))
+        return self._read(sa.select(attempts).where(mine).order_by(attempts.c.id))
+
+    def unreported(self, table: str | None = None) -> list[Attempt]:
+        """Attempts that Dagster has not been told of, whether they have ended or not."""
+        query = sa.select(attempts).where(attempts.c.reported == sa.false()).order_by(attempts.c.id)
+        return self._read(query.where(attempts.c.table_name == table) if table else query)
+
+    def mark_reported(self, reported: Iterable[Attempt]) -> None:
+        with self._database.connect(write=True) as connection:
+            for chunk in _chunks(each.id for each in reported):
+                connection.execute(attempts.update().where(attempts.c.id.in_(chunk)).values(reported=True))
+
+    def with_results(self, bare: Sequence[Attempt]) -> list[Attempt]:
+        found = defaultdict(list)
+        with self._database.connect() as connection:
+            for chunk in _chunks(each.id for each in bare):
+                query = sa.select(results).where(results.c.attempt_id.in_(chunk)).order_by(results.c.position)
+                for row in connection.execute(query).mappings():
+                    found[row["attempt_id"]].append(rows.result_of(row))
+        return [replace(each, results=tuple(found[each.id])) for each in bare]
+
+    def _read(self, query: sa.Executable) -> list[Attempt]:
+        with self._database.connect() as connection:
+            return [rows.attempt_of(row) for row in connection.execute(query).mappings()]
+
+
+def _point(connection: sa.Connection, standing: Sequence[Partition]) -> None:
+    pointers = [
+        {
+            "table_name": each.latest.table,
+            "partition_key": rows.key_of(each.latest.day),
+            "latest_id": each.latest.id,
+            "published_id": each.published and each.published.id,
+        }
+        for each in standing
+    ]
+    same = (partitions.c.table_name == sa.bindparam("table_name")) & (
+        partitions.c.partition_key == sa.bindparam("partition_key")
+    )
+    connection.execute(partitions.delete().where(same), pointers)
+    connection.execute(partitions.insert(), pointers)
+
+
+def _chunks(ids: Iterable[str]) -> list[list[str]]:
+    given = list(ids)
+    return [given[start : start + _CHUNK] for start in range(0, len(given), _CHUNK)]

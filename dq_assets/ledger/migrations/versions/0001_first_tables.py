@@ -1,0 +1,81 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "attempts",
+        sa.Column("id", sa.String(length=32), nullable=False),
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("partition_key", sa.String(length=10), nullable=False),
+        sa.Column("run_id", sa.String(length=64), nullable=False),
+        sa.Column("job_name", sa.String(length=255), nullable=False),
+        sa.Column("step_name", sa.String(length=255), nullable=False),
+        sa.Column("run_by", sa.String(length=255), nullable=False),
+        sa.Column("lease", sa.String(length=32), nullable=False),
+        sa.Column("started_at", sa.DateTime(), nullable=False),
+        sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("outcome", sa.String(length=16), nullable=False),
+        sa.Column("light", sa.String(length=8), nullable=True),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("findings", sa.JSON(), nullable=False),
+        sa.Column("table_version", sa.BigInteger(), nullable=True),
+        sa.Column("row_count", sa.BigInteger(), nullable=True),
+        sa.Column("byte_count", sa.BigInteger(), nullable=True),
+        sa.Column("file_count", sa.Integer(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("column_types", sa.JSON(), nullable=False),
+        sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("blockers", sa.JSON(), nullable=False),
+        sa.Column("source_signature", sa.String(length=64), nullable=True),
+        sa.Column("source_digest", sa.String(length=128), nullable=True),
+        sa.Column("config_hash", sa.String(length=64), nullable=False),
+        sa.Column("staging", sa.Text(), nullable=True),
+        sa.Column("reported", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("attempts_by_partition", "attempts", ["table_name", "partition_key"], unique=False)
+    op.create_index("attempts_unreported", "attempts", ["reported", "table_name"], unique=False)
+    op.create_table(
+        "partitions",
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("partition_key", sa.String(length=10), nullable=False),
+        sa.Column("latest_id", sa.String(length=32), nullable=False),
+        sa.Column("published_id", sa.String(length=32), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["latest_id"],
+            ["attempts.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["published_id"],
+            ["attempts.id"],
+        ),
+        sa.PrimaryKeyConstraint("table_name", "partition_key"),
+    )
+    op.create_table(
+        "results",
+        sa.Column("attempt_id", sa.String(length=32), nullable=False),
+        sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("check_name", sa.Text(), nullable=False),
+        sa.Column("check_type", sa.String(length=32), nullable=False),
+        sa.Column("severity", sa.String(length=16), nullable=False),
+        sa.Column("status", sa.String(length=16), nullable=False),
+        sa.Column("failed", sa.Boolean(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("value_json", sa.Text(), nullable=False),
+        sa.Column("limit_text", sa.Text(), nullable=False),
+        sa.Column("failed_rows", sa.BigInteger(), nullable=True),
+        sa.Column("column_names", sa.JSON(), nullable=False),
+        sa.Column("samples", sa.JSON(), nullable=False),
+        sa.Column("query_text", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["attempt_id"],
+            ["attempts.id"],
+        ),
+        sa.PrimaryKeyConstraint("attempt_id", "position"),
+    )

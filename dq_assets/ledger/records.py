@@ -1,0 +1,88 @@
+"""What the ledger holds, as plain data."""
+
+import getpass
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from dq_assets.results import Light, Result
+
+Outcome = Literal["running", "published", "withheld", "blocked", "missing", "closed", "error", "interrupted"]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    """Ids sort by the time at which they were made."""
+    return f"{time.time_ns() // 1000:013x}{secrets.token_hex(4)}"
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str = field(default_factory=new_id)
+    job: str = ""
+    step: str = ""
+    user: str = field(default_factory=_user)
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """An input partition that a consumer may not read."""
+
+    table: str
+    day: date | None
+    reason: str
+    red: bool  # Something is wrong with it, as opposed to its not being there yet.
+
+    def __str__(self) -> str:
+        return f"{label(self.table, self.day)} {self.reason}"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    table: str
+    day: date | None
+    run: Run
+    lease: str  # A lock that is held for as long as the attempt's process works on it.
+    id: str = field(default_factory=new_id)
+    started: datetime = field(default_factory=now)
+    ended: datetime | None = None
+    outcome: Outcome = "running"
+    light: Light | None = None
+    message: str = ""
+    findings: tuple[str, ...] = ()  # The names of the checks that failed.
+    version: int | None = None
+    rows: int | None = None
+    bytes: int | None = None
+    files: int | None = None
+    seconds: float = 0  # Its own work, and its share of what a range did together.
+    schema: Mapping[str, str] = field(default_factory=dict)
+    inputs: Mapping[str, str] = field(default_factory=dict)  # The attempt that wrote each input partition it read.
+    blockers: tuple[Blocker, ...] = ()
+    signature: str | None = None  # Of the source's files.
+    digest: str | None = None  # Of the day's rows, where days share their files.
+    config: str = ""
+    staging: str | None = None
+    results: tuple[Result, ...] = ()  # Stored apart, and read only on request.
+
+
+@dataclass(frozen=True)
+class Partition:
+    latest: Attempt
+    published: Attempt | None
+
+
+def label(table: str, day: date | None) -> str:
+    return f"{table} {day}" if day else table

@@ -1,0 +1,102 @@
+"""Records as table rows, and back."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from typing import Any
+
+from dq_assets.ledger.records import Attempt, Blocker, Run
+from dq_assets.results import Result, plain
+
+_ATTEMPT = {
+    "id": "id",
+    "table": "table_name",
+    "lease": "lease",
+    "outcome": "outcome",
+    "light": "light",
+    "message": "message",
+    "version": "table_version",
+    "rows": "row_count",
+    "bytes": "byte_count",
+    "files": "file_count",
+    "seconds": "seconds",
+    "inputs": "inputs",
+    "signature": "source_signature",
+    "digest": "source_digest",
+    "config": "config_hash",
+    "staging": "staging",
+}
+_RUN = {"id": "run_id", "job": "job_name", "step": "step_name", "user": "run_by"}
+_RESULT = {
+    "name": "check_name",
+    "type": "check_type",
+    "severity": "severity",
+    "status": "status",
+    "failed": "failed",
+    "message": "message",
+    "limit": "limit_text",
+    "failed_rows": "failed_rows",
+    "query": "query_text",
+}
+
+
+def key_of(day: date | None) -> str:
+    return day.isoformat() if day else ""
+
+
+def day_of(key: str | None) -> date | None:
+    return date.fromisoformat(key) if key else None
+
+
+def stored_time(moment: datetime | None) -> datetime | None:
+    return moment and moment.astimezone(UTC).replace(tzinfo=None)
+
+
+def read_time(moment: Any) -> Any:
+    return moment and moment.replace(tzinfo=UTC)
+
+
+def attempt_row(attempt: Attempt) -> dict[str, Any]:
+    return {
+        **{column: getattr(attempt, field) for field, column in _ATTEMPT.items()},
+        **{column: getattr(attempt.run, field) for field, column in _RUN.items()},
+        "partition_key": key_of(attempt.day),
+        "started_at": stored_time(attempt.started),
+        "ended_at": stored_time(attempt.ended),
+        "findings": list(attempt.findings),
+        "column_types": list(attempt.schema.items()),  # Some databases do not keep the order of a JSON object.
+        "blockers": [[each.table, key_of(each.day), each.reason, each.red] for each in attempt.blockers],
+    }
+
+
+def attempt_of(row: Mapping[Any, Any]) -> Attempt:
+    return Attempt(
+        **{field: row[column] for field, column in _ATTEMPT.items()},
+        run=Run(**{field: row[column] for field, column in _RUN.items()}),
+        day=day_of(row["partition_key"]),
+        started=read_time(row["started_at"]),
+        ended=read_time(row["ended_at"]),
+        findings=tuple(row["findings"]),
+        schema=dict(row["column_types"]),
+        blockers=tuple(Blocker(table, day_of(key), reason, red) for table, key, reason, red in row["blockers"]),
+    )
+
+
+def result_row(attempt: Attempt, position: int, result: Result) -> dict[str, Any]:
+    return {
+        **{column: getattr(result, field) for field, column in _RESULT.items()},
+        "attempt_id": attempt.id,
+        "position": position,
+        "value_json": json.dumps(plain(result.value)),
+        "column_names": list(result.columns),
+        "samples": [list(each.items()) for each in plain(result.samples)],
+    }
+
+
+def result_of(row: Mapping[Any, Any]) -> Result:
+    return Result(
+        **{field: row[column] for field, column in _RESULT.items()},
+        value=json.loads(row["value_json"]),
+        columns=tuple(row["column_names"]),
+        samples=tuple(map(dict, row["samples"])),
+    )

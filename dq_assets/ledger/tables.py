@@ -1,0 +1,69 @@
+"""The ledger's tables as they are today. Each change here needs a migration; a test compares the two."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("table_name", sa.String(255), nullable=False),
+    sa.Column("partition_key", sa.String(10), nullable=False),  # Empty for an unpartitioned table.
+    sa.Column("run_id", sa.String(64), nullable=False),
+    sa.Column("job_name", sa.String(255), nullable=False),
+    sa.Column("step_name", sa.String(255), nullable=False),
+    sa.Column("run_by", sa.String(255), nullable=False),
+    sa.Column("lease", sa.String(32), nullable=False),
+    sa.Column("started_at", sa.DateTime, nullable=False),  # UTC, as are all times here.
+    sa.Column("ended_at", sa.DateTime),
+    sa.Column("outcome", sa.String(16), nullable=False),
+    sa.Column("light", sa.String(8)),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("findings", sa.JSON, nullable=False),
+    sa.Column("table_version", sa.BigInteger),
+    sa.Column("row_count", sa.BigInteger),
+    sa.Column("byte_count", sa.BigInteger),
+    sa.Column("file_count", sa.Integer),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("column_types", sa.JSON, nullable=False),
+    sa.Column("inputs", sa.JSON, nullable=False),
+    sa.Column("blockers", sa.JSON, nullable=False),
+    sa.Column("source_signature", sa.String(64)),
+    sa.Column("source_digest", sa.String(128)),
+    sa.Column("config_hash", sa.String(64), nullable=False),
+    sa.Column("staging", sa.Text),
+    sa.Column("reported", sa.Boolean, nullable=False, default=False),  # Dagster has its events.
+    sa.Index("attempts_by_partition", "table_name", "partition_key"),
+    sa.Index("attempts_unreported", "reported", "table_name"),
+)
+
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("attempt_id", sa.String(32), sa.ForeignKey("attempts.id"), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("check_name", sa.Text, nullable=False),
+    sa.Column("check_type", sa.String(32), nullable=False),
+    sa.Column("severity", sa.String(16), nullable=False),
+    sa.Column("status", sa.String(16), nullable=False),
+    sa.Column("failed", sa.Boolean, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("value_json", sa.Text, nullable=False),
+    sa.Column("limit_text", sa.Text, nullable=False),
+    sa.Column("failed_rows", sa.BigInteger),
+    sa.Column("column_names", sa.JSON, nullable=False),
+    sa.Column("samples", sa.JSON, nullable=False),
+    sa.Column("query_text", sa.Text),
+)
+
+partitions = sa.Table(
+    "partitions",
+    metadata,
+    sa.Column("table_name", sa.String(255), primary_key=True),
+    sa.Column("partition_key", sa.String(10), primary_key=True),
+    sa.Column("latest_id", sa.String(32), sa.ForeignKey("attempts.id"), nullable=False),
+    sa.Column("published_id", sa.String(32), sa.ForeignKey("attempts.id")),
+)

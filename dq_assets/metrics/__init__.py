@@ -1,0 +1,1 @@
+"""What can be measured, and the planner that shares the work."""

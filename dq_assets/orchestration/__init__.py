@@ -1,0 +1,1 @@
+"""Dagster: assets, checks, runs and the UI. No other package imports it."""

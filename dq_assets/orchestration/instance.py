@@ -1,0 +1,44 @@
+"""The Dagster instance that holds a project's runs."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.instance.config import dagster_instance_config
+from dagster._core.instance.ref import InstanceRef
+
+from dq_assets.pipeline.project import Project
+
+_SETTINGS = """\
+telemetry:
+  enabled: false
+concurrency:
+  runs:
+    max_concurrent_runs: {runs}
+"""
+
+
+def dagster_home(project: Project) -> Path:
+    """`DAGSTER_HOME` if the team has one, else a folder in the project."""
+    if given := os.environ.get("DAGSTER_HOME"):
+        return Path(given).expanduser().resolve()
+    home = project.folder.state / "dagster"
+    home.mkdir(parents=True, exist_ok=True)
+    if not (home / "dagster.yaml").exists():
+        (home / "dagster.yaml").write_text(_SETTINGS.format(runs=min(4, os.cpu_count() or 2)))
+    return home
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    home = dagster_home(project)
+    settings, _ = dagster_instance_config(str(home))
+    pooled = {
+        "module": f"{__package__}.event_log",
+        "class": "PooledEventLog",
+        "config": {"base_dir": str(home / "history" / "runs")},
+    }
+    own_storage = settings.keys() & {"storage", "event_log_storage", "instance_class"}
+    with project.database.lock("dagster"):  # Two processes cannot both create its databases.
+        return dg.DagsterInstance.from_ref(
+            InstanceRef.from_dir(str(home), overrides={} if own_storage else {"event_log_storage": pooled})
+        )

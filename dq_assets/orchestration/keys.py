@@ -1,0 +1,40 @@
+"""Our names as Dagster's."""
+
+import hashlib
+import re
+from datetime import date, timedelta
+
+import dagster as dg
+
+from dq_assets.pipeline.catalog import Table
+
+DRIFT = "__drift"
+
+
+def asset_key(table: str) -> dg.AssetKey:
+    return dg.AssetKey(table.split("."))
+
+
+def check_name(name: str) -> str:
+    """Dagster allows only letters, digits and `_`. The suffix keeps two names that differ from becoming one."""
+    safe = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    return name if safe == name else f"{safe}_{hashlib.sha256(name.encode()).hexdigest()[:4]}"
+
+
+def daily(start: date, end: date | None, timezone: str, with_today: bool) -> dg.DailyPartitionsDefinition:
+    last = str(end + timedelta(1)) if end else None  # Dagster's end is exclusive.
+    return dg.DailyPartitionsDefinition(
+        start_date=str(start), end_date=last, timezone=timezone, end_offset=int(with_today)
+    )
+
+
+def partitions_of(table: Table, with_today: bool = False) -> dg.DailyPartitionsDefinition | None:
+    if not table.partition:
+        return None
+    return daily(table.partition.start, table.partition.end, table.timezone, with_today)
+
+
+def days_of(context: dg.AssetExecutionContext) -> list[date | None]:
+    if context.assets_def.partitions_def is None:
+        return [None]
+    return [date.fromisoformat(key) for key in context.partition_keys]

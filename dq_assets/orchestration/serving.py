@@ -1,0 +1,87 @@
+"""Starts the Dagster UI and its daemon, and stops them with everything that they started."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from dq_assets.errors import DqError
+from dq_assets.orchestration.instance import dagster_home, open_instance
+from dq_assets.pipeline.project import Project
+
+HOST = "127.0.0.1"
+_START_SECONDS = 120
+_STOP_SECONDS = 15
+
+
+def serve(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
+    """Runs until it is interrupted."""
+    with socket.socket() as probe:
+        if probe.connect_ex((HOST, port)) == 0:
+            raise DqError(f"Port {port} is in use. Stop what uses it, or choose another with --port.")
+    open_instance(project).dispose()
+    url, logs = f"http://{HOST}:{port}", project.folder.state / "logs"
+    code = ["-m", "dq_assets.definitions", "-d", str(project.folder.root)]
+    commands = {
+        "webserver": ["dagster_webserver", "-h", HOST, "-p", str(port), *code],
+        "daemon": ["dagster.daemon", "run", *code],
+    }
+    environment = {**os.environ, "DAGSTER_HOME": str(dagster_home(project)), "DQ_PROJECT": str(project.folder.root)}
+    # A shell starts background jobs with SIGINT ignored, and children would inherit that.
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.default_int_handler)
+    with ExitStack() as stack:
+        started = {
+            name: stack.enter_context(_child(args, environment, logs / f"{name}.log"))
+            for name, args in commands.items()
+        }
+        deadline, ready = time.monotonic() + _START_SECONDS, False
+        while True:
+            for name, process in started.items():
+                if process.poll() is not None or (not ready and time.monotonic() > deadline):
+                    raise DqError(f"Dagster's {name} stopped, or did not start. See {logs / name}.log.")
+            if not ready and (ready := _answers(url)):
+                on_ready(url)
+            time.sleep(0.25)
+
+
+def _answers(url: str) -> bool:
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/server_info", timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _child(module: list[str], environment: dict[str, str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("wb") as output:
+        command = [sys.executable, "-m", *module]
+        process = subprocess.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+        try:
+            yield process
+        finally:
+            _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Its code servers and runs share its process group. They get time to record that they were stopped."""
+    deadline = time.monotonic() + _STOP_SECONDS
+    with suppress(ProcessLookupError, KeyboardInterrupt):
+        os.killpg(process.pid, signal.SIGINT)
+        while time.monotonic() < deadline:
+            process.poll()
+            os.killpg(process.pid, 0)  # Raises once the group is empty.
+            time.sleep(0.1)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,0 +1,105 @@
+"""Each table as one asset with one step. The gate is inside the step, so no way of starting a run can skip it."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.checks.judging import sentence
+from dq_assets.errors import DqError
+from dq_assets.ledger.records import Attempt, label
+from dq_assets.orchestration import check_events, reporting
+from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
+from dq_assets.orchestration.resources import RESOURCES, engine_of, run_of
+from dq_assets.pipeline.catalog import Table, downstream
+from dq_assets.pipeline.path import refuse_dependants, run_table
+from dq_assets.pipeline.project import Project
+
+
+def table_asset(
+    project: Project, table: Table, with_today: bool = False, on_progress: Callable[[int], None] = lambda days: None
+) -> dg.AssetsDefinition:
+    key, partitions, owner = asset_key(table.name), partitions_of(table, with_today), table.file.owner
+    spec = dg.AssetSpec(
+        key,
+        deps=[_dependency(project, table, name) for name in table.inputs],
+        description=table.file.description or None,
+        group_name=key.path[0],
+        owners=[owner] if owner and "@" in owner else None,
+        metadata={"owner": owner} if owner else None,
+        kinds={"polars" if table.python else "duckdb", *([] if table.file.external else ["deltalake"])},
+        partitions_def=partitions,
+        skippable=True,  # Or Dagster would record a materialization for a day that was withheld.
+    )
+
+    @dg.multi_asset(
+        name="__".join(key.path),
+        specs=[spec],
+        check_specs=[check_events.spec(key, *each, partitions) for each in _checks(table)],
+        required_resource_keys=set(RESOURCES),
+    )
+    def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        try:
+            yield from _run(context, project, table, on_progress)
+        except DqError as error:
+            raise dg.Failure(str(error)) from None
+
+    return step
+
+
+def _run(
+    context: dg.AssetExecutionContext, project: Project, table: Table, on_progress: Callable[[int], None]
+) -> Iterator[Any]:
+    run = run_of(context)
+    with project.database.lease() as lease:
+        with engine_of(context, project) as engine:
+            attempts = run_table(project, engine, table, days_of(context), run, lease, on_progress)
+        for name in {table.name, *(name for name in table.inputs if project.tables[name].file.external)}:
+            reporting.catch_up(project, context.instance, name)
+        yield from reporting.step_events(
+            context, asset_key(table.name), [reporting.report_of(project, each) for each in attempts]
+        )
+        project.attempts.mark_reported(attempts)
+        if stopped := [each for each in attempts if each.outcome not in ("published", "closed")]:
+            selected = context.job_def.asset_layer.selected_asset_keys
+            skipped = [name for name in downstream(project.tables, [table.name])[1:] if asset_key(name) in selected]
+            refuse_dependants(project, skipped, [each.day for each in stopped], run, lease)
+            raise reporting.verdict([_explained(each) for each in stopped])
+
+
+def _explained(attempt: Attempt) -> str:
+    blocking = [each.message for each in attempt.results if each.failed and each.severity == "block"]
+    reason = " ".join(blocking) or attempt.message
+    return f"{label(attempt.table, attempt.day)} is {attempt.light or attempt.outcome}: {reason}"
+
+
+def _dependency(project: Project, table: Table, name: str) -> dg.AssetDep:
+    if not (table.partition and project.tables[name].partition):
+        return dg.AssetDep(asset_key(name))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        mapping = dg.TimeWindowPartitionMapping(
+            start_offset=-table.inputs[name].lookback,
+            end_offset=-1 if name == table.name else 0,
+            allow_nonexistent_upstream_partitions=True,  # The gate gives the reason for those.
+        )
+    return dg.AssetDep(asset_key(name), partition_mapping=mapping)
+
+
+def _checks(table: Table) -> Iterator[tuple[str, str, bool]]:
+    """The name and description of each check, and whether it blocks."""
+    yield "schema", "No column is lost or retyped. A new column is a warning.", True
+    if table.partition:
+        yield "in_partition", "Every row belongs to the partition's day.", True
+    if not table.file.allow_empty:
+        yield "not_emptied", "A version with no rows does not replace one that has some.", True
+    for check in table.checks:
+        yield check.name, check.description or f"{sentence(check)}.", check.severity == "block"
+    for name, use in table.inputs.items():
+        for check in use.demands:
+            yield (
+                check.name,
+                f"Of the input {name}: {check.description or sentence(check) + '.'}",
+                check.severity == "block",
+            )

@@ -1,0 +1,161 @@
+"""The project's tables as a graph: each with its checks and inputs, in the order in which they can run."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dq_assets.checks.check import Check
+from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
+from dq_assets.errors import DqError, nearest
+from dq_assets.project.folder import Folder
+from dq_assets.project.model import parse
+from dq_assets.project.table import Input, Partitioning, TableFile, days_between
+from dq_assets.project.user_code import UserCode
+from dq_assets.project.yaml_file import read_text, read_yaml, where
+from dq_assets.sql import user_sql
+
+BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied")
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a table reads one of its inputs."""
+
+    lookback: int
+    block_on: tuple[str, ...]
+    demands: tuple[Check, ...]
+    feeds: bool  # Its rows go into the table, as opposed to being only compared with.
+    place: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    path: Path
+    file: TableFile
+    timezone: str  # The project's.
+    sql: str | None
+    python: UserCode | None
+    checks: tuple[Check, ...]
+    inputs: Mapping[str, Use]
+    config: str  # Changes with anything that could change a verdict.
+
+    @property
+    def partition(self) -> Partitioning | None:
+        return self.file.partition
+
+    @property
+    def row_timezone(self) -> str:
+        return (self.partition and self.partition.timezone) or self.timezone
+
+    @property
+    def demands(self) -> list[Check]:
+        return [check for use in self.inputs.values() for check in use.demands]
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.timezone)).date()
+
+    def days(self) -> Sequence[date | None]:
+        """Its partitions, up to yesterday."""
+        if not self.partition:
+            return [None]
+        return days_between(self.partition.start, min(self.partition.end or date.max, self.today() - timedelta(1)))
+
+    def is_closed(self, day: date | None) -> bool:
+        return bool(day and self.partition and self.partition.is_closed(day))
+
+
+def load_tables(folder: Folder) -> dict[str, Table]:
+    tables = {name: _table(name, path, folder) for name, path in folder.table_files().items()}
+    for table in tables.values():
+        for name, use in table.inputs.items():
+            _check_use(table, name, use, tables)
+    graph = {name: sorted(table.inputs.keys() - {name}) for name, table in tables.items()}
+    try:
+        return {name: tables[name] for name in TopologicalSorter(graph).static_order()}
+    except CycleError as error:
+        cycle = error.args[1]
+        place = tables[cycle[1]].inputs[cycle[0]].place
+        raise DqError(f"These tables form a cycle: {' -> '.join(cycle)}. Remove one of the links.", place) from None
+
+
+def downstream(tables: Mapping[str, Table], names: Iterable[str]) -> list[str]:
+    """These tables and all that is built from them, in order."""
+    found = set(names)
+    for name, table in tables.items():
+        if found & table.inputs.keys():
+            found.add(name)
+    return [name for name in tables if name in found]
+
+
+@contextmanager
+def placed_at(place: object) -> Iterator[None]:
+    try:
+        yield
+    except DqError as error:
+        raise DqError(str(error), place) from None
+
+
+def _table(name: str, path: Path, folder: Folder) -> Table:
+    raw = read_yaml(path)
+    file = parse(TableFile, raw, path)
+    day = user_sql.ANY_DAY if file.partition else None
+    feeding = {key.lower(): where(raw, "inputs", key) or str(path) for key in file.inputs}
+    sql = python = None
+    if file.sql:
+        sql = read_text(path.parent / file.sql, where(raw, "sql"))
+        with placed_at(path.parent / file.sql):
+            user_sql.as_duckdb(sql, day, file.dialect)
+            feeding |= dict.fromkeys(
+                user_sql.tables(user_sql.query(sql, day, file.dialect)), str(path.parent / file.sql)
+            )
+    if file.python:
+        python = UserCode.find(file.python, path.parent, where(raw, "python"))
+    settings = {key.lower(): value or Input() for key, value in file.inputs.items()}
+    placed = [(name, each) for each in parse_checks(file.checks, path)]
+    own = len(placed)
+    placed += [(key, each) for key, value in settings.items() for each in parse_checks(value.checks, path)]
+    prefixes = ["" if place < own else f"{key.replace('.', '_')}_" for place, (key, _) in enumerate(placed)]
+    checks = with_names(zip((each for _, each in placed), prefixes, strict=True), BUILT_IN_CHECKS)
+    compared = {other: each.where for _, each in placed for other in _tables_of(each, day, file) if other != name}
+    inputs = {}
+    for key, place in (compared | feeding).items():
+        given = settings.get(key, Input())
+        demands = tuple(check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key)
+        inputs[key] = Use(given.lookback, given.block_on, demands, key in feeding and not file.source, place)
+    config = _fingerprint(file.model_dump(exclude={"description", "owner", "drift"}), sql, python and python.text)
+    return Table(name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, config)
+
+
+def _tables_of(placed: Placed, day: date | None, file: TableFile) -> list[str]:
+    with placed_at(placed.where):
+        named = [name for tree in sql_of(placed.check, day, file.dialect) for name in user_sql.tables(tree)]
+    return named + [name.lower() for name in placed.check.compared_tables()]
+
+
+def _check_use(table: Table, name: str, use: Use, tables: Mapping[str, Table]) -> None:
+    if name not in tables:
+        raise DqError(f"There is no table `{name}`. {nearest(name, tables)}", use.place)
+    other = tables[name]
+    if use.lookback and not (table.partition and other.partition):
+        raise DqError(f"`lookback` needs both {table.name} and {name} to be daily.", use.place)
+    if other is table and (not use.lookback or table.file.source):
+        raise DqError(
+            f"{name} reads itself, which is a cycle. A built table can read its own earlier days with "
+            f"`inputs: {{{name}: {{lookback: 1}}}}`.",
+            use.place,
+        )
+    findings = [*BUILT_IN_CHECKS, *(check.name for check in (*other.checks, *other.demands))]
+    for finding in use.block_on:
+        if finding not in findings:
+            raise DqError(f"`block_on`: {name} has no check `{finding}`. {nearest(finding, findings)}", table.path)
+
+
+def _fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,82 @@
+"""Runs a range of one table's partitions. Every run comes through here, however it was started."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from dq_assets.engines.duck import Engine
+from dq_assets.ledger.records import Attempt, Run, now
+from dq_assets.pipeline import gate
+from dq_assets.pipeline.batch import Batch
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.changes import changed_days
+from dq_assets.pipeline.inputs import span
+from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.settle import record, settled
+
+_BATCH_DAYS = 100
+
+
+def run_table(
+    project: Project,
+    engine: Engine,
+    table: Table,
+    days: Sequence[date | None],
+    run: Run,
+    lease: str,
+    on_progress: Callable[[int], None] = lambda days: None,
+) -> list[Attempt]:
+    """One attempt a day, in order. `lease` must be held until they have been reported."""
+    for name in table.inputs:
+        audit_if_changed(project, engine, project.tables[name], run, *_needed(table, name, days))
+    pending = [Attempt(table.name, day, run, lease, config=table.config) for day in sorted(days, key=str)]
+    project.attempts.start(pending)
+    ended: list[Attempt] = []
+    with engine.tidy():
+        origin = Origin(engine, table, project.folder.root, days) if table.file.source else None
+        while len(ended) < len(pending):
+            done = Batch(project, engine, table, origin, pending[len(ended) :][:_BATCH_DAYS]).run()
+            ended += done
+            on_progress(len(done))
+    return ended
+
+
+def audit_if_changed(
+    project: Project, engine: Engine, table: Table, run: Run, first: date | None = None, last: date | None = None
+) -> None:
+    """An external table's verdict holds only for the files that it was given on."""
+    if not table.file.external:
+        return
+    known = project.attempts.partitions(table.name, *((first, last) if table.partition else ()))
+    if changed := changed_days(project, engine, table, [each.latest for each in known.values()]):
+        with project.database.lease() as lease:
+            run_table(project, engine, table, changed, run, lease)
+
+
+def refuse_dependants(
+    project: Project, names: Sequence[str], days: Sequence[date | None], run: Run, lease: str
+) -> None:
+    """Records these tables' days as blocked where they are, for a run that will not reach their steps."""
+    for table in (project.tables[name] for name in names):
+        own = days if table.partition else [None]
+        known = {name: project.attempts.partitions(name) for name in table.inputs}
+        blocked = [
+            Attempt(table.name, day, run, lease, blockers=blockers, message=f"{blockers[0]}.", config=table.config)
+            for day in own
+            if bool(day) == bool(table.partition)
+            and (blockers := gate.clear(table, day, project.tables, known).blockers)
+        ]
+        if blocked:
+            project.attempts.start(blocked)
+            with settled(project, table):
+                record(project, table, [replace(each, outcome="blocked", ended=now()) for each in blocked])
+            project.attempts.mark_reported(blocked)
+
+
+def _needed(table: Table, name: str, days: Sequence[date | None]) -> tuple[date | None, date | None]:
+    checks = (*table.checks, *table.demands)
+    reads_all = any(
+        whole and other.lower() == name for each in checks for other, whole in each.compared_tables().items()
+    )
+    return (None, None) if reads_all else span(table, name, days)

@@ -1,0 +1,70 @@
+"""One table's published partitions, pinned at one moment, as rows to read."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from dq_assets.engines.duck import Engine
+from dq_assets.errors import DqError
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.changes import changed_days
+from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.settle import settled
+from dq_assets.sources.conversion import Wanted, convert
+from dq_assets.sources.reader import reading
+from dq_assets.sql import trees
+from dq_assets.sql.relation import Relation, parquet_as
+from dq_assets.sql.types import Schema
+
+
+class Published:
+    def __init__(
+        self, project: Project, engine: Engine, table: Table, first: date | None = None, last: date | None = None
+    ) -> None:
+        """`partitions` will hold the days from `first` to `last`, or all of them."""
+        self._project, self._engine, self.table = project, engine, table
+        with settled(project, table) as self._snapshot:
+            span = (first, last) if table.partition else (None, None)
+            self.partitions = project.attempts.partitions(table.name, *span)
+        self._origin = Origin(engine, table, project.folder.root) if table.file.external else None
+        self._read: set[date | None] = set()
+
+    def rows(self, days: Sequence[date | None] | None = None) -> Relation:
+        """The rows of these published days, or of all."""
+        if self._origin:
+            return self._external(self._origin, days)
+        schema = self._snapshot.schema or Schema(self.table.file.columns)
+        if not schema and days is None:
+            raise DqError(f"{self.table.name} has not been published yet. Run `dq run {self.table.name}`.")
+        if not schema:
+            raise DqError(
+                f"Nothing of {self.table.name} is published yet, so its columns are not known. Declare `columns:`."
+            )
+        return self._snapshot.relation(days) if self._snapshot.schema else parquet_as(schema, [])
+
+    def confirm(self) -> None:
+        """Someone else's files can change at any time, so what was read must still be what was audited."""
+        if self._origin:
+            latest = [each.latest for day, each in self.partitions.items() if day in self._read]
+            if changed_days(self._project, self._engine, self.table, latest):
+                raise DqError(f"{self.table.name} changed while it was being read. Run the day again.")
+
+    def _external(self, origin: Origin, days: Sequence[date | None] | None) -> Relation:
+        known = self.partitions if days is not None else self._project.attempts.partitions(self.table.name)
+        audited = {day: each.published for day, each in known.items() if each.published}
+        chosen = list(audited) if days is None else days
+        self._read |= set(chosen)
+        if not chosen:
+            if not audited:
+                raise DqError(
+                    f"No partition of {self.table.name} has passed its checks. Run `dq run {self.table.name}`."
+                )
+            return parquet_as(Schema(list(audited.values())[-1].schema), [])
+        wanted, parts, schema = Wanted(Schema(self.table.file.columns)), [], Schema()
+        for day in chosen:
+            with reading(origin.located(day)):
+                rows = convert(self._engine, origin.rows(day, wanted), wanted, origin.source).relation
+            parts.append(rows.select())
+            schema = schema.merged(rows.schema)
+        query = trees.stacked(parts)
+        return Relation.of(query, self._engine.describe(query) if len(parts) > 1 else schema)

@@ -1,0 +1,90 @@
+"""Makes one day's rows, by loading or building them, and writes them to staging."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from sqlglot import exp
+
+from dq_assets.engines.duck import Engine
+from dq_assets.errors import DqError, QueryError
+from dq_assets.lake.delta import DAY_COLUMN
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.origin import Origin, for_day
+from dq_assets.project.source import ReadOptions
+from dq_assets.sources.conversion import Wanted, convert, convert_into
+from dq_assets.sources.raw import Raw
+from dq_assets.sources.reader import reading
+from dq_assets.sql import user_sql
+from dq_assets.sql.relation import Relation
+
+
+@dataclass(frozen=True)
+class Staged:
+    relation: Relation
+    rows: int
+    bytes: int
+    files: Mapping[str, int]  # The rows in each staged file. An external table has none.
+    misfits: Mapping[str, exp.Expr]
+
+
+def load(engine: Engine, origin: Origin, day: date | None, wanted: Wanted, folder: Path) -> Staged:
+    origin.prepare(wanted)
+    with reading(origin.located(day)), engine.tidy():
+        staged = _write(engine, origin.rows(day, wanted), wanted, origin.source, folder)
+    if origin.has_changed(day):
+        raise DqError("The source changed while it was being read. Run the day again.", origin.located(day).path)
+    return staged
+
+
+def inspect(engine: Engine, origin: Origin, day: date | None, wanted: Wanted) -> Staged:
+    """An external table is audited where it lies."""
+    with reading(origin.located(day)):
+        typed = convert(engine, origin.rows(day, wanted), wanted, origin.source)
+        [(rows,)] = engine.rows(typed.relation.select(exp.Count(this=exp.Star())))
+        return Staged(typed.relation, rows, origin.bytes(day, rows), {}, typed.misfits)
+
+
+def build(
+    engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation], wanted: Wanted, folder: Path
+) -> Staged:
+    with engine.tidy():
+        try:
+            rows = _by_python(engine, table, day, inputs) if table.python else _by_sql(engine, table, day, inputs)
+            return _write(engine, for_day(engine, Raw(rows), table, day, ReadOptions()), wanted, ReadOptions(), folder)
+        except QueryError as error:
+            raise DqError(
+                str(error), table.python.path if table.python else table.path.parent / str(table.file.sql)
+            ) from None
+
+
+def _by_sql(engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation]) -> Relation:
+    for name, rows in inputs.items():
+        engine.bind(name, rows)
+    return engine.from_sql(user_sql.as_duckdb(table.sql or "", day, table.file.dialect))
+
+
+def _by_python(engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation]) -> Relation:
+    import polars as pl
+
+    assert table.python
+    frames = {name: engine.frame(rows.select()).lazy() for name, rows in inputs.items()}
+    with table.python.loaded() as function:
+        frame = function(frames, day)
+        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    if not isinstance(frame, pl.DataFrame) or not frame.columns:
+        raise DqError(
+            f"`{table.python.name}` must return a Polars frame with columns, not {type(frame).__name__}.",
+            table.python.path,
+        )
+    return engine.from_frame(frame)
+
+
+def _write(engine: Engine, raw: Raw, wanted: Wanted, options: ReadOptions, folder: Path) -> Staged:
+    if DAY_COLUMN in raw.relation.schema:
+        raise DqError(f"The column name `{DAY_COLUMN}` is reserved for the lake. Rename the column.")
+    written, misfits = convert_into(engine, raw, wanted, options, lambda rows: engine.write(rows, folder))
+    return Staged(
+        written.relation, written.rows, written.bytes, dict.fromkeys(written.relation.files, written.rows), misfits
+    )

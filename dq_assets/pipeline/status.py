@@ -1,0 +1,163 @@
+"""Where each partition stands, and why."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal
+
+from dq_assets.ledger.attempts import Partitions
+from dq_assets.ledger.records import Attempt, Partition, label
+from dq_assets.pipeline import gate
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.settle import settled
+from dq_assets.results import Result, plain
+
+State = Literal["green", "yellow", "red", "blocked", "missing", "closed", "stale"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    latest: Attempt
+    published: Attempt | None
+    stale_inputs: tuple[str, ...]  # Input partitions that have changed since the published version read them.
+
+    @property
+    def state(self) -> State:
+        latest = self.latest
+        if latest.outcome in ("blocked", "closed"):
+            return latest.outcome
+        if latest.light is None or (latest.light != "red" and not self.published):
+            return "missing"
+        return "stale" if self.stale_inputs and latest.light != "red" else latest.light
+
+    @property
+    def reason(self) -> str:
+        if self.state == "stale":
+            return f"{self.stale_inputs[0]} changed since this was built."
+        if self.state == "missing" and self.latest.outcome == "published":
+            return "Its files are no longer in the lake."
+        return self.latest.message or ", ".join(self.latest.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        latest, old = self.latest, self.published
+        version = old and {
+            "attempt": old.id,
+            "version": old.version,
+            "light": old.light,
+            "rows": old.rows,
+            "at": old.ended,
+        }
+        found: dict[str, Any] = plain(
+            {
+                "table": latest.table,
+                "partition": latest.day,
+                "state": self.state,
+                "light": latest.light,
+                "published": latest.outcome == "published" and old is not None,
+                "waived": False,
+                "rows": latest.rows,
+                "bytes": latest.bytes,
+                "failed_checks": latest.findings,
+                "reason": self.reason,
+                "attempt": latest.id,
+                "run_id": latest.run.id,
+                "ended": latest.ended,
+                "staging": latest.staging,
+                "published_version": version,
+            }
+        )
+        if latest.blockers:
+            found["blocked_by"] = [{"table": each.table, "partition": plain(each.day)} for each in latest.blockers]
+        if self.stale_inputs:
+            found["stale_inputs"] = list(self.stale_inputs)
+        return found
+
+
+class Board:
+    """The ledger's view of the project, read a table at a time as it is needed."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._partitions: dict[str, Partitions] = {}
+        self._standings: dict[str, dict[date | None, Standing]] = {}
+        for name in {
+            each.table for each in project.attempts.unreported() if each.outcome == "running"
+        } & project.tables.keys():
+            with settled(project, project.tables[name]):
+                pass
+
+    def partitions(self, name: str) -> Partitions:
+        if name not in self._partitions:
+            self._partitions[name] = self._project.attempts.partitions(name)
+        return self._partitions[name]
+
+    def clearance(self, table: Table, day: date | None) -> gate.Clearance:
+        return gate.clear(table, day, self._project.tables, {name: self.partitions(name) for name in table.inputs})
+
+    def changed_inputs(self, table: Table, attempt: Attempt) -> list[str]:
+        """A new version of an unpartitioned input does not count against days that are already published."""
+        versions = self.clearance(table, attempt.day).versions
+        changed = [key for key in {**attempt.inputs, **versions} if attempt.inputs.get(key) != versions.get(key)]
+        return [key for key in changed if " " in key or not table.partition or attempt.outcome != "published"]
+
+    def standings(self, name: str) -> Mapping[date | None, Standing]:
+        if name not in self._standings:
+            found = self._standings[name] = {}
+            for day, partition in self.partitions(name).items():
+                found[day] = Standing(partition.latest, partition.published, self._stale(name, partition))
+        return self._standings[name]
+
+    def _stale(self, name: str, partition: Partition) -> tuple[str, ...]:
+        table, published = self._project.tables[name], partition.published
+        if published is None or not table.inputs:
+            return ()
+        inherited = [
+            label(other, day)
+            for other, days in self.clearance(table, published.day).shown.items()
+            for day in days
+            if (day or not table.partition) and (each := self.standings(other).get(day)) and each.stale_inputs
+        ]
+        return tuple(dict.fromkeys([*self.changed_inputs(table, published), *inherited]))
+
+
+def status(project: Project, names: Sequence[str] = ()) -> list[Standing]:
+    board = Board(project)
+    return [each for name in names or project.tables for each in board.standings(project.table(name).name).values()]
+
+
+@dataclass(frozen=True)
+class Cause:
+    depth: int
+    table: str
+    day: date | None
+    standing: Standing | None
+    failed: Sequence[Result]
+
+    def to_dict(self) -> dict[str, Any]:
+        untried = {
+            "table": self.table,
+            "partition": plain(self.day),
+            "state": "missing",
+            "reason": "It has not been run.",
+        }
+        checks = [each.to_dict() for each in self.failed]
+        return {**(self.standing.to_dict() if self.standing else untried), "depth": self.depth, "checks": checks}
+
+
+def why(project: Project, table: Table, day: date | None) -> list[Cause]:
+    """The partition, then whatever blocks or outdates it, and so on back to the first causes."""
+    board, seen = Board(project), set()
+
+    def trace(name: str, day: date | None, depth: int) -> Iterator[Cause]:
+        if (name, day) in seen or name not in project.tables:
+            return
+        seen.add((name, day))
+        standing = board.standings(name).get(day)
+        results = project.attempts.with_results([standing.latest])[0].results if standing else ()
+        yield Cause(depth, name, day, standing, [each for each in results if each.failed])
+        blockers = standing.latest.blockers if standing else board.clearance(project.tables[name], day).blockers
+        for blocker in blockers:
+            yield from trace(blocker.table, blocker.day, depth + 1)
+
+    return list(trace(table.name, day, 0))

@@ -1,0 +1,66 @@
+"""What can be told of a project without running it, beyond the errors that loading it raises."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from dq_assets.checks.parsing import sql_of
+from dq_assets.engines.duck import Engine, open_engine
+from dq_assets.errors import DqError, QueryError, nearest
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.project import Project
+from dq_assets.sql import user_sql
+from dq_assets.sql.relation import parquet_as
+from dq_assets.sql.types import Schema
+
+
+def validate(project: Project) -> list[str]:
+    """Raises for what will fail; returns warnings of what may be a mistake."""
+    warnings: list[str] = []
+    schemas: dict[str, Schema] = {}
+    with open_engine(project.timezone) as engine:
+        for table in project.tables.values():
+            # A contract may leave columns out, and then only published data shows them.
+            published = project.lake.snapshot(table.name).schema
+            built = _bind_sql(engine, table, schemas)
+            if known := built or (published and published.merged(Schema(table.file.columns))):
+                schemas[table.name] = known
+            warnings += _doubts(table, schemas.get(table.name) or Schema(table.file.columns))
+    return warnings
+
+
+def _bind_sql(engine: Engine, table: Table, schemas: dict[str, Schema]) -> Schema | None:
+    """The columns that the table's SQL returns, if those of all its inputs are known."""
+    feeding = [name for name, use in table.inputs.items() if use.feeds]
+    if not table.sql or not all(name in schemas for name in feeding):
+        return None
+    try:
+        for name in feeding:
+            engine.bind(name, parquet_as(schemas[name], []))
+        day = user_sql.ANY_DAY if table.partition else None
+        found = engine.from_sql(user_sql.as_duckdb(table.sql, day, table.file.dialect)).schema
+    except QueryError as error:
+        raise DqError(str(error), table.path.parent / str(table.file.sql)) from None
+    filled = {table.partition.column: "DATE"} if table.partition and table.partition.column not in found else {}
+    return Schema({**found, **filled}).merged(Schema(table.file.columns))
+
+
+def _doubts(table: Table, schema: Schema) -> Iterator[str]:
+    day, dialect = user_sql.ANY_DAY, table.file.dialect
+    pieces: list[tuple[str, exp.Expr]] = (
+        [(str(table.file.sql), user_sql.query(table.sql, day, dialect))] if table.sql else []
+    )
+    pieces += [
+        (f"check {each.name}", tree) for each in (*table.checks, *table.demands) for tree in sql_of(each, day, dialect)
+    ]
+    for name, tree in pieces:
+        if user_sql.has_not_in_subquery(tree):
+            yield (
+                f"{table.path}: {name} has NOT IN (SELECT …), which finds no rows once the subquery "
+                "holds a NULL. Use NOT EXISTS."
+            )
+    implied = table.partition.column.lower() if table.partition else None
+    for check in table.checks:
+        for column in (*check.tested_columns(), *check.by) if schema and not check.query else ():
+            if column not in schema and column.lower() != implied:
+                yield f"{table.path}: check {check.name} names an unknown column, `{column}`. {nearest(column, schema)}"

@@ -1,0 +1,88 @@
+"""A project's folder: `dq.yaml` and the files under `tables/`."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from dq_assets.errors import DqError
+from dq_assets.project.model import Lowered, Model, Zone, parse
+from dq_assets.project.yaml_file import Entries, read_yaml
+
+_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
+_ENGINE_SCHEMAS = ("temp", "system", "memory", "information_schema", "pg_catalog")
+
+
+class Settings(Model):
+    timezone: Zone = Field("UTC", description="Where days begin and end.")
+    engine: Annotated[Literal["duckdb"], Lowered] = Field("duckdb", description="What runs the queries.")
+    lake: str = Field(".dq/lake", description="The folder of the published Delta tables.")
+    ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+    settings: Settings
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".dq"
+
+    @property
+    def lake(self) -> Path:
+        return self.root / Path(self.settings.lake).expanduser()
+
+    def table_files(self) -> dict[str, Path]:
+        found: dict[str, Path] = {}
+        for path in sorted((self.root / "tables").rglob("*")):
+            parts = [part.lower() for part in path.relative_to(self.root / "tables").with_suffix("").parts]
+            if path.suffix.lower() not in (".yaml", ".yml") or any(part[0] in "._" for part in parts):
+                continue
+            if len(parts) != 2 or not all(map(_NAME.fullmatch, parts)) or parts[0] in _ENGINE_SCHEMAS:
+                raise DqError(
+                    "A table's file is tables/<schema>/<table>.yaml, named with letters, digits and single "
+                    f"underscores, and the schema is none of {', '.join(_ENGINE_SCHEMAS)}. Rename it, "
+                    "or start its name with `_` if it is not a table.",
+                    path,
+                )
+            if (other := found.setdefault(".".join(parts), path)) != path:
+                raise DqError(f"{other} describes the same table. Remove one of them.", path)
+        return found
+
+
+def find_folder(given: str | Path | None = None) -> Folder:
+    """The project at `given`, else at `DQ_PROJECT`, else the nearest one at or above the working folder."""
+    named = given or os.environ.get("DQ_PROJECT")
+    start = Path(named or ".").expanduser().resolve()
+    root = next(
+        (each for each in ([start] if named else [start, *start.parents]) if (each / "dq.yaml").is_file()), None
+    )
+    if root is None:
+        raise DqError(
+            f"There is no dq.yaml in {start}{'' if named else ' or above it'}. "
+            "Name the project with --project, or start one with `dq init`."
+        )
+    raw = read_yaml(root / "dq.yaml")
+    if environment := os.environ.get("DQ_ENV"):
+        overlay = root / f"dq.{environment}.yaml"
+        if not overlay.is_file():
+            raise DqError(f"DQ_ENV is `{environment}`, but there is no {overlay}. Add it, or unset DQ_ENV.")
+        raw = _overlaid(raw, read_yaml(overlay))
+    settings = parse(Settings, raw, root / "dq.yaml")
+    if "://" in settings.lake:
+        raise DqError("`lake` must be a folder; object stores are not supported.", raw.places["lake"])
+    return Folder(root, settings)
+
+
+def _overlaid(base: Any, overlay: Any) -> Any:
+    if not (isinstance(base, Entries) and isinstance(overlay, Entries)):
+        return overlay
+    merged: Mapping[str, Any] = {key: _overlaid(base.get(key), value) for key, value in overlay.items()}
+    base.update(merged)
+    base.places.update(overlay.places)
+    return base

@@ -1,0 +1,112 @@
+"""The base of every model, shared field types, and validation errors with file and line."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from dq_assets.errors import DqError, nearest
+from dq_assets.project.yaml_file import where
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping):
+            return raw
+        given = cls.respell(dict(raw))
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in valid:
+                hint = nearest(str(key), valid)
+                raise PydanticCustomError(
+                    "unknown_key", "`{key}` is not a known key. {hint}", {"key": key, "hint": hint}
+                )
+        # A key with nothing after it is as good as absent.
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Turns other accepted spellings of keys into the fields' own."""
+        return given
+
+
+M = TypeVar("M", bound=Model)
+
+
+def parse(model: type[M], raw: Any, fallback_place: object = None) -> M:
+    try:
+        return model.model_validate(raw)
+    except ValidationError as invalid:
+        error = invalid.errors(include_input=False)[0]
+    path, message = list(error["loc"]), error["msg"].removeprefix("Value error, ")
+    key = next((part for part in reversed(path) if isinstance(part, str)), None)
+    if error["type"] == "unknown_key":
+        path.append(error["ctx"]["key"])
+    elif error["type"] == "missing":
+        message = f"`{key}` is missing. Add it."
+    elif error["type"] in ("model_type", "dict_type"):
+        message = f"{f'`{key}`' if key else 'This'} should hold keys and values, as in `{{key: value}}`."
+    elif error["type"] == "tuple_type":
+        message = f"`{key}` should be a list, as in `[a, b]`."
+    elif key:
+        message = f"`{key}`: {message.rstrip('.')}" + ("" if message.endswith("?") else ".")
+    raise DqError(message, where(raw, *path) or fallback_place)
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def number(value: Any) -> Decimal:
+    """An exact number from `1000`, `1_000`, `1e3` or `95%`."""
+    text = str(value).strip()
+    try:
+        found = Decimal(text[:-1]) / 100 if text.endswith("%") else Decimal(text)
+    except InvalidOperation:
+        found = Decimal("NaN")
+    if not found.is_finite() or abs(found.adjusted()) > 308:
+        raise ValueError(f"`{text}` is not a number. Write it like 1000, 0.95 or 95%")
+    return found
+
+
+def _duration(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    amount = value.lower().rstrip("abcdefghijklmnopqrstuvwxyz")
+    unit = value.lower()[len(amount) :]
+    if unit[:1] not in units or not units[unit[0]].startswith(unit.removesuffix("s") or unit) or unit == "ms":
+        raise ValueError(f"`{value}` is not a duration. Write it like 30m, 6h or 2d")
+    try:
+        return timedelta(**{units[unit[0]]: float(number(amount))})
+    except OverflowError:
+        raise ValueError(f"`{value}` is too long") from None
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"`{name}` is not a time zone. {nearest(name, sorted(available_timezones()))}") from None
+    return name
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Number = Annotated[Decimal, BeforeValidator(number)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(number)]
+Share = Annotated[Decimal, Field(ge=0, le=1), BeforeValidator(number)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Zone = Annotated[str, AfterValidator(_zone)]
+Lowered = BeforeValidator(lowered)

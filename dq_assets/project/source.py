@@ -1,0 +1,53 @@
+"""Where outside data lies and how it is written: the keys of `load:` and `external:`."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from dq_assets.project.model import Lowered, Model, Names
+
+Format = Literal["csv", "json", "parquet", "delta"]
+
+
+class ReadOptions(Model):
+    format: Annotated[Format | None, Lowered] = Field(None, description="Default: from the file's ending.")
+    delimiter: str | None = Field(None, description="CSV. Default: found among comma, semicolon, tab and bar.")
+    encoding: str = Field("utf-8", description="CSV and JSON, such as cp1252 or utf-16.")
+    header_row: int | None = Field(None, ge=1, description="CSV. Default: the first full row, below any title.")
+    date_format: str | None = Field(None, description="A strptime pattern, such as `%d/%m/%Y`.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the data leaves it open.")
+    null_values: Names = Field((), description="Text that means missing, besides an empty field.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"`{name}` is not an encoding. Try utf-8, cp1252 or utf-16") from None
+        return codecs.lookup(name).name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str) -> str:
+        delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
+        if len(delimiter) != 1:
+            raise ValueError("It must be one character, or `tab`")
+        return delimiter
+
+    @field_validator("null_values", mode="before")
+    @classmethod
+    def _null_is_a_word(cls, values: Any) -> Any:
+        # YAML reads an unquoted NULL as nothing, but here it can only mean the word.
+        if isinstance(values, list) and None in values:
+            return [*(each for each in values if each is not None), "NULL", "null", "Null"]
+        return values
+
+
+class Source(ReadOptions):
+    path: str = Field(description="A file, folder or glob. `{date}` or `{date:%Y%m%d}` stands for the day.")
+
+    @property
+    def by_day(self) -> bool:
+        return "{date" in self.path

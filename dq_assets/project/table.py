@@ -1,0 +1,102 @@
+"""One table's YAML file."""
+
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+from sqlglot import Dialect
+
+from dq_assets.project.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
+from dq_assets.project.drift import Drift
+from dq_assets.project.model import Lowered, Model, Names, Zone
+from dq_assets.project.source import Source
+from dq_assets.sql import types
+
+
+def _column_type(name: str) -> str:
+    # To most people `float` is any real number; DuckDB's FLOAT would keep only seven digits of it.
+    return types.storable(types.canonical("double" if name.lower() == "float" else name))
+
+
+ColumnTypes = dict[str, Annotated[str, AfterValidator(_column_type)]]
+
+
+class Partitioning(Model):
+    column: str = Field(description="The date or timestamp that says which day a row belongs to.")
+    start: date = Field(description="The first day.")
+    end: date | None = Field(None, description="The last day. Default: yesterday, moving on.")
+    timezone: Zone | None = Field(None, description="Where a zoned timestamp's day is read. Default: the project's.")
+    days: Weekdays = Field(WEEKDAYS, description="The weekdays on which data is expected, such as `mon-fri`.")
+    holidays: Holidays | None = Field(None, description="A country on whose holidays no data is expected.")
+    outside: Annotated[Literal["block", "filter"], Lowered] = Field(
+        "block", description="What happens to rows with no day, or another day."
+    )
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end and self.end < self.start:
+            raise ValueError("`end` is before `start`")
+        if not (1900 <= self.start.year <= (self.end or self.start).year <= 2999):
+            raise ValueError("`start` and `end` must lie in the years 1900 to 2999")
+        return self
+
+    def covers(self, day: date) -> bool:
+        return self.start <= day <= (self.end or day)
+
+    def is_closed(self, day: date) -> bool:
+        return WEEKDAYS[day.weekday()] not in self.days or bool(holiday_names(self.holidays, day))
+
+
+class Input(Model):
+    lookback: int = Field(0, ge=0, le=3660, description="Also show this many earlier days.")
+    block_on: Names = Field((), description="The input's yellow findings that this table will not accept.")
+    checks: tuple[Any, ...] = Field((), description="This table's own demands on the input.")
+
+
+class TableFile(Model):
+    description: str = Field("", description="What the table holds.")
+    owner: str | None = Field(None, description="An e-mail address or a team's name.")
+    load: Source | None = Field(None, description="Copy outside data into the lake.")
+    external: Source | None = Field(None, description="Check someone else's data where it lies.")
+    sql: str | None = Field(None, description="Build with the query in this `.sql` file.")
+    python: str | None = Field(None, description="Build with this `file.py:function`.")
+    dialect: str = Field("duckdb", description="The dialect of this table's SQL.")
+    partition: Partitioning | None = Field(None, description="Makes the table daily.")
+    columns: ColumnTypes = Field({}, description="The contract: each column and its type.")
+    allow_empty: bool = Field(False, description="Accept a partition with no rows.")
+    inputs: dict[str, Input | None] = Field({}, description="Settings for each input, by its name.")
+    checks: tuple[Any, ...] = Field((), description="What must hold before a partition is published.")
+    drift: Drift | None = Field(None, description="Follow the table's columns over time.")
+
+    @classmethod
+    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "drift" in given and not isinstance(given["drift"], dict):
+            switch = str(given["drift"]).lower()
+            given["drift"] = {} if switch in ("none", "true") else None if switch == "false" else given["drift"]
+        if isinstance(given.get("inputs"), list) and all(isinstance(each, str) for each in given["inputs"]):
+            given["inputs"] = dict.fromkeys(given["inputs"])
+        return given
+
+    @field_validator("dialect")
+    @classmethod
+    def _known_dialect(cls, name: str) -> str:
+        Dialect.get_or_raise(name.lower())
+        return name.lower()
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(each is not None for each in (self.load, self.external, self.sql, self.python)) != 1:
+            raise ValueError("A table needs exactly one of `load`, `external`, `sql` and `python`.")
+        if self.source and self.source.by_day and not self.partition:
+            raise ValueError("The path holds `{date}`, so the table needs `partition: {column: …, start: …}`.")
+        if len({name.lower() for name in self.columns}) < len(self.columns):
+            raise ValueError("`columns` names a column twice, in different letter case.")
+        return self
+
+    @property
+    def source(self) -> Source | None:
+        return self.load or self.external
+
+
+def days_between(first: date, last: date) -> list[date]:
+    return [first + timedelta(step) for step in range((last - first).days + 1)]

@@ -1,0 +1,55 @@
+"""What an audit says: one result a check, and the light that they add up to."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from datetime import date, time
+from decimal import Decimal
+from typing import Any, Literal
+
+Severity = Literal["block", "warn", "quarantine"]
+Status = Literal["pass", "fail", "no_data", "error"]
+Light = Literal["green", "yellow", "red"]
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    type: str
+    severity: Severity
+    status: Status
+    failed: bool  # False for a pass, and for a `no_data` that `allow_empty` excuses.
+    message: str
+    value: Any = None
+    limit: str = ""
+    failed_rows: int | None = None
+    columns: tuple[str, ...] = ()
+    samples: tuple[Mapping[str, Any], ...] = ()
+    query: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = plain(asdict(self))
+        return found
+
+
+def light_of(results: Iterable[Result]) -> Light:
+    failed = {result.severity for result in results if result.failed}
+    return "red" if "block" in failed else "yellow" if failed else "green"
+
+
+def plain(value: Any) -> Any:
+    """The value in types that strict JSON can hold."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return float(value) if math.isfinite(value) else str(value)
+        case Decimal():
+            return int(value) if value.as_tuple().exponent == 0 else float(value)
+        case date() | time():
+            return value.isoformat()
+        case Mapping():
+            return {str(key): plain(each) for key, each in value.items()}
+        case list() | tuple():
+            return [plain(each) for each in value]
+    return str(value)

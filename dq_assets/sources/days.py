@@ -1,0 +1,49 @@
+"""Which day a row belongs to."""
+
+from sqlglot import exp
+
+from dq_assets.errors import DqError
+from dq_assets.project.source import ReadOptions
+from dq_assets.sources.conversion import Wanted, convert
+from dq_assets.sources.raw import Raw
+from dq_assets.sources.spellings import spellings
+from dq_assets.sql import trees, types
+from dq_assets.sql.relation import Relation, Session
+from dq_assets.sql.types import TEXT, TIMES, Schema
+
+
+def day_of(session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions) -> exp.Expr:
+    """Each row's day, or NULL where its value is not a date."""
+    name = relation.schema.name(name)
+    value: exp.Expr = trees.column(name)
+    kind = types.kind(relation.schema[name])
+    if kind in ("text", "integer"):
+        value, kind = _parsed(session, relation, name, options)
+    if kind == "zoned":
+        value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
+    elif kind not in (*TIMES, "blank"):
+        raise DqError(
+            f"`{name}` is {relation.schema[name]}, so it cannot tell a row's day. Name a date or a timestamp."
+        )
+    return value if relation.schema[name] == "DATE" else trees.cast(value, "DATE")
+
+
+def _parsed(session: Session, relation: Relation, name: str, options: ReadOptions) -> tuple[exp.Expr, types.Kind]:
+    """Reads text by the spelling that most of it has, so that one bad value costs one row's day, not all."""
+    text = trees.cast(trees.column(name), TEXT)
+    some = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
+    values = [[value.strip(" ")] for (value,) in session.rows(some)]
+    dated = [each for each in spellings(options) if types.kind(each.type) in TIMES]
+    scores = [sum(map(each.matches, values)) for each in dated]
+    best = dated[scores.index(max(scores))]
+    if not best.style:
+        return best.convert(text, best.type), types.kind(best.type)
+    # Day first or month first: the values that are dates either way round must decide, or the user.
+    rivals = [each for each in dated if each.pattern == best.pattern]
+    either = trees.any_of(trees.template(":x IS NOT NULL", x=each.convert(text, each.type)) for each in rivals)
+    dates = Relation.of(relation.select(trees.named(text, name), where=either), Schema({name: TEXT}))
+    convert(session, Raw(dates, frozenset([name])), Wanted(), options)
+    counts = [trees.template("COUNT(:x)", x=each.convert(text, each.type)) for each in rivals]
+    [found] = session.rows(relation.select(*counts))
+    best = rivals[found.index(max(found))]
+    return best.convert(text, best.type), types.kind(best.type)

@@ -1,0 +1,104 @@
+"""Finds the table in a sheet of text: its separator, its header below any title, and its column names."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dq_assets.errors import DqError
+
+_SEPARATORS = ",;\t|"
+_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    skip: int  # Rows down to and including the header.
+    header: tuple[str, ...]
+
+
+def find_layout(head: str, delimiter: str | None, header_row: int | None) -> Layout | None:
+    """The layout that the start of a CSV file shows, or None if it holds nothing."""
+    first_line = head.partition("\n")[0].strip().strip('"')
+    if first_line.lower().startswith("sep=") and len(first_line) == 5:  # Excel's own hint.
+        delimiter = delimiter or first_line[4]
+        head = "\n" + head.partition("\n")[2]
+    options = [(each, _rows(head, each, header_row or 0)) for each in delimiter or _SEPARATORS]
+    chosen, rows = max(options, key=lambda option: _evenness(option[1][(header_row or 1) - 1 :]))
+    index = find_header(rows, header_row)
+    return None if index is None else Layout(chosen, index + 1, tuple(rows[index]))
+
+
+def find_header(rows: Sequence[Sequence[str]], header_row: int | None) -> int | None:
+    """The index of the header: the first row that is not empty, a comment or a title."""
+    if header_row:
+        if header_row > len(rows):
+            raise DqError(f"`header_row` is {header_row}, but there are only {len(rows)} rows.")
+        return header_row - 1
+    filled = {index: count for index, row in enumerate(rows) if (count := sum(bool(cell.strip()) for cell in row))}
+    if not filled:
+        return None
+    width = _usual_width(rows)
+    fullest = max(count for index, count in filled.items() if len(rows[index]) == width)
+    first = next(iter(filled))
+    for index, count in filled.items():
+        row = rows[index]
+        # pandas leaves the name of its index column empty, so one gap at the start does not make a title.
+        named = count + (not row[0].strip())
+        remark = row[0].startswith("#") and len(row) != width
+        title = named < 2 <= fullest or named * 2 <= fullest or (len(row) < width and _full_header_below(rows, index))
+        if not remark and not title:
+            return index
+    return first
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """Trimmed names; a column with none is named by its place."""
+    names = [" ".join(cell.split()) or f"column_{place}" for place, cell in enumerate(header, 1)]
+    for name, times in Counter(name.lower() for name in names).items():
+        if times > 1:
+            raise DqError(
+                f"The header names `{name}` {times} times. Rename one of them, or set `header_row` if the header "
+                "is on another row."
+            )
+    return names
+
+
+def _rows(head: str, delimiter: str, skipped: int) -> list[list[str]]:
+    rows: list[list[str]] = []
+    try:
+        for row in csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=False):
+            rows.append(row)
+            if len(rows) == _ROWS + skipped:
+                break
+    except csv.Error:
+        pass  # A field longer than Python's limit: the rows before it are enough to go by.
+    return rows
+
+
+def _usual_width(rows: Sequence[Sequence[str]]) -> int:
+    widths = Counter(len(row) for row in rows if any(cell.strip() for cell in row))
+    wide = [width for width in widths if width > 1]
+    # Titles are narrow, so in a short file they may outnumber the table's own rows.
+    if wide and widths[1] <= 5 and widths[1] and sum(widths[each] for each in wide) >= 2:
+        del widths[1]
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _evenness(rows: Sequence[Sequence[str]]) -> tuple[bool, int, int]:
+    """How table-like the rows are. The right separator splits a header of names and every row after it alike."""
+    width = _usual_width(rows)
+    even = [row for row in rows if len(row) == width]
+    return width > 1 and not _has_numbers(even[0]), len(even) * (width > 1), width
+
+
+def _full_header_below(rows: Sequence[Sequence[str]], index: int) -> bool:
+    width = _usual_width(rows)
+    below = next((row for row in rows[index + 1 :] if len(row) == width and any(row)), None)
+    return below is not None and all(cell.strip() for cell in below) and not _has_numbers(below)
+
+
+def _has_numbers(row: Sequence[str]) -> bool:
+    return any(cell.strip().lstrip("-")[:1].isdigit() for cell in row)

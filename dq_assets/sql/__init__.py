@@ -1,0 +1,1 @@
+"""SQL as data: column types, query trees, relations, and the SQL that users write."""

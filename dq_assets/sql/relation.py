@@ -1,0 +1,54 @@
+"""Rows that a query can read, and the little that lower layers need from an engine."""
+
+import glob
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sqlglot import exp
+
+from dq_assets.sql import trees
+from dq_assets.sql.types import BLANK, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    source: exp.Expr  # What stands after FROM.
+    schema: Schema
+    files: tuple[str, ...] = ()  # Parquet files that hold exactly these rows, where that is so.
+
+    @classmethod
+    def of(cls, query: exp.Expr, schema: Schema) -> "Relation":
+        return cls(exp.Subquery(this=query), schema)
+
+    def select(self, *columns: exp.Expr, where: exp.Expr | None = None) -> exp.Select:
+        return trees.select(columns or [exp.Star()], self.source, where)
+
+    def where(self, condition: exp.Expr | None) -> "Relation":
+        return self if condition is None else Relation.of(self.select(where=condition), self.schema)
+
+
+class Session(Protocol):
+    def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]: ...
+
+    def describe(self, query: exp.Expr) -> Schema: ...
+
+    def keep(self, relation: Relation) -> Relation: ...
+
+
+def read_parquet(files: Iterable[str], **options: Any) -> exp.Table:
+    # DuckDB reads every path as a glob, and any `key=value` folder as a column unless told otherwise.
+    paths = [glob.escape(file) for file in files]
+    return trees.reader("read_parquet", paths, **{"hive_partitioning": False, **options})
+
+
+def parquet_as(schema: Schema, files: Sequence[str], **options: Any) -> Relation:
+    """The files' rows under a table's schema: a column that a file lacks is NULL there."""
+    typed = [trees.named(trees.cast(exp.null(), type_), name) for name, type_ in schema.items() if type_ != BLANK]
+    parts = [trees.select(typed or [trees.named(exp.null(), "none")], None, exp.false())]
+    if files:
+        parts.append(trees.select([exp.Star()], read_parquet(files, union_by_name=True, **options)))
+    columns = [
+        trees.named(exp.null(), name) if type_ == BLANK else trees.column(name) for name, type_ in schema.items()
+    ]
+    return Relation.of(trees.select(columns, exp.Subquery(this=trees.stacked(parts))), schema)

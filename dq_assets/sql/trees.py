@@ -1,0 +1,108 @@
+"""Short ways to build query trees. Names and values enter a query only as nodes, never as text."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from dq_assets.sql import types
+
+
+@cache
+def _parsed(text: str) -> exp.Expr:
+    return sqlglot.parse_one(text, read="duckdb")
+
+
+def template(text: str, /, **parts: Any) -> exp.Expr:
+    """Our own DuckDB SQL, with each `:name` replaced by a tree or a plain value."""
+
+    def fill(node: exp.Expr) -> exp.Expr:
+        if not isinstance(node, exp.Placeholder):
+            return node
+        part = parts[node.name]
+        if not isinstance(part, exp.Expr):
+            return literal(part)
+        return exp.paren(part) if isinstance(part, exp.Binary | exp.Not | exp.Predicate) else part.copy()
+
+    return _parsed(text).transform(fill)
+
+
+def column(name: str, table: str | None = None) -> exp.Column:
+    return exp.Column(this=identifier(name), table=identifier(table) if table else None)
+
+
+def identifier(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=True)
+
+
+def named(value: exp.Expr, name: str) -> exp.Alias:
+    return exp.Alias(this=value.copy() if value.parent else value, alias=identifier(name))
+
+
+def cast(value: exp.Expr, type_: str) -> exp.Expr:
+    return exp.Cast(this=value.copy(), to=types.tree(type_).copy())
+
+
+def try_cast(value: exp.Expr, type_: str) -> exp.Expr:
+    return exp.TryCast(this=value.copy(), to=types.tree(type_).copy())
+
+
+def literal(value: Any) -> exp.Expr:
+    match value:
+        case datetime():
+            return cast(exp.Literal.string(value.isoformat(" ")), "TIMESTAMPTZ" if value.tzinfo else "TIMESTAMP")
+        case date():
+            return cast(exp.Literal.string(value.isoformat()), "DATE")
+        case Decimal():
+            return exp.Literal.number(format(value, "f"))
+    return exp.convert(value)
+
+
+def all_of(*conditions: exp.Expr | None) -> exp.Expr | None:
+    given = [each for each in conditions if each is not None]
+    return exp.and_(*given) if given else None
+
+
+def any_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
+    given = list(conditions)
+    return exp.or_(*given) if given else exp.false()
+
+
+def select(columns: Iterable[exp.Expr], source: exp.Expr | None, where: exp.Expr | None = None) -> exp.Select:
+    return exp.Select(
+        expressions=[each.copy() if each.parent else each for each in columns],
+        from_=exp.From(this=source.copy()) if source is not None else None,
+        where=exp.Where(this=where.copy()) if where is not None else None,
+    )
+
+
+def stacked(queries: Iterable[exp.Expr]) -> exp.Expr:
+    """The rows of all the queries, with columns lined up by name."""
+    parts = list(queries)
+    if len(parts) == 1:
+        return parts[0]
+    # Halving keeps the tree shallow, however many queries there are.
+    middle = len(parts) // 2
+    left, right = (exp.Subquery(this=stacked(half)) for half in (parts[:middle], parts[middle:]))
+    return exp.Union(this=left, expression=right, distinct=False, by_name=True)
+
+
+def reader(function: str, *arguments: Any, **options: Any) -> exp.Table:
+    """A call of a table function, such as `read_parquet`, for a FROM clause."""
+    given = [each if isinstance(each, exp.Expr) else literal(each) for each in arguments]
+    for name, value in options.items():
+        given.append(exp.EQ(this=exp.var(name), expression=value if isinstance(value, exp.Expr) else literal(value)))
+    return exp.Table(this=exp.Anonymous(this=function, expressions=given))
+
+
+def struct(fields: dict[str, str]) -> exp.Struct:
+    pairs = [exp.PropertyEQ(this=literal(name), expression=literal(value)) for name, value in fields.items()]
+    return exp.Struct(expressions=pairs)
+
+
+def to_sql(tree: exp.Expr) -> str:
+    return tree.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)

@@ -1,0 +1,103 @@
+"""The SQL that users write: `{{ date }}`, parsing, and the tables that it reads."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from dq_assets.errors import DqError
+from dq_assets.sql import trees
+
+_DATE = r"\{\{\s*date\s*\}\}"
+_PIECES = re.compile(rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?i:\bdate\s+)?{_DATE}|\{{\{{.*?\}}\}}""", re.S)
+ANY_DAY = date(2000, 1, 1)  # Stands in for the day where SQL is only read, not run.
+
+
+def render(text: str, day: date | None) -> str:
+    """The SQL with `{{ date }}` filled in: as a DATE value, or as ISO text inside quotes."""
+
+    def fill(match: re.Match[str]) -> str:
+        piece = match[0]
+        if piece.startswith(("--", "/*", '"')) or (piece[0] == "'" and not re.search(_DATE, piece)):
+            return piece
+        if not re.search(_DATE, piece):
+            raise DqError(f"`{piece}` is not known. The only placeholder is `{{{{ date }}}}`.")
+        if day is None:
+            raise DqError("`{{ date }}` has no value here. It needs a table with `partition:`.")
+        return re.sub(_DATE, day.isoformat(), piece) if piece[0] == "'" else f"DATE '{day}'"
+
+    return _PIECES.sub(fill, text)
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str, dialect: str) -> exp.Expr:
+    try:
+        parsed = [each for each in sqlglot.parse(text, read=dialect) if each and not isinstance(each, exp.Semicolon)]
+    except ParseError as error:
+        at = error.errors[0]
+        what = re.sub(r" (for <class|but got <Token).*", "", at["description"], flags=re.S)
+        raise DqError(f"The SQL breaks at line {at['line']}, near `{at['highlight']}`: {what}.") from None
+    except (SqlglotError, RecursionError):
+        raise DqError("The SQL cannot be read. Look for an unclosed quote, comment or bracket.") from None
+    if len(parsed) != 1:
+        raise DqError(f"Expected one piece of SQL, found {len(parsed)}.")
+    return parsed[0]
+
+
+def query(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:
+    tree = _parse(render(text, day), dialect)
+    if not isinstance(tree, exp.Query | exp.Pivot | exp.Values):
+        raise DqError("The SQL must be one query, such as a SELECT.")
+    return tree.copy()
+
+
+def expression(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:
+    tree = _parse(render(text, day), dialect)
+    if not isinstance(tree, exp.Condition | exp.Subquery):
+        raise DqError(f"`{text}` must be a SQL expression, such as `net >= 0`.")
+    return tree.copy()
+
+
+def as_duckdb(text: str, day: date | None, dialect: str) -> str:
+    """A query to run. DuckDB's own dialect is run as it was written, never rewritten."""
+    if dialect == "duckdb":
+        return render(text, day)
+    try:
+        return trees.to_sql(query(text, day, dialect))
+    except SqlglotError as error:
+        raise DqError(f"This {dialect} SQL cannot be translated: {error}") from None
+
+
+def _table_nodes(tree: exp.Expr) -> list[exp.Table]:
+    local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    found = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    return [table for table in found if table.db or table.name.lower() not in local]
+
+
+def _name(table: exp.Table) -> str:
+    return ".".join(part.name for part in table.parts).lower()
+
+
+def tables(tree: exp.Expr) -> list[str]:
+    """The tables that the SQL reads, leaving out its own CTEs and table functions."""
+    return list(dict.fromkeys(_name(table) for table in _table_nodes(tree)))
+
+
+def replace_tables(tree: exp.Expr, source_of: Callable[[str], exp.Expr]) -> exp.Expr:
+    """Puts other rows in the place of each table, in the given tree."""
+    for table in _table_nodes(tree):
+        alias = table.args.get("alias") or exp.TableAlias(this=trees.identifier(table.name))
+        rows = trees.select([exp.Star()], source_of(_name(table)))
+        table.replace(exp.Subquery(this=rows, alias=alias, joins=table.args.get("joins")))
+    for column in tree.find_all(exp.Column):
+        column.set("db", None)
+    return tree
+
+
+def has_not_in_subquery(tree: exp.Expr) -> bool:
+    """`x NOT IN (SELECT …)` is never true once the subquery holds a NULL."""
+    return any(node.args.get("query") and isinstance(node.parent, exp.Not) for node in tree.find_all(exp.In))

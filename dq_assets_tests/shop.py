@@ -1,0 +1,92 @@
+"""A small project to try things on, driven as a user would drive it."""
+
+import io
+import json
+import textwrap
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from datetime import date
+
+from dq_assets.cli.app import main
+from dq_assets.engines.duck import open_engine
+from dq_assets.ledger.records import Run
+from dq_assets.pipeline.path import run_table
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.status import status
+
+DAILY = "partition: {column: day, start: 2026-01-01, end: 2026-01-09}\n"
+LOADED = 'load: {path: "in/{date}.csv"}\n' + DAILY
+
+
+def jan(day):
+    return date(2026, 1, day)
+
+
+@dataclass
+class Ended:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def dq(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            main([str(each) for each in arguments])
+        except SystemExit as stop:
+            return Ended(stop.code or 0, out.getvalue(), err.getvalue())
+    raise AssertionError("the command did not exit")
+
+
+class Shop:
+    def __init__(self, root, settings=""):
+        self.root = root
+        self.write("dq.yaml", settings)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+        return path
+
+    def table(self, name, yaml, sql=None):
+        schema, table = name.split(".")
+        if sql:
+            self.write(f"tables/{schema}/{table}.sql", sql)
+        self.write(f"tables/{schema}/{table}.yaml", (f"sql: {table}.sql\n" if sql else "") + textwrap.dedent(yaml))
+
+    def land(self, day, *lines):
+        return self.write(f"in/{jan(day)}.csv", "\n".join(lines) + "\n")
+
+    @property
+    def project(self):
+        return Project(self.root)
+
+    def dq(self, *arguments):
+        return dq(*arguments, "--project", self.root)
+
+    def run(self, name, *days):
+        """The path alone, without Dagster. Returns the attempts."""
+        project = self.project
+        with open_engine(project.timezone) as engine, project.database.lease() as lease:
+            return run_table(project, engine, project.table(name), [jan(day) for day in days] or [None], Run(), lease)
+
+    def lights(self, name, *days):
+        return [each.light or each.outcome for each in self.run(name, *days)]
+
+    def states(self, name):
+        return {each.latest.day and each.latest.day.day: each.state for each in status(self.project, [name])}
+
+    def rows(self, sql):
+        ended = self.dq("query", sql, "--json")
+        assert ended.code == 0, ended.err
+        return [tuple(row.values()) for row in ended.json]
+
+
+def result(attempt, name):
+    return next(each for each in attempt.results if each.name == name)
