@@ -78,7 +78,9 @@ def outside(data: Subject, column: str, least: Any, most: Any) -> exp.Expr:
             limit = trees.cast(trees.literal(str(bound)), data.relation.schema[column]) if is_float else bound
             whole_day = times and not isinstance(bound, datetime) and data.kind(column) != "date"
             tests.append(trees.template(test, x=trees.cast(value, "DATE") if whole_day else value, bound=limit))
-    return trees.template(":out AND NOT ISNAN(:x)", out=exp.or_(*tests), x=value) if is_float else exp.or_(*tests)
+    return (
+        trees.template(":out AND NOT ISNAN(:x)", out=trees.any_of(tests), x=value) if is_float else trees.any_of(tests)
+    )
 
 
 def _beyond(value: Any, bound: Decimal | date, timezone: str) -> float:

@@ -15,6 +15,7 @@ from dq_assets.metrics.metric import Count as Rows
 from dq_assets.metrics.metric import Metric
 from dq_assets.project.model import Count, Lowered, Model, Names, Share
 from dq_assets.results import Severity, Status
+from dq_assets.sql import trees
 
 TYPES: dict[str, type["Check"]] = {}
 
@@ -145,7 +146,7 @@ class ShareCheck(Check):
     def untested(self, data: Subject) -> exp.Expr | None:
         """The rows that pass only because their value is missing."""
         columns = self.tested_columns()
-        return exp.or_(*map(data.missing, columns)) if columns else None
+        return trees.any_of(map(data.missing, columns)) if columns else None
 
     def expects(self) -> str:
         if self.max_failed_rows:

@@ -82,7 +82,7 @@ class Subject:
 def same_key(left: list[exp.Expr], null_safe: bool) -> exp.Expr:
     """Joins these values to a subquery's `dq_0`, `dq_1`, …, which no column of the outer rows can shadow."""
     test = ":a IS NOT DISTINCT FROM :b" if null_safe else ":a = :b"
-    return exp.and_(*(trees.template(test, a=each, b=trees.column(f"dq_{place}")) for place, each in enumerate(left)))
+    return trees.both(*(trees.template(test, a=each, b=trees.column(f"dq_{place}")) for place, each in enumerate(left)))
 
 
 def exists(rows: exp.Expr, condition: exp.Expr) -> exp.Expr:

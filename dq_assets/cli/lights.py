@@ -81,6 +81,4 @@ def print_causes(causes: Sequence[Cause]) -> None:
         if standing.latest.staging:
             say(f"{indent}  The withheld rows are in {standing.latest.staging}")
         if standing.published and standing.published.id != standing.latest.id:
-            say(
-                f"{indent}  The earlier version is still in the lake, but its gate is shut until this day is mended."
-            )
+            say(f"{indent}  The earlier version is still in the lake, but its gate is shut until this day is mended.")

@@ -55,7 +55,7 @@ class Engine:
 
     def describe(self, query: exp.Expr) -> Schema:
         with _explained():
-            found = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query.copy()))))
+            found = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query))))
             return Schema((name, _type_name(type_)) for name, type_ in zip(found.columns, found.types, strict=True))
 
     def frame(self, query: exp.Expr) -> "pl.DataFrame":

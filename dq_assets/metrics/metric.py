@@ -55,7 +55,7 @@ class Aggregate(Metric):
         return (self.function,)
 
     def sql(self) -> exp.Expr:
-        return _filtered(self.function.copy(), self.where)
+        return _filtered(self.function, self.where)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,9 @@ class Repeated(Metric):
     def repeated_keys(self, relation: Relation, by: tuple[exp.Expr, ...]) -> exp.Select:
         """Each repeated key as `dq_0`, `dq_1`, … (the group's columns first), with its number of `dq_copies`."""
         parts = [*by, *self.key]
-        columns = [trees.named(part.copy(), f"dq_{place}") for place, part in enumerate(parts)]
+        columns = [trees.named(part, f"dq_{place}") for place, part in enumerate(parts)]
         query = relation.select(*columns, trees.named(exp.Count(this=exp.Star()), "dq_copies"), where=self.where)
-        return query.group_by(*(part.copy() for part in parts), copy=False).having("COUNT(*) > 1", copy=False)
+        return query.group_by(*(part for part in parts), copy=False).having("COUNT(*) > 1", copy=False)
 
 
 def _filtered(function: exp.Expr, where: exp.Expr | None) -> exp.Expr:
@@ -81,9 +81,9 @@ def _filtered(function: exp.Expr, where: exp.Expr | None) -> exp.Expr:
 
     def narrow(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Filter):
-            return exp.Filter(this=node.this, expression=exp.Where(this=exp.and_(where, node.expression.this)))
+            return exp.Filter(this=node.this, expression=exp.Where(this=trees.both(where, node.expression.this)))
         if isinstance(node, exp.AggFunc):
-            return exp.Filter(this=node.copy(), expression=exp.Where(this=where.copy()))
+            return exp.Filter(this=node if node is function else node.copy(), expression=exp.Where(this=where))
         return node
 
-    return function.transform(narrow, copy=False)
+    return narrow(function) if isinstance(function, exp.AggFunc) else exp.Paren(this=function).transform(narrow)

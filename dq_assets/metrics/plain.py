@@ -35,7 +35,7 @@ def measure(
             found[part].setdefault(tuple(group), {}).update(zip(measured, row[len(keys) :], strict=True))
 
     if fused := [each for each in metrics if isinstance(each, Count | Aggregate)]:
-        collect(rows.select(*(key.copy() for key in keys), *(each.sql() for each in fused)), fused)
+        collect(rows.select(*keys, *(each.sql() for each in fused)), fused)
     for metric in metrics:
         if isinstance(metric, Repeated):
             groups = [trees.column(f"dq_{place}") for place in range(len(keys))]

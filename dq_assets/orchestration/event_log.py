@@ -6,6 +6,7 @@ The files are the same, so the UI and the daemon read them with Dagster's own cl
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,6 +21,10 @@ class PooledEventLog(SqliteEventLogStorage):
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> "PooledEventLog":
         return cls(inst_data=inst_data, **config_value)
+
+    @cached_property
+    def supports_asset_checks(self) -> bool:
+        return self.has_table("asset_check_executions")  # Dagster looks this up anew for each event.
 
     @contextmanager
     def _connect(self, shard: str) -> Iterator[sa.Connection]:

@@ -15,7 +15,7 @@ _CHARACTERS = 200
 
 
 def with_evidence(engine: Engine, result: Result, bad_rows: exp.Expr) -> Result:
-    source = exp.Subquery(this=bad_rows.copy())
+    source = exp.Subquery(this=bad_rows)
     failed_rows = result.failed_rows
     if failed_rows is None:
         [(failed_rows,)] = engine.rows(trees.select([exp.Count(this=exp.Star())], source))

@@ -6,6 +6,7 @@ check reports the difference. Types are guessed from the first rows and proven w
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from sqlglot import exp
@@ -208,12 +209,13 @@ class _Conversion:
             value, new_name, wanted = choice.value, self.wanted.name(name), self.wanted.type(name)
             if strict and others and choice.misfit is not None:
                 # Where a spelling's value is not NULL it fits, so the test need not be run on every row.
+                bad = trees.template("TRIM(:x) <> ''", x=trees.column(name)) if choice.spelling else choice.misfit
                 guard = (
                     "COALESCE(:value, IF(:bad, ERROR(:wrong), NULL))"
                     if choice.spelling
                     else "IF(:bad, ERROR(:wrong), :value)"
                 )
-                value = trees.template(guard, value=value, bad=choice.misfit, wrong=_WRONG_GUESS)
+                value = trees.template(guard, value=value, bad=bad, wrong=_WRONG_GUESS)
             columns.append(trees.named(value, new_name))
             schema[new_name] = choice.type
             if wanted and choice.type != wanted and (misfit := self._misfit(name, choice.type, wanted)) is not None:
@@ -232,6 +234,7 @@ class _Conversion:
         return _spelled(name, best, wanted).misfit if best else None
 
 
+@lru_cache(maxsize=8192)
 def _spelled(name: str, spelling: Spelling, type_: str) -> _Choice:
     column = trees.column(name)
     value = spelling.convert(column, type_)

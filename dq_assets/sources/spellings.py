@@ -31,9 +31,9 @@ class Spelling:
         kind = types.kind(type_)
         if kind in ("integer", "decimal") and self.type == "DOUBLE":  # A cast would round in silence.
             exact = "COALESCE(TRY_CAST(:plain AS DECIMAL(38, 18)) = :value, TRY_CAST(:plain AS DOUBLE) = :value)"
-            fits = exp.and_(fits, trees.template(exact, plain=plain, value=value))
+            fits = trees.both(fits, trees.template(exact, plain=plain, value=value))
         elif kind == "date" and self.type == "TIMESTAMP":
-            fits = exp.and_(fits, trees.template("TRY_CAST(:plain AS TIMESTAMP) = :value", plain=plain, value=value))
+            fits = trees.both(fits, trees.template("TRY_CAST(:plain AS TIMESTAMP) = :value", plain=plain, value=value))
         return trees.template("CASE WHEN :fits THEN :value END", fits=fits, value=value)
 
 

@@ -1,4 +1,8 @@
-"""Short ways to build query trees. Names and values enter a query only as nodes, never as text."""
+"""Short ways to build query trees. Names and values enter a query only as nodes, never as text.
+
+Trees built here share their branches, since copying them costs more than most queries. So never change a tree in
+place, or go by a node's parent, without copying it first.
+"""
 
 from collections.abc import Iterable
 from datetime import date, datetime
@@ -26,7 +30,7 @@ def template(text: str, /, **parts: Any) -> exp.Expr:
         part = parts[node.name]
         if not isinstance(part, exp.Expr):
             return literal(part)
-        return exp.paren(part) if isinstance(part, exp.Binary | exp.Not | exp.Predicate) else part.copy()
+        return _enclosed(part)
 
     return _parsed(text).transform(fill)
 
@@ -40,15 +44,15 @@ def identifier(name: str) -> exp.Identifier:
 
 
 def named(value: exp.Expr, name: str) -> exp.Alias:
-    return exp.Alias(this=value.copy() if value.parent else value, alias=identifier(name))
+    return exp.Alias(this=value, alias=identifier(name))
 
 
 def cast(value: exp.Expr, type_: str) -> exp.Expr:
-    return exp.Cast(this=value.copy(), to=types.tree(type_).copy())
+    return exp.Cast(this=value, to=types.tree(type_))
 
 
 def try_cast(value: exp.Expr, type_: str) -> exp.Expr:
-    return exp.TryCast(this=value.copy(), to=types.tree(type_).copy())
+    return exp.TryCast(this=value, to=types.tree(type_))
 
 
 def literal(value: Any) -> exp.Expr:
@@ -62,21 +66,34 @@ def literal(value: Any) -> exp.Expr:
     return exp.convert(value)
 
 
+def both(*conditions: exp.Expr) -> exp.Expr:
+    return exp.and_(*conditions, copy=False)
+
+
 def all_of(*conditions: exp.Expr | None) -> exp.Expr | None:
     given = [each for each in conditions if each is not None]
-    return exp.and_(*given) if given else None
+    return both(*given) if given else None
 
 
 def any_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
     given = list(conditions)
-    return exp.or_(*given) if given else exp.false()
+    return exp.or_(*given, copy=False) if given else exp.false()
+
+
+def negated(condition: exp.Expr) -> exp.Expr:
+    return exp.Not(this=_enclosed(condition))
+
+
+def _enclosed(part: exp.Expr) -> exp.Expr:
+    loose = isinstance(part, exp.Binary | exp.Not | exp.Predicate | exp.AtTimeZone)
+    return exp.Paren(this=part) if loose else part
 
 
 def select(columns: Iterable[exp.Expr], source: exp.Expr | None, where: exp.Expr | None = None) -> exp.Select:
     return exp.Select(
-        expressions=[each.copy() if each.parent else each for each in columns],
-        from_=exp.From(this=source.copy()) if source is not None else None,
-        where=exp.Where(this=where.copy()) if where is not None else None,
+        expressions=list(columns),
+        from_=exp.From(this=source) if source is not None else None,
+        where=exp.Where(this=where) if where is not None else None,
     )
 
 

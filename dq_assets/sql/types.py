@@ -41,7 +41,6 @@ _STORED_AS = {
 
 @cache
 def tree(type_: str) -> exp.DataType:
-    """The parsed type. It is shared, so copy it before putting it into a query."""
     if type_.strip('"') == BLANK:
         return exp.DataType(this=_T.NULL)
     parsed = exp.DataType.build(type_, dialect="duckdb")

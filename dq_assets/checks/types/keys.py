@@ -22,7 +22,7 @@ class _Key(OnColumns, ShareCheck):
 
     def repeats(self, data: Subject, skipped: exp.Expr) -> tuple[Repeated, exp.Expr]:
         """The count of rows whose key is repeated, and the condition that finds them."""
-        metric = Repeated(tuple(map(data.value, self.columns)), where=exp.not_(skipped))
+        metric = Repeated(tuple(map(data.value, self.columns)), where=trees.negated(skipped))
         keys = metric.within(data.where).repeated_keys(data.relation, data.by)
         return metric, exists(keys, same_key([*data.by, *metric.key], null_safe=True))
 
@@ -35,7 +35,7 @@ class Unique(_Key):
         return f"{self.key()} to be unique"
 
     def probe(self, data: Subject) -> Probe:
-        keyless = exp.and_(*map(data.missing, self.columns))
+        keyless = trees.both(*map(data.missing, self.columns))
         repeated, bad = self.repeats(data, keyless)
 
         def judge(rows: int, keyless: int, repeated: int) -> Verdict:
@@ -74,4 +74,4 @@ class Reference(_Key):
             ours.append(data.text(own) if as_text else data.column(own))
             theirs.append(trees.named(parent.text(other) if as_text else parent.column(other), f"dq_{place}"))
         found = exists(parent.relation.select(*theirs), same_key(ours, null_safe=False))
-        return exp.and_(exp.not_(exp.or_(*map(data.missing, self.columns))), exp.not_(found, copy=False))
+        return trees.both(trees.negated(trees.any_of(map(data.missing, self.columns))), trees.negated(found))

@@ -77,7 +77,7 @@ class Containment(_Listed):
         return f"{self.column} to be one of {wording.listing(self.values)}"
 
     def broken(self, data: Subject) -> exp.Expr:
-        return exp.not_(self.among(data), copy=False)
+        return trees.negated(self.among(data))
 
 
 @check_type("rule")
@@ -94,7 +94,7 @@ class Rule(ShareCheck):
         yield self.condition
 
     def broken(self, data: Subject) -> exp.Expr:
-        return exp.not_(data.condition(self.condition), copy=False)
+        return trees.negated(data.condition(self.condition))
 
     def untested(self, data: Subject) -> exp.Expr:
         return data.condition(self.condition).is_(exp.null())
