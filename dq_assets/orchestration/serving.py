@@ -29,8 +29,8 @@ def serve(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
     url, logs = f"http://{HOST}:{port}", project.folder.state / "logs"
     code = ["-m", "dq_assets.definitions", "-d", str(project.folder.root)]
     commands = {
-        "webserver": ["dagster_webserver", "-h", HOST, "-p", str(port), *code],
-        "daemon": ["dagster.daemon", "run", *code],
+        "webserver": ["-m", "dagster_webserver", "-h", HOST, "-p", str(port), *code],
+        "daemon": ["-m", "dagster._daemon", "run", *code],
     }
     environment = {**os.environ, "DAGSTER_HOME": str(dagster_home(project)), "DQ_PROJECT": str(project.folder.root)}
     # A shell starts background jobs with SIGINT ignored, and children would inherit that.
@@ -60,10 +60,10 @@ def _answers(url: str) -> bool:
 
 
 @contextmanager
-def _child(module: list[str], environment: dict[str, str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _child(arguments: list[str], environment: dict[str, str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as output:
-        command = [sys.executable, "-m", *module]
+        command = [sys.executable, *arguments]
         process = subprocess.Popen(
             command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
         )
