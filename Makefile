@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench pins
+.PHONY: install demo test lint docs bench pins
 
 install: .venv/installed
 
@@ -22,8 +22,12 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: install
+	$(BIN)/python -m dq_assets.pipeline.reference > docs/reference.md
+
 bench: install
 	$(BIN)/python -m benchmarks.backfill
+	$(BIN)/python -m benchmarks.checks
 
 # Records the versions that are installed now.
 pins:

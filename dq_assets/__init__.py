@@ -5,6 +5,7 @@ from typing import Any
 
 _HOMES = {
     "DqError": "dq_assets.errors",
+    "check": "dq_assets.pipeline.checking",
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 

@@ -1,6 +1,7 @@
 """The error that users see: where, what, and how to mend it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,6 +14,15 @@ class DqError(Exception):
 
 class QueryError(DqError):
     """The engine could not run a query."""
+
+
+@contextmanager
+def placed_at(place: object) -> Iterator[None]:
+    """Says where, for errors from code that does not know."""
+    try:
+        yield
+    except DqError as error:
+        raise DqError(str(error), place) from None
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

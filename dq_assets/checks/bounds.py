@@ -9,8 +9,8 @@ from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.checks.check import Verdict
 from dq_assets.checks.subject import Subject
+from dq_assets.checks.verdict import Verdict
 from dq_assets.project.model import Model, number
 from dq_assets.sql import trees
 

@@ -1,7 +1,7 @@
 """What all checks share. A type's class is its YAML keys, its reference entry and its sentence, all in one."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Self
@@ -11,23 +11,14 @@ from sqlglot import exp
 
 from dq_assets.checks import wording
 from dq_assets.checks.subject import Subject
+from dq_assets.checks.verdict import Verdict
+from dq_assets.metrics.metric import Aggregate, Metric
 from dq_assets.metrics.metric import Count as Rows
-from dq_assets.metrics.metric import Metric
 from dq_assets.project.model import Count, Lowered, Model, Names, Share
-from dq_assets.results import Severity, Status
+from dq_assets.results import Severity
 from dq_assets.sql import trees
 
 TYPES: dict[str, type["Check"]] = {}
-
-
-@dataclass(frozen=True)
-class Verdict:
-    status: Status
-    found: str
-    value: Any = None
-    failed_rows: int | None = None
-    only_warns: bool = False
-    badness: float = 0  # Ranks the groups of a check with `by`.
 
 
 @dataclass(frozen=True)
@@ -36,6 +27,9 @@ class Probe:
     judge: Callable[..., Verdict]  # Takes each metric's value by its name.
     bad: exp.Expr | None = None  # True for each row at fault.
     bad_rows: exp.Expr | None = None  # A query for them instead, where they are not the subject's own rows.
+
+    def aggregates(self) -> list[Aggregate]:
+        return [each for each in self.metrics.values() if isinstance(each, Aggregate)]
 
 
 def check_type(name: str) -> Callable[[type["Check"]], Any]:
@@ -58,7 +52,18 @@ class Check(Model):
 
     type_name: ClassVar[str]
     needs_rows: ClassVar[bool] = True
-    row_level: ClassVar[bool] = False
+    row_level: ClassVar[bool] = False  # Each row passes or fails, so bad ones can be quarantined.
+    looks_back: ClassVar[bool] = False  # It reads the table's own earlier days.
+    other_keys: ClassVar[tuple[str, ...]] = ()  # Those that `respell` accepts.
+
+    @model_validator(mode="after")
+    def _can_quarantine(self) -> Self:
+        if self.severity == "quarantine" and (not self.row_level or self.query):
+            raise ValueError(
+                "Only a share check of the table's own rows can quarantine, since only it tells which rows are bad. "
+                "Use `between` or `rule`, or the severity `block`."
+            )
+        return self
 
     def expects(self) -> str:
         """What must hold, in words that follow "Expected"."""
@@ -72,6 +77,14 @@ class Check(Model):
 
     def tested_columns(self) -> tuple[str, ...]:
         return ()
+
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns that it tests as they were written, so that a text file's `1.10` must not become 1.1."""
+        return ()
+
+    def needed_columns(self) -> Iterable[str] | None:
+        """The columns whose types it needs, besides those in its SQL. None means all."""
+        return [name for name in (*self.tested_columns(), *self.by) if name not in self.text_columns()]
 
     def tested_query(self) -> str | None:
         return self.query
@@ -97,6 +110,7 @@ class OnColumns(Check):
 
     columns: Names = Field(min_length=1, description="One or more columns. `column` is accepted too.")
 
+    other_keys: ClassVar[tuple[str, ...]] = ("column",)
     together: ClassVar[bool] = False  # The columns are one key, or one pair.
 
     @classmethod

@@ -1,27 +1,69 @@
-"""The schema check: a partition's columns against `columns:`, or else against what was last published."""
+"""A partition's columns against `columns:`, or else against what was last published."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.results import Result
-from dq_assets.sql import types
+from dq_assets.checks.verdict import Verdict
+from dq_assets.sql import trees, types
 from dq_assets.sql.delta_types import to_delta
 from dq_assets.sql.types import BLANK, Schema
 
-NAME = "schema"
+# How an undeclared column may change by itself: to a first fraction, a larger number, or a first time of day.
+_WIDER = {
+    "integer": ("integer", "decimal", "float"),
+    "decimal": ("decimal",),
+    "float": ("float",),
+    "date": ("timestamp",),
+}
 
 
 @dataclass(frozen=True)
-class Differences:
-    missing: tuple[str, ...] = ()
-    added: tuple[str, ...] = ()
-    retyped: tuple[str, ...] = ()
+class Contract:
+    declared: Schema
+    previous: Schema = field(default_factory=Schema)  # The columns of the published day before.
+    published: Schema = field(default_factory=Schema)  # The types of all published days.
+    implied: str | None = None  # The partition column, which needs no declaring.
+    misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a column from its type.
+
+    def judge(self, found: Schema) -> tuple[Verdict, exp.Expr | None]:
+        """The verdict, and the rows at fault if particular ones are."""
+        named = self.declared or self.previous or found
+        expected = {name: self.declared.get(name) or self.published.get(name) or named[name] for name in named}
+        if self.implied and self.implied in found and self.implied not in named:
+            expected[found.name(self.implied)] = self.published.get(self.implied, found[self.implied])
+        missing, added, changed = _differences(Schema(expected), found)
+        was = self.published.merged(Schema(expected))
+        retyped = [
+            name
+            for name in (*changed, *added)
+            if was.get(name, found[name]) != found[name]
+            and (name in self.declared or not _widens(was[name], found[name]))
+        ]
+        faults = [f"missing: {wording.listing(missing)}"] if missing else []
+        faults += [f"{name} holds {found[name]} that does not fit {was[name]}" for name in retyped]
+        blocks = bool(faults)
+        faults += [f"new: {wording.listing(added)}"] if added else []
+        if not faults:
+            return Verdict("pass", "none is", 0), None
+        mend = ". If the change is meant, approve it in `columns:`" if blocks or self.declared else ""
+        columns = tuple(dict.fromkeys((*retyped, *missing, *added)))
+        rows = [each for name, each in self.misfits.items() if name in retyped]
+        verdict = Verdict("fail", "; ".join(faults) + mend, len(columns), only_warns=not blocks, columns=columns)
+        return verdict, trees.any_of(rows) if rows else None
 
 
-def differences(expected: Schema, found: Schema) -> Differences:
+def _widens(old: str, new: str) -> bool:
+    return BLANK in (old, new) or types.kind(new) in _WIDER.get(types.kind(old), ())
+
+
+def _differences(expected: Schema, found: Schema) -> tuple[list[str], list[str], list[str]]:
+    """The missing, the added and the retyped columns."""
     if expected == found:
-        return Differences()  # The usual case, which saves the second that importing pandera takes.
+        return [], [], []  # The usual case, which saves the second that importing pandera takes.
     import deltalake
     import polars as pl
 
@@ -40,51 +82,9 @@ def differences(expected: Schema, found: Schema) -> Differences:
         contract.validate(pl.DataFrame(schema=dtypes(found)), lazy=True)
     except SchemaErrors as errors:
         faults = [(each.reason_code.name, each) for each in errors.schema_errors]
-        return Differences(
-            tuple(expected.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_DATAFRAME"),
-            tuple(found.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_SCHEMA"),
-            tuple(found.name(each.schema.name) for code, each in faults if code == "WRONG_DATATYPE"),
+        return (
+            [expected.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_DATAFRAME"],
+            [found.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_SCHEMA"],
+            [found.name(each.schema.name) for code, each in faults if code == "WRONG_DATATYPE"],
         )
-    return Differences()
-
-
-def widens(old: str, new: str) -> bool:
-    """Whether an undeclared column may change so by itself: a first value, or a first fraction or larger number."""
-    wider = {
-        "integer": ("integer", "decimal", "float"),
-        "decimal": ("decimal",),
-        "float": ("float",),
-        "date": ("timestamp",),
-    }
-    return BLANK in (old, new) or types.kind(new) in wider.get(types.kind(old), ())
-
-
-def judge_schema(found: Schema, declared: Schema, previous: Schema, published: Schema, implied: str | None) -> Result:
-    """`previous` has the columns of the day before, `published` the types of all days; `implied` needs no declaring."""
-    named = declared or previous or found
-    expected = {name: declared.get(name) or published.get(name) or named[name] for name in named}
-    if implied and implied in found and implied not in named:
-        expected[found.name(implied)] = published.get(implied, found[implied])
-    changes, was = differences(Schema(expected), found), published.merged(Schema(expected))
-    retyped = [
-        name
-        for name in (*changes.retyped, *changes.added)
-        if was.get(name, found[name]) != found[name] and (name in declared or not widens(was[name], found[name]))
-    ]
-    faults = [f"missing: {wording.listing(changes.missing)}"] if changes.missing else []
-    faults += [f"{name} is {found[name]} and does not fit {was[name]}" for name in retyped]
-    blocks = bool(faults)
-    faults += [f"new: {wording.listing(changes.added)}"] if changes.added else []
-    source = "the columns in `columns:`" if declared else "the columns that were last published"
-    mend = " If the change is meant, approve it in `columns:`." if blocks or (faults and declared) else ""
-    return Result(
-        name=NAME,
-        type=NAME,
-        severity="warn" if faults and not blocks else "block",
-        status="fail" if faults else "pass",
-        failed=bool(faults),
-        message=f"Expected {source}; {'; '.join(faults) or 'they match'}.{mend}",
-        value=len(changes.missing) + len(retyped) + len(changes.added),
-        limit="no differences",
-        columns=tuple(dict.fromkeys((*retyped, *changes.missing, *changes.added))),
-    )
+    return [], [], []

@@ -1,39 +1,57 @@
 """From measured numbers to a check's result, over all of its groups."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe, Verdict
+from dq_assets.checks import privacy, wording
+from dq_assets.checks.check import Check, Probe
+from dq_assets.checks.verdict import Verdict
 from dq_assets.results import Result
 
-_WORST_FIRST = ("fail", "no_data", "pass")
 
-
-def judge(check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[str, Any]]) -> Verdict:
+def judge(
+    check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[str, Any]], sensitive: Collection[str] = ()
+) -> Verdict:
     """The verdict of the worst group."""
     if not check.by:
-        return probe.judge(**groups[()])
+        return _discreet(probe, probe.judge(**groups[()]), sensitive)
     # A group that `where` leaves empty is no group.
     verdicts = {
-        group: probe.judge(**values) for group, values in groups.items() if any(each for each in values.values())
+        group: probe.judge(**values)
+        for group, values in groups.items()
+        if any(value != probe.metrics[name].of_no_rows for name, value in values.items())
     }
     if not verdicts:
         return probe.judge(**{name: metric.of_no_rows for name, metric in probe.metrics.items()})
 
+    def failing(verdict: Verdict) -> bool:
+        return verdict.status == "fail" or (verdict.status == "no_data" and not (verdict.excused or check.allow_empty))
+
     def rank(group: tuple[Any, ...]) -> tuple[object, ...]:
         verdict = verdicts[group]
-        return verdict.only_warns + _WORST_FIRST.index(verdict.status) * 0.75, -verdict.badness, str(group)
+        return not failing(verdict), verdict.only_warns, verdict.status == "no_data", -verdict.badness, str(group)
 
     worst = min(verdicts, key=rank)
-    failing = sum(verdict.status != "pass" for verdict in verdicts.values())
-    counts = [verdict.failed_rows for verdict in verdicts.values() if verdict.failed_rows is not None]
-    place = ", ".join(f"{name}={wording.shown(value)}" for name, value in zip(check.by, worst, strict=True))
+    verdict, failed = _discreet(probe, verdicts[worst], sensitive), sum(map(failing, verdicts.values()))
+    counts = [each.failed_rows for each in verdicts.values() if each.failed_rows is not None]
+    place = ", ".join(
+        f"{name}={privacy.HIDDEN if name.lower() in sensitive else wording.shown(value)}"
+        for name, value in zip(check.by, worst, strict=True)
+    )
     found = f"it holds in all {len(verdicts):,} groups"
-    if failing:
-        found = f"{failing:,} of {len(verdicts):,} groups failed, worst {place}: {verdicts[worst].found}"
-    return replace(verdicts[worst], found=found, failed_rows=sum(counts) if counts else None)
+    if failed:
+        found = f"{failed:,} of {len(verdicts):,} groups failed, worst {place}: {verdict.found}"
+    return replace(verdict, found=found, failed_rows=sum(counts) if counts else None)
+
+
+def _discreet(probe: Probe, verdict: Verdict, sensitive: Collection[str]) -> Verdict:
+    """An aggregate, such as the greatest value, can be one person's value."""
+    if sensitive and any(privacy.reveals(each.function, sensitive) for each in probe.aggregates()):
+        return replace(
+            verdict, value=None, found=f"it {'is' if verdict.status == 'pass' else 'is not'} {privacy.HIDDEN}"
+        )
+    return verdict
 
 
 def sentence(check: Check) -> str:
@@ -42,17 +60,19 @@ def sentence(check: Check) -> str:
 
 
 def result_of(check: Check, verdict: Verdict, allow_empty: bool = False) -> Result:
-    excused = verdict.status == "no_data" and (check.allow_empty or allow_empty)
+    excused = verdict.status == "no_data" and (verdict.excused or check.allow_empty or allow_empty)
+    severity = "warn" if verdict.only_warns else check.severity
     message = f"{sentence(check)}; {verdict.found}."
     return Result(
         name=check.name,
         type=check.type_name,
-        severity="warn" if verdict.only_warns else check.severity,
+        # Bad rows that cannot be found cannot be set aside.
+        severity="block" if severity == "quarantine" and verdict.status == "error" else severity,
         status=verdict.status,
         failed=verdict.status != "pass" and not excused,
         message=f"The check could not run: {verdict.found}" if verdict.status == "error" else message,
         value=verdict.value,
         limit=check.limit(),
         failed_rows=verdict.failed_rows,
-        columns=check.tested_columns(),
+        columns=verdict.columns or check.tested_columns(),
     )

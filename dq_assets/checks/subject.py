@@ -1,15 +1,21 @@
 """The rows that a check looks at, and the one place that says what counts as a missing value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from typing import Any
 
 from sqlglot import exp
 
+from dq_assets.checks.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import NUMBERS, TEXT, TIMES
+
+
+def _no_history(steps: Sequence[int] | None) -> list[Relation]:
+    raise DqError("This check compares a project's table with its own earlier days, and there are none here.")
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,12 @@ class Subject:
     relation: Relation
     table: Callable[[str], Relation]  # What a table's name means in a check's SQL.
     whole: Callable[[str], Relation]  # All that a table has published.
+    frame: Callable[[exp.Expr], Any]  # A query's rows in Polars, for users' own code.
+    now: datetime
+    # The published days that lie so many days back; None asks for the nearest.
+    earlier: Callable[[Sequence[int] | None], list[Relation]] = _no_history
+    contract: Contract | None = None
+    sensitive: frozenset[str] = frozenset()  # In lower case.
     day: date | None = None
     timezone: str = "UTC"
     dialect: str = "duckdb"

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli import reading, running
+from dq_assets.cli import checking, reading, running
+from dq_assets.cli.as_json import print_json
 from dq_assets.errors import DqError
 
 # Rich's help pages would take longer to import than all the rest.
@@ -20,6 +21,8 @@ for command in (
     reading.why,
     reading.query,
     running.up,
+    checking.check,
+    checking.schema,
 ):
     app.command()(command)
 
@@ -50,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="dq")
     except (DqError, OSError) as error:
-        from dq_assets.cli.output import lit, print_json, say
+        from dq_assets.cli.output import lit, say
 
         message = (
             f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)

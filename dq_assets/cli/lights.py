@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rich.text import Text
 
-from dq_assets.cli.output import lit, print_table, say, size
+from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
 from dq_assets.pipeline.status import Cause, Standing, State
 
@@ -75,7 +75,7 @@ def print_causes(causes: Sequence[Cause]) -> None:
         for result in cause.failed:
             say(f"{indent} ", lit("red" if result.severity == "block" else "yellow", result.name + ":"), result.message)
             for sample in result.samples[:3]:
-                say(f"{indent}    {', '.join(f'{name}={value}' for name, value in list(sample.items())[:8])}")
+                say(f"{indent}    {sample_line(sample)}")
             if result.query and len(result.query) < 2000:
                 say(f"{indent}    Find them: {result.query}")
         if standing.latest.staging:

@@ -30,3 +30,21 @@ First = Annotated[date | None, day_option("--from", "The first day.")]
 Last = Annotated[date | None, day_option("--to", "The last day.")]
 TableName = Annotated[str, typer.Argument(metavar="TABLE", help="A table, such as raw.orders.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The Dagster UI's port, on loopback.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder, glob, Delta table or DuckDB file.")]
+ReadSettings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="How to read the data, as in --set encoding=cp1252 --set null_values=NA."
+    ),
+]
+
+
+def settings_of(pairs: list[str] | None) -> dict[str, Any]:
+    """A key that is given more than once makes a list."""
+    found: dict[str, list[str]] = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"`{pair}` should look like encoding=cp1252.", param_hint="--set")
+        found.setdefault(key, []).append(value)
+    return {key: values if len(values) > 1 else values[0] for key, values in found.items()}

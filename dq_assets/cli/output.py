@@ -1,16 +1,13 @@
 """Printing. Users' text is never read as markup or as terminal codes."""
 
-import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-
-from dq_assets.results import plain
 
 _COLOURS = {
     **dict.fromkeys(("green", "pass"), "green"),
@@ -40,8 +37,8 @@ def lit(state: str, text: str | None = None) -> Text:
     return Text(safe(text or state), style=_COLOURS.get(state, ""))
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(plain(value), indent=2))
+def sample_line(row: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={'NULL' if value is None else value}" for name, value in list(row.items())[:8])
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], null: str = "") -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dq_assets.cli.as_json import print_json
 from dq_assets.cli.options import Json, Partition, ProjectDir, TableName
 
 _ROWS_SHOWN = 200
@@ -14,7 +15,7 @@ def validate(project: ProjectDir = None, json: Json = False) -> None:
 
     Example: dq validate --project shop
     """
-    from dq_assets.cli.output import lit, print_json, say
+    from dq_assets.cli.output import lit, say
     from dq_assets.pipeline import validation
     from dq_assets.pipeline.project import Project
 
@@ -43,7 +44,7 @@ def status(
 
     standings = statuses.status(Project(project), [table] if table else [])
     if json:
-        output.print_json([each.to_dict() for each in standings])
+        print_json([each.to_dict() for each in standings])
     elif not standings:
         output.say("Nothing has been run yet. Start with `dq run`.")
     else:
@@ -56,7 +57,7 @@ def why(table: TableName, partition: Partition = None, project: ProjectDir = Non
 
     Example: dq why mart.revenue --partition 2026-01-03
     """
-    from dq_assets.cli import lights, output
+    from dq_assets.cli import lights
     from dq_assets.pipeline import status as statuses
     from dq_assets.pipeline.project import Project
     from dq_assets.pipeline.selection import one_partition
@@ -65,7 +66,7 @@ def why(table: TableName, partition: Partition = None, project: ProjectDir = Non
     asked = opened.table(table)
     causes = statuses.why(opened, asked, one_partition(asked, partition))
     if json:
-        output.print_json([each.to_dict() for each in causes])
+        print_json([each.to_dict() for each in causes])
     else:
         lights.print_causes(causes)
     raise typer.Exit(int(causes[0].standing is None or causes[0].standing.state in lights.STOPPED))
@@ -80,7 +81,7 @@ def query(
 
     Example: dq query "select city, count(*) from raw.orders group by 1"
     """
-    from dq_assets.cli.output import print_json, print_table, say
+    from dq_assets.cli.output import print_table, say
     from dq_assets.pipeline import query as queries
     from dq_assets.pipeline.project import Project
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dq_assets.cli.as_json import print_json
 from dq_assets.cli.options import First, Json, Last, Partition, Port, ProjectDir
 from dq_assets.errors import DqError
 
@@ -126,7 +127,7 @@ def _run(project: "Project", selection: "Selection", json: bool) -> int:
     days = {table.name: set(ran.days[table.name] if selection.first else table.days()) for table in selection.tables}
     standings = [each for each in status(project, list(days)) if each.latest.day in days[each.latest.table]]
     if json:
-        output.print_json([each.to_dict() for each in standings])
+        print_json([each.to_dict() for each in standings])
     elif not project.tables:
         output.say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
     else:

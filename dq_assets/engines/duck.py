@@ -3,13 +3,14 @@
 import re
 import shutil
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 from sqlglot import exp
@@ -86,6 +87,17 @@ class Engine:
             self._connection.register(name, frame)
         return self._named(name)
 
+    def attach(self, file: Path) -> str:
+        """Opens a DuckDB file for reading, and returns the name that it goes by."""
+        name = f"dq_file_{zlib.crc32(bytes(file.resolve()))}"
+        self._run(f"ATTACH IF NOT EXISTS {_quoted(file)} AS {name} (READ_ONLY, TYPE duckdb)")
+        self._undo.append(f"DETACH DATABASE IF EXISTS {name}")
+        return name
+
+    def export(self, query: exp.Expr, path: Path, format_: Literal["csv", "parquet"]) -> int:
+        [(rows,)] = self._run(f"COPY ({trees.to_sql(query)}) TO {_quoted(path)} (FORMAT {format_})")
+        return int(rows)
+
     def bind(self, name: str, relation: Relation) -> None:
         """Lets SQL read the rows as `schema.table`."""
         schema, table = (trees.to_sql(trees.identifier(part)) for part in name.split("."))
@@ -100,8 +112,7 @@ class Engine:
         ]
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"{name}-0.parquet"
-        target = trees.to_sql(trees.literal(str(path)))
-        [(rows,)] = self._run(f"COPY ({trees.to_sql(relation.select(*columns))}) TO {target} (FORMAT parquet)")
+        rows = self.export(relation.select(*columns), path, "parquet")
         schema = Schema({name: t if t == BLANK else types.storable(t) for name, t in relation.schema.items()})
         return Written(Relation(read_parquet([str(path)]), schema, (str(path),)), rows, path.stat().st_size)
 
@@ -137,6 +148,10 @@ class Engine:
 def open_engine(timezone: str = "UTC", connection: duckdb.DuckDBPyConnection | None = None) -> Iterator[Engine]:
     with tempfile.TemporaryDirectory(prefix="dq-") as scratch, connection or duckdb.connect(config=CONFIG) as opened:
         yield Engine(opened, timezone, Path(scratch))
+
+
+def _quoted(path: Path) -> str:
+    return trees.to_sql(trees.literal(str(path)))
 
 
 def _type_name(type_: Any) -> str:

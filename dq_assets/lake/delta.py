@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -28,6 +28,7 @@ class Snapshot:
     schema: Schema = field(default_factory=Schema)
     partition_by: str | None = None
     files: Mapping[date | None, Sequence[str]] = field(default_factory=dict)
+    rows: Mapping[date | None, int] = field(default_factory=dict)
     delta: Any = None
 
     def attempt(self, day: date | None) -> str:
@@ -61,6 +62,14 @@ class Lake:
     def discard(self, table: str, attempt: str) -> None:
         shutil.rmtree(self.staging(table, attempt), ignore_errors=True)
 
+    def quarantine(self, table: str, attempt: str) -> Path:
+        """Kept by attempt, so the commit that publishes the good rows makes these the day's bad rows too."""
+        return self.root / "_quarantine" / table / attempt
+
+    def abandon(self, table: str, attempt: str) -> None:
+        self.discard(table, attempt)
+        shutil.rmtree(self.quarantine(table, attempt), ignore_errors=True)
+
     def snapshot(self, table: str) -> Snapshot:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
@@ -70,17 +79,20 @@ class Lake:
             return Snapshot()
         try:
             delta = DeltaTable(folder)
-            paths = delta.get_add_actions().column("path").to_pylist()
+            actions = delta.get_add_actions()
+            listed = sorted(zip(*(actions.column(name).to_pylist() for name in ("path", "num_records")), strict=True))
         except DeltaError as error:
             raise DqError(f"The Delta table cannot be opened: {str(error).splitlines()[0]}", folder) from None
         partition_by = next(iter(delta.metadata().partition_columns), None)
         files: dict[date | None, list[str]] = defaultdict(list)
-        for path in sorted(paths):
+        rows: Counter[date | None] = Counter()
+        for path, count in listed:
             day = date.fromisoformat(path.partition("=")[2][:10]) if partition_by else None
             files[day].append(f"{folder}{os.sep}{path}")
+            rows[day] += count
         columns = from_delta(delta.schema().to_json()).items()
         schema = Schema((name, type_) for name, type_ in columns if name != DAY_COLUMN)
-        return Snapshot(delta.version(), schema, partition_by, dict(files), delta)
+        return Snapshot(delta.version(), schema, partition_by, dict(files), rows, delta)
 
     def partition_by(self, table: str, before: Snapshot, column: str | None, schema: Schema) -> str | None:
         own = (

@@ -67,6 +67,7 @@ class Attempt:
     rows: int | None = None
     bytes: int | None = None
     files: int | None = None
+    quarantined: int = 0
     seconds: float = 0  # Its own work, and its share of what a range did together.
     schema: Mapping[str, str] = field(default_factory=dict)
     inputs: Mapping[str, str] = field(default_factory=dict)  # The attempt that wrote each input partition it read.
@@ -81,7 +82,7 @@ class Attempt:
 @dataclass(frozen=True)
 class Partition:
     latest: Attempt
-    published: Attempt | None
+    published: Attempt | None  # For an external table, the last that passed; its data may be gone.
 
 
 def label(table: str, day: date | None) -> str:

@@ -19,6 +19,7 @@ _ATTEMPT = {
     "rows": "row_count",
     "bytes": "byte_count",
     "files": "file_count",
+    "quarantined": "quarantined_count",
     "seconds": "seconds",
     "inputs": "inputs",
     "signature": "source_signature",

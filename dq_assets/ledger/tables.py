@@ -27,6 +27,7 @@ attempts = sa.Table(
     sa.Column("row_count", sa.BigInteger),
     sa.Column("byte_count", sa.BigInteger),
     sa.Column("file_count", sa.Integer),
+    sa.Column("quarantined_count", sa.BigInteger, nullable=False),
     sa.Column("seconds", sa.Double, nullable=False),
     sa.Column("column_types", sa.JSON, nullable=False),
     sa.Column("inputs", sa.JSON, nullable=False),

@@ -18,6 +18,7 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
         "dagster/partition_row_count" if attempt.day else "dagster/row_count": attempt.rows or 0,
         "rows": attempt.rows or 0,
         "bytes": attempt.bytes or 0,
+        "quarantined": attempt.quarantined if project.tables[attempt.table].quarantines else None,
         "files": attempt.files or 0,
         "duration_seconds": round(attempt.seconds, 3),
         "light": attempt.light or attempt.outcome,

@@ -91,7 +91,9 @@ def _checks(table: Table) -> Iterator[tuple[str, str, bool]]:
     """The name and description of each check, and whether it blocks."""
     yield "schema", "No column is lost or retyped. A new column is a warning.", True
     if table.partition:
-        yield "in_partition", "Every row belongs to the partition's day.", True
+        yield "in_partition", "Every row belongs to the partition's day.", table.partition.outside != "quarantine"
+    if table.quarantines:
+        yield "quarantined_share", "Not too many of the rows are quarantined.", True
     if not table.file.allow_empty:
         yield "not_emptied", "A version with no rows does not replace one that has some.", True
     for check in table.checks:

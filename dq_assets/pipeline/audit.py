@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from dq_assets.checks import judging
-from dq_assets.checks.check import Check, Probe, Verdict
+from dq_assets.checks import judging, privacy
+from dq_assets.checks.check import Check, Probe
 from dq_assets.checks.subject import Subject
+from dq_assets.checks.verdict import Verdict
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count, Metric
 from dq_assets.metrics.plain import Values
 from dq_assets.metrics.planner import Request, measure
-from dq_assets.pipeline.evidence import with_evidence
+from dq_assets.metrics.sorting import Repeats
+from dq_assets.pipeline.evidence import Evidence, Fault
 from dq_assets.results import Result
-from dq_assets.sql import trees
+from dq_assets.sql import trees, user_sql
 from dq_assets.sql.relation import Relation
 
 
@@ -27,46 +29,53 @@ class Audit:
 
 
 @dataclass(frozen=True)
+class Finding:
+    result: Result
+    fault: Fault | None = None  # Its bad rows, if it has any; it may have passed all the same.
+
+
+@dataclass(frozen=True)
 class _Plan:
     subject: Subject
     probe: Probe
     metrics: dict[str, Metric]
 
-    @property
-    def request(self) -> Request:
-        return Request(self.subject.relation, list(self.metrics.values()), self.subject.by)
 
-    @property
-    def bad_rows(self) -> exp.Expr | None:
-        if self.probe.bad is None:
-            return self.probe.bad_rows
-        return self.subject.relation.select(where=trees.all_of(self.subject.where, self.probe.bad))
-
-
-def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Result]]:
-    """For each audit, one result a check. A check that cannot run is an `error`, and the others go on."""
+def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Finding]]:
+    """For each audit, one finding a check. A check that cannot run is an `error`, and the others go on."""
     plans = [[_plan(engine, check, audit.subject) for check in audit.checks] for audit in audits]
     everything = Count()
-    requests = [Request(audit.subject.relation, [everything]) for audit in audits]
-    requests += [plan.request for planned in plans for plan in planned if isinstance(plan, _Plan)]
-    measured = measure(engine, requests)
-    answers = iter(measured[len(audits) :])
-    found = []
-    for audit, planned, size in zip(audits, plans, measured, strict=False):
-        empty = not isinstance(size, DqError) and size[()][everything] == 0
-        found.append(
-            [
-                _result(engine, check, plan, next(answers), empty, audit.allow_empty)
-                if isinstance(plan, _Plan)
-                else _error(check, plan)
-                for check, plan in zip(audit.checks, planned, strict=True)
-            ]
+    requests = [
+        Request(
+            audit.subject.relation,
+            [everything] if any(each.needs_rows or each.row_level for each in audit.checks) else [],
         )
+        for audit in audits
+    ]
+    runnable = (each for planned in plans for each in planned if isinstance(each, _Plan))
+    requests += [Request(each.subject.relation, list(each.metrics.values()), each.subject.by) for each in runnable]
+    measured = measure(engine, requests)
+    answers, found = iter(measured[len(audits) :]), []
+    for audit, planned, size in zip(audits, plans, measured, strict=False):
+        rows = None if isinstance(size, DqError) else size[()].get(everything)
+        evidence, findings = Evidence(engine, audit.subject.relation, rows), []
+        for check, plan in zip(audit.checks, planned, strict=True):
+            try:
+                if isinstance(plan, DqError):
+                    raise plan
+                findings.append(_finding(check, plan, next(answers), evidence, audit.allow_empty))
+            except DqError as error:
+                message = privacy.without_values(str(error)) if audit.subject.sensitive else str(error)
+                findings.append(Finding(judging.result_of(check, Verdict("error", message))))
+        found.append(findings)
     return found
 
 
 def _plan(engine: Engine, check: Check, data: Subject) -> _Plan | DqError:
     try:
+        if check.query and data.sensitive:
+            written = user_sql.query(check.query, data.day, data.dialect)
+            data = replace(data, sensitive=privacy.derived(written, data.sensitive))
         if text := check.tested_query():
             query = data.query(text)
             data = replace(data, relation=Relation.of(query, engine.describe(query)))
@@ -75,25 +84,30 @@ def _plan(engine: Engine, check: Check, data: Subject) -> _Plan | DqError:
         probe = check.probe(data)
     except DqError as error:
         return error
-    return _Plan(data, probe, {name: metric.within(where) for name, metric in probe.metrics.items()})
+    return _Plan(data, probe, {name: each if each.on else each.within(where) for name, each in probe.metrics.items()})
 
 
-def _result(
-    engine: Engine, check: Check, plan: _Plan, values: Values | DqError, empty: bool, allow_empty: bool
-) -> Result:
+def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evidence, allow_empty: bool) -> Finding:
     if isinstance(values, DqError):
-        return _error(check, values)
-    if empty and check.needs_rows:
-        return judging.result_of(check, Verdict("no_data", "there are no rows"), allow_empty)
+        raise values
+    if evidence.rows == 0 and check.needs_rows:
+        return Finding(judging.result_of(check, Verdict("no_data", "there are no rows"), allow_empty))
+    data, probe = plan.subject, plan.probe
     groups = {group: {name: each[metric] for name, metric in plan.metrics.items()} for group, each in values.items()}
-    try:
-        result = judging.result_of(check, judging.judge(check, plan.probe, groups))
-        if result.status == "fail" and (bad_rows := plan.bad_rows) is not None:
-            return with_evidence(engine, result, bad_rows)
-    except DqError as error:
-        return _error(check, error)
-    return result
+    verdict = judging.judge(check, probe, groups, data.sensitive)
+    result, fault = judging.result_of(check, verdict), None
+    if verdict.bad_frame is not None:
+        fault = Fault(evidence.engine.from_frame(verdict.bad_frame), sensitive=data.sensitive, queryable=False)
+    elif probe.bad_rows is not None:
+        fault = Fault(Relation.of(probe.bad_rows, evidence.engine.describe(probe.bad_rows)), sensitive=data.sensitive)
+    elif probe.bad is not None:
+        fault = Fault(data.relation, trees.all_of(data.where, probe.bad), data.sensitive, _suspects(groups, data.where))
+    if fault is None or not (result.status == "fail" or result.failed_rows):
+        return Finding(result)
+    return Finding(evidence.add(result, fault) if result.status == "fail" else result, fault)
 
 
-def _error(check: Check, error: DqError) -> Result:
-    return judging.result_of(check, Verdict("error", str(error)))
+def _suspects(groups: dict[tuple[object, ...], dict[str, object]], where: exp.Expr | None) -> exp.Expr | None:
+    """Sorting a key tells which keys are repeated, which saves finding them a second time."""
+    found = next((value.rows for value in groups.get((), {}).values() if isinstance(value, Repeats)), None)
+    return None if found is None else trees.all_of(where, found)

@@ -6,29 +6,27 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from dq_assets.checks import contract
-from dq_assets.checks.built_in import InPartition, not_emptied
-from dq_assets.checks.check import Check
+from dq_assets.checks import privacy
+from dq_assets.checks.built_in import not_emptied
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.lake.delta import Part, Snapshot
 from dq_assets.ledger.records import Attempt, Outcome, now
-from dq_assets.pipeline import staging
-from dq_assets.pipeline.audit import Audit, run_audits
+from dq_assets.pipeline import quarantine, staging, table_audits
+from dq_assets.pipeline.audit import Audit, Finding, run_audits
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.evidence import with_evidence
 from dq_assets.pipeline.inputs import Inputs
 from dq_assets.pipeline.origin import Origin
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.publishing import publish
 from dq_assets.pipeline.settle import record, settled
 from dq_assets.pipeline.staging import Staged
-from dq_assets.project.source import ReadOptions
 from dq_assets.results import Result, light_of
 from dq_assets.sources.conversion import Wanted
-from dq_assets.sources.days import day_of
-from dq_assets.sql import trees
 from dq_assets.sql.types import Schema
+
+Day = date | None
+_CLOSED = "No data is expected on this day."
 
 
 class Batch:
@@ -36,160 +34,180 @@ class Batch:
         self, project: Project, engine: Engine, table: Table, origin: Origin | None, started: Sequence[Attempt]
     ) -> None:
         self.project, self.engine, self.table, self.origin = project, engine, table, origin
-        self.schema = Schema() if table.file.external else project.lake.snapshot(table.name).schema
-        # A day's rows can depend on the day before: through its types if it is the first, or by reading it.
-        alone = table.name in table.inputs or not (self.schema or table.file.external)
+        self.lake = Snapshot() if table.file.external else project.lake.snapshot(table.name)
+        self.wanted = Wanted(Schema(table.file.columns), self.lake.schema)
+        # A day can depend on the day before: by reading it, or through its types if it is the first.
+        alone = table.runs_in_order or not (self.lake.schema or table.file.external)
         self.attempts = {each.day: replace(each, started=now()) for each in (started[:1] if alone else started)}
-        days = list(self.attempts)
-        self.known = project.attempts.partitions(table.name, days[0], days[-1])
-        self.inputs = Inputs(project, engine, table, days)
-        self.staged: dict[date | None, Staged] = {}
+        self.days = list(self.attempts)
+        self.known = project.attempts.partitions(table.name, self.days[0], self.days[-1])
+        self.inputs = Inputs(project, engine, table, self.days)
+        self.staged: dict[Day, Staged] = {}
+        self.findings: dict[Day, list[Finding]] = {}
 
     def run(self) -> list[Attempt]:
         """The attempts that ended. Days after one that changed the table's schema are left to the next batch."""
-        began = time.perf_counter()
+        began, table, inputs = time.perf_counter(), self.table, self.inputs
         self._each(self._gate)
-        self._audit(self._demands)
+        self._audit(lambda day: table_audits.demands(table, inputs, day))
         self._each(self._stop_if_red)
         self._each(self._stage)
-        self._audit(self._own_checks)
+        if table.quarantines:
+            self._audit(
+                lambda day: [table_audits.own(self.engine, table, inputs, day, self.staged[day], quarantining=True)]
+            )
+            self._each(self._quarantine)
+        self._audit(
+            lambda day: [table_audits.own(self.engine, table, inputs, day, self.staged[day], quarantining=False)]
+        )
         try:
-            self.inputs.confirm()
+            inputs.confirm()
         except DqError as error:
             for day in self._open():
-                self._end(day, "error", light="red", message=str(error))
-        with settled(self.project, self.table) as snapshot:
-            if snapshot.schema != self.schema:
-                return []  # Another run changed the schema meanwhile, so these rows may have the wrong types.
-            share = (time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())) / len(
-                self.attempts
-            )
-            ended = self._publish(snapshot, [replace(each, seconds=each.seconds + share) for each in self._judged()])
-            record(self.project, self.table, ended)
+                self._fail(day, error)
+        with settled(self.project, table) as snapshot:
+            if self._overtaken(snapshot):
+                return []
+            shared = time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())
+            judged = [replace(each, seconds=each.seconds + shared / len(self.days)) for each in self._judged()]
+            ended = self._publish(snapshot, judged)
+            record(self.project, table, ended)
         return ended
 
-    def _open(self) -> list[date | None]:
+    def _open(self) -> list[Day]:
         return [day for day, attempt in self.attempts.items() if attempt.outcome == "running"]
 
-    def _note(self, day: date | None, **fields: Any) -> None:
+    def _note(self, day: Day, **fields: Any) -> None:
         self.attempts[day] = replace(self.attempts[day], **fields)
 
-    def _end(self, day: date | None, outcome: Outcome, **fields: Any) -> None:
-        self._note(day, outcome=outcome, ended=now(), **fields)
-        if outcome != "withheld":
-            self.project.lake.discard(self.table.name, self.attempts[day].id)
-            self._note(day, staging=None)
+    def _add(self, day: Day, *results: Result) -> None:
+        found = (*self.attempts[day].results, *results)
+        self._note(
+            day, results=found, findings=tuple(each.name for each in found if each.failed), light=light_of(found)
+        )
 
-    def _each(self, step: Callable[[date | None], None]) -> None:
+    def _end(self, day: Day, outcome: Outcome, message: str, **fields: Any) -> None:
+        self._note(day, outcome=outcome, ended=now(), message=message, **fields)
+        if outcome != "withheld":
+            self.project.lake.abandon(self.table.name, self.attempts[day].id)
+            self._note(day, staging=None, quarantined=0)
+        if outcome in ("closed", "missing"):
+            self._note(day, light=None, results=(), findings=())
+
+    def _fail(self, day: Day, error: Exception) -> None:
+        self._end(day, "error", privacy.without_values(str(error)) if self.table.sensitive else str(error), light="red")
+
+    def _each(self, step: Callable[[Day], None]) -> None:
         """Takes each open day through a step. One day's error ends that day alone."""
         for day in self._open():
             began = time.perf_counter()
             try:
                 step(day)
             except (DqError, OSError) as error:
-                self._end(day, "error", light="red", message=str(error))
+                self._fail(day, error)
             self._note(day, seconds=self.attempts[day].seconds + time.perf_counter() - began)
 
-    def _audit(self, audits_of: Callable[[date | None], list[Audit]]) -> None:
-        planned: list[tuple[date | None, Audit]] = []
+    def _audit(self, audits_of: Callable[[Day], list[Audit]]) -> None:
+        planned: list[tuple[Day, Audit]] = []
         self._each(lambda day: planned.extend((day, each) for each in audits_of(day)))
-        for (day, _), results in zip(planned, run_audits(self.engine, [each for _, each in planned]), strict=True):
-            self._add(day, *results)
+        for (day, _), findings in zip(planned, run_audits(self.engine, [each for _, each in planned]), strict=True):
+            self.findings[day] = findings
+            self._add(day, *(each.result for each in findings))
 
-    def _add(self, day: date | None, *results: Result) -> None:
-        found = (*self.attempts[day].results, *results)
-        findings = tuple(each.name for each in found if each.failed)
-        self._note(day, results=found, findings=findings, light=light_of(found))
-
-    def _gate(self, day: date | None) -> None:
+    def _gate(self, day: Day) -> None:
         clearance = self.inputs.clearances[day]
         self._note(day, inputs=clearance.versions, signature=self.origin and self.origin.signature(day))
         if self.origin and not self.origin.located(day).files:
             if self.table.is_closed(day) and not self._had_rows(day):
-                self._end(day, "closed", message="No data is expected on this day.")
+                self._end(day, "closed", _CLOSED)
             else:
-                self._end(day, "missing", message=f"There is nothing at {self.origin.located(day).path}.")
+                self._end(day, "missing", f"There is nothing at {self.origin.located(day).path}.")
+        elif clearance.closed and self._had_rows(day):
+            raise DqError("Its inputs are closed on this day, but a version with rows is published. Mend the calendar.")
         elif clearance.closed:
-            self._end(day, "closed", message="No data is expected on this day.")
+            self._end(day, "closed", _CLOSED)
         elif clearance.blockers:
-            self._end(day, "blocked", blockers=clearance.blockers, message=f"{clearance.blockers[0]}.")
+            self._end(day, "blocked", f"{clearance.blockers[0]}.", blockers=clearance.blockers)
 
-    def _demands(self, day: date | None) -> list[Audit]:
-        return [
-            Audit(
-                self.inputs.subject(name, self.inputs.shown(name, day), day), use.demands, self.table.file.allow_empty
-            )
-            for name, use in self.table.inputs.items()
-            if use.demands and self.inputs.clearances[day].shown[name]
-        ]
+    def _stop_if_red(self, day: Day) -> None:
+        if blocking := [each.name for each in self.attempts[day].results if each.failed and each.severity == "block"]:
+            self._end(day, "withheld", ", ".join(blocking))
 
-    def _stop_if_red(self, day: date | None) -> None:
-        if self.attempts[day].light == "red":
-            blocking = [each.name for each in self.attempts[day].results if each.failed and each.severity == "block"]
-            self._end(day, "withheld", message=", ".join(blocking))
-
-    def _stage(self, day: date | None) -> None:
-        table, wanted = self.table, Wanted(Schema(self.table.file.columns), self.schema)
-        folder = self.project.lake.staging(table.name, self.attempts[day].id)
+    def _stage(self, day: Day) -> None:
+        table, folder = self.table, self.project.lake.staging(self.table.name, self.attempts[day].id)
         if self.origin is None:
-            staged = staging.build(self.engine, table, day, self.inputs.feeding(day), wanted, folder)
+            staged = staging.build(self.engine, table, day, self.inputs.feeding(day), self.wanted, folder)
         elif table.file.external:
-            staged = staging.inspect(self.engine, self.origin, day, wanted)
+            staged = staging.inspect(self.engine, self.origin, day, self.wanted)
         else:
-            staged = staging.load(self.engine, self.origin, day, wanted, folder)
-        self.staged[day] = staged
-        files = len(self.origin.located(day).files) if self.origin and table.file.external else len(staged.files)
-        self._note(day, rows=staged.rows, bytes=staged.bytes, files=files, schema=dict(staged.relation.schema))
+            staged = staging.load(self.engine, self.origin, day, self.wanted, folder)
+        self._staged(day, staged)
         self._note(day, staging=str(folder) if staged.files else None, digest=self.origin and self.origin.digest(day))
-        if not staged.rows and table.is_closed(day) and not self._had_rows(day):
-            self._end(day, "closed", light=None, results=(), findings=(), message="No data is expected on this day.")
+        may_be_empty = table.is_closed(day) or self.inputs.clearances[day].partly_closed
+        if not staged.rows and may_be_empty and not self._had_rows(day):
+            self._end(day, "closed", _CLOSED)
 
-    def _own_checks(self, day: date | None) -> list[Audit]:
-        table, rows = self.table, self.staged[day].relation
-        built_in: list[Check] = []
-        if table.partition:
-            own = day_of(
-                self.engine, rows, table.partition.column, table.row_timezone, table.file.source or ReadOptions()
+    def _staged(self, day: Day, staged: Staged) -> None:
+        self.staged[day] = staged
+        files = len(self.origin.located(day).files) if self.origin and self.table.file.external else len(staged.files)
+        self._note(day, rows=staged.rows, bytes=staged.bytes, files=files, schema=dict(staged.relation.schema))
+
+    def _quarantine(self, day: Day) -> None:
+        attempt, before = self.attempts[day], self.staged[day]
+        if parted := quarantine.part(before.relation, self.findings[day]):
+            bad = self.engine.write(parted.bad, self.project.lake.quarantine(self.table.name, attempt.id))
+            self._staged(day, staging.keep_only(self.engine, self.table, before, parted.good, self.wanted))
+            moved = {each.result.name for each in self.findings[day] if each.fault}
+            results = (
+                quarantine.pointing_at(bad.relation, each) if each.name in moved else each for each in attempt.results
             )
-            built_in.append(InPartition(column=table.partition.column, day_of_row=own))
-        return [Audit(self.inputs.subject(table.name, rows, day), [*built_in, *table.checks], table.file.allow_empty)]
+            self._note(day, quarantined=bad.rows, results=tuple(results))
+        self._add(
+            day, quarantine.judge_share(self.attempts[day].quarantined, before.rows, self.table.file.max_quarantined)
+        )
 
-    def _had_rows(self, day: date | None) -> bool:
-        partition = self.known.get(day)
-        # An external table keeps no published version once it is red, so staying empty keeps it red.
-        emptied = partition and "not_emptied" in partition.latest.findings
-        return bool(emptied or (partition and partition.published and partition.published.rows))
+    def _had_rows(self, day: Day) -> bool:
+        passed = self.known[day].published if day in self.known and self.table.file.external else None
+        return bool(passed.rows if passed else self.lake.rows.get(day))
+
+    def _overtaken(self, snapshot: Snapshot) -> bool:
+        """Whether another run got in first, with a new schema or with a later look at one of these days."""
+        stale_types, self.lake = snapshot.schema != self.lake.schema, snapshot
+        self.known = self.project.attempts.partitions(self.table.name, self.days[0], self.days[-1])
+        return stale_types or any(
+            each.latest.light and each.latest.started > self.attempts[day].started and each.latest.started < now()
+            for day, each in self.known.items()
+            if day in self.attempts
+        )
 
     def _judged(self) -> list[Attempt]:
         """Adds the checks that look at earlier days, in order, just as if each day had been run alone."""
-        first, judged = next(iter(self.attempts)), []
+        first, judged = self.days[0], []
         previous = self.project.attempts.published_before(self.table.name, first) if first else None
-        for day in self.attempts:
+        for day in self.days:
             earlier = [
                 each.published for key, each in self.known.items() if each.published and day and key and key < day
             ]
             previous = max(filter(None, [previous, *earlier[-1:]]), key=lambda each: str(each.day), default=None)
-            own = self.known[day].published if day in self.known else None
-            if day in self._open():
-                self._add(day, *self._against_published(day, previous or own))
-                self._stop_if_red(day)
+            if self.attempts[day].outcome == "running":
+                self._against_published(day, previous, self.known[day].published if day in self.known else None)
             judged.append(attempt := self.attempts[day])
             if attempt.outcome == "running":
                 previous = attempt
-                if not self.table.file.external and self.schema.merged(Schema(attempt.schema)) != self.schema:
+                if not self.table.file.external and self.lake.schema.merged(Schema(attempt.schema)) != self.lake.schema:
                     break
         return judged
 
-    def _against_published(self, day: date | None, previous: Attempt | None) -> list[Result]:
-        staged, table = self.staged[day], self.table
-        before, implied = (
-            Schema(previous.schema if previous else {}),
-            table.partition.column if table.partition else None,
-        )
-        result = contract.judge_schema(staged.relation.schema, Schema(table.file.columns), before, self.schema, implied)
-        if misfits := [each for name, each in staged.misfits.items() if name in result.columns]:
-            result = with_evidence(self.engine, result, staged.relation.select(where=trees.any_of(misfits)))
-        return [result] if table.file.allow_empty else [result, not_emptied(staged.rows, self._had_rows(day))]
+    def _against_published(self, day: Day, previous: Attempt | None, own: Attempt | None) -> None:
+        table, staged = self.table, self.staged[day]
+        audit = table_audits.schema(table, self.inputs, day, staged, self.lake.schema, previous, own)
+        self._add(day, *(each.result for each in run_audits(self.engine, [audit])[0]))
+        if not table.file.allow_empty:
+            self._add(day, not_emptied(staged.rows, self._had_rows(day)))
+        self._stop_if_red(day)
+        nothing_came = self.origin and self.origin.shared and not staged.rows and not table.file.allow_empty
+        if nothing_came and self.attempts[day].outcome == "running":
+            self._end(day, "missing", "The source has no rows for this day.")
 
     def _publish(self, snapshot: Snapshot, judged: list[Attempt]) -> list[Attempt]:
         passed = [each for each in judged if each.outcome == "running"]

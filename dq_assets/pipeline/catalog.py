@@ -1,18 +1,20 @@
 """The project's tables as a graph: each with its checks and inputs, in the order in which they can run."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from dq_assets.checks import privacy
 from dq_assets.checks.check import Check
 from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
-from dq_assets.errors import DqError, nearest
+from dq_assets.checks.suites import is_suite_file
+from dq_assets.checks.types.schema import SchemaCheck
+from dq_assets.errors import DqError, nearest, placed_at
 from dq_assets.project.folder import Folder
 from dq_assets.project.model import parse
 from dq_assets.project.table import Input, Partitioning, TableFile, days_between
@@ -20,7 +22,7 @@ from dq_assets.project.user_code import UserCode
 from dq_assets.project.yaml_file import read_text, read_yaml, where
 from dq_assets.sql import user_sql
 
-BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied")
+BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Table:
     python: UserCode | None
     checks: tuple[Check, ...]
     inputs: Mapping[str, Use]
+    sensitive: frozenset[str]  # Its own and those that it inherits, in lower case.
     config: str  # Changes with anything that could change a verdict.
 
     @property
@@ -57,6 +60,25 @@ class Table:
     @property
     def demands(self) -> list[Check]:
         return [check for use in self.inputs.values() for check in use.demands]
+
+    @property
+    def quarantines(self) -> bool:
+        outside = self.partition and self.partition.outside
+        return outside == "quarantine" or any(check.severity == "quarantine" for check in self.checks)
+
+    @property
+    def runs_in_order(self) -> bool:
+        """Each day reads the table's earlier days."""
+        return self.name in self.inputs or any(check.looks_back for check in self.checks)
+
+    @property
+    def read_whole(self) -> set[str]:
+        """The inputs of which a check reads every published day."""
+        named = (item for check in (*self.checks, *self.demands) for item in check.compared_tables().items())
+        return {name.lower() for name, whole in named if whole} - {self.name}
+
+    def covers(self, day: date | None) -> bool:
+        return self.partition.covers(day) if self.partition and day else not self.partition and not day
 
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()
@@ -72,17 +94,29 @@ class Table:
 
 
 def load_tables(folder: Folder) -> dict[str, Table]:
-    tables = {name: _table(name, path, folder) for name, path in folder.table_files().items()}
+    files = {path: raw for path in folder.yaml_files() if not is_suite_file(raw := read_yaml(path))}
+    tables = {name: _table(name, path, files[path], folder) for name, path in folder.table_names(files).items()}
     for table in tables.values():
         for name, use in table.inputs.items():
             _check_use(table, name, use, tables)
     graph = {name: sorted(table.inputs.keys() - {name}) for name, table in tables.items()}
     try:
-        return {name: tables[name] for name in TopologicalSorter(graph).static_order()}
+        order = list(TopologicalSorter(graph).static_order())
     except CycleError as error:
         cycle = error.args[1]
         place = tables[cycle[1]].inputs[cycle[0]].place
         raise DqError(f"These tables form a cycle: {' -> '.join(cycle)}. Remove one of the links.", place) from None
+    for name in order:
+        tables[name] = _with_inherited_privacy(tables.pop(name), tables)
+    return tables
+
+
+def _with_inherited_privacy(table: Table, tables: Mapping[str, Table]) -> Table:
+    """What is sensitive in an input stays so downstream, under its own name or any that the SQL gives it."""
+    names = table.sensitive.union(*(tables[name].sensitive for name in table.inputs if name != table.name))
+    if names and table.sql:
+        names = privacy.derived(user_sql.query(table.sql, user_sql.ANY_DAY, table.file.dialect), names)
+    return replace(table, sensitive=names)
 
 
 def downstream(tables: Mapping[str, Table], names: Iterable[str]) -> list[str]:
@@ -94,16 +128,7 @@ def downstream(tables: Mapping[str, Table], names: Iterable[str]) -> list[str]:
     return [name for name in tables if name in found]
 
 
-@contextmanager
-def placed_at(place: object) -> Iterator[None]:
-    try:
-        yield
-    except DqError as error:
-        raise DqError(str(error), place) from None
-
-
-def _table(name: str, path: Path, folder: Folder) -> Table:
-    raw = read_yaml(path)
+def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     file = parse(TableFile, raw, path)
     day = user_sql.ANY_DAY if file.partition else None
     feeding = {key.lower(): where(raw, "inputs", key) or str(path) for key in file.inputs}
@@ -118,19 +143,36 @@ def _table(name: str, path: Path, folder: Folder) -> Table:
     if file.python:
         python = UserCode.find(file.python, path.parent, where(raw, "python"))
     settings = {key.lower(): value or Input() for key, value in file.inputs.items()}
-    placed = [(name, each) for each in parse_checks(file.checks, path)]
+    # Every table has the schema check, so asking for it changes nothing.
+    placed = [(name, each) for each in parse_checks(file.checks, path.parent, path) if each.check != SchemaCheck()]
     own = len(placed)
-    placed += [(key, each) for key, value in settings.items() for each in parse_checks(value.checks, path)]
-    prefixes = ["" if place < own else f"{key.replace('.', '_')}_" for place, (key, _) in enumerate(placed)]
-    checks = with_names(zip((each for _, each in placed), prefixes, strict=True), BUILT_IN_CHECKS)
+    for key, given in settings.items():
+        placed += [
+            (key, replace(each, prefix=f"{key.replace('.', '_')}_"))
+            for each in parse_checks(given.checks, path.parent, path)
+        ]
+    for position, (_, each) in enumerate(placed):
+        if each.check.severity == "quarantine" and (position >= own or file.external):
+            raise DqError(
+                "Rows can be quarantined only from a table that this project writes. Use `block` or `warn`.", each.where
+            )
+    if file.external and file.partition and file.partition.outside == "quarantine":
+        raise DqError(
+            "An external table cannot quarantine rows. Use `block` or `filter`.", where(raw, "partition", "outside")
+        )
+    checks = with_names([each for _, each in placed], BUILT_IN_CHECKS)
     compared = {other: each.where for _, each in placed for other in _tables_of(each, day, file) if other != name}
     inputs = {}
     for key, place in (compared | feeding).items():
         given = settings.get(key, Input())
         demands = tuple(check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key)
         inputs[key] = Use(given.lookback, given.block_on, demands, key in feeding and not file.source, place)
-    config = _fingerprint(file.model_dump(exclude={"description", "owner", "drift"}), sql, python and python.text)
-    return Table(name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, config)
+    settled = file.model_dump(exclude={"description", "owner", "drift", "checks", "sensitive"})
+    config = _fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)
+    sensitive = frozenset(each.lower() for each in file.sensitive)
+    return Table(
+        name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, sensitive, config
+    )
 
 
 def _tables_of(placed: Placed, day: date | None, file: TableFile) -> list[str]:

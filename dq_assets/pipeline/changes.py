@@ -13,27 +13,28 @@ from dq_assets.pipeline.project import Project
 
 
 def changed_days(project: Project, engine: Engine, table: Table, latest: Iterable[Attempt]) -> list[date | None]:
+    external = table.file.external is not None
     changed, same = [], []
+    unreadable: list[date | None] = []
     with engine.tidy():
         origin = Origin(engine, table, project.folder.root)
         for attempt in latest:
-            if attempt.outcome == "blocked" or attempt.signature == origin.signature(attempt.day):
+            day = attempt.day
+            if attempt.outcome == "blocked" or not table.covers(day):
                 continue
-            if not origin.located(attempt.day).files and not table.file.external:
-                continue  # Sources are often archived once they are loaded.
-            if _same_rows(origin, attempt):
-                same.append(replace(attempt, signature=origin.signature(attempt.day)))
-            else:
-                changed.append(attempt.day)
+            if external and attempt.config != table.config:  # An edit can change which rows are read.
+                changed.append(day)
+            elif attempt.signature != origin.signature(day):
+                # A loaded day's source is often archived, or rolls out of an export. That changes nothing.
+                keeps = not external and attempt.outcome == "published"
+                try:
+                    if origin.located(day).files and attempt.digest and attempt.digest == origin.digest(day):
+                        same.append(replace(attempt, signature=origin.signature(day)))
+                    elif not keeps or origin.has_rows(day):
+                        changed.append(day)
+                except DqError:
+                    (unreadable if keeps else changed).append(day)
     if same:
         project.attempts.save(same)  # So that the rows need not be compared again.
-    return changed
-
-
-def _same_rows(origin: Origin, attempt: Attempt) -> bool:
-    try:
-        return bool(attempt.digest and origin.located(attempt.day).files) and attempt.digest == origin.digest(
-            attempt.day
-        )
-    except DqError:
-        return False  # Running the day will say what is wrong.
+    # One day is enough to tell of a broken file; it does not make the published days any worse.
+    return changed or unreadable[-1:]

@@ -3,9 +3,10 @@
 from datetime import date
 
 from dq_assets.engines.duck import Engine
-from dq_assets.ledger.records import Partition
+from dq_assets.ledger.records import Partition, Run
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.changes import changed_days
+from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.status import Board
@@ -14,6 +15,8 @@ from dq_assets.pipeline.status import Board
 def due_days(project: Project, engine: Engine, table: Table) -> list[date | None]:
     with settled(project, table):
         pass
+    for name in table.inputs:
+        audit_if_changed(project, engine, project.tables[name], Run(job="dq run"))
     board = Board(project)
     known, days = board.partitions(table.name), table.days()
     due = {day for day in days if day not in known or _worth_another_try(board, table, known[day])}
@@ -36,5 +39,10 @@ def _worth_another_try(board: Board, table: Table, partition: Partition) -> bool
                 not partition.published or (edited and not table.partition) or bool(board.changed_inputs(table, latest))
             )
         case "withheld" | "closed" | "missing":
-            return edited or bool(board.changed_inputs(table, latest))
+            # A reference reads every day of its parent, so any of them can mend it.
+            parents = [each.published for name in table.read_whole for each in board.partitions(name).values()]
+            mended = (
+                any(each and each.ended and each.ended > latest.started for each in parents) and latest.light == "red"
+            )
+            return edited or mended or bool(board.changed_inputs(table, latest))
     return True

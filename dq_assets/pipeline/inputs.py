@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
+from functools import cache, cached_property
 
 from dq_assets.checks.subject import Subject
 from dq_assets.engines.duck import Engine
+from dq_assets.ledger.attempts import Partitions
+from dq_assets.ledger.records import now
 from dq_assets.pipeline import gate
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
@@ -15,16 +18,22 @@ from dq_assets.sql.relation import Relation
 def span(table: Table, name: str, days: Sequence[date | None]) -> tuple[date | None, date | None]:
     """The first and last day of an input that these days can need."""
     dated = [day for day in days if day]
-    return (min(dated) - timedelta(table.inputs[name].lookback), max(dated)) if dated else (None, None)
+    if not dated or name == table.name:
+        return None, None
+    return min(dated) - timedelta(table.inputs[name].lookback), max(dated)
 
 
 class Inputs:
     def __init__(self, project: Project, engine: Engine, table: Table, days: Sequence[date | None]) -> None:
-        self._table = table
+        self._project, self._engine, self._table = project, engine, table
         self._published = {
             name: Published(project, engine, project.tables[name], *span(table, name, days)) for name in table.inputs
         }
-        known = {name: each.partitions for name, each in self._published.items()}
+        further_up = cache(project.attempts.partitions)
+
+        def known(name: str) -> Partitions:
+            return self._published[name].partitions if name in self._published else further_up(name)
+
         self.clearances = {day: gate.clear(table, day, project.tables, known) for day in days}
         self._rows: dict[object, Relation] = {}
 
@@ -37,17 +46,16 @@ class Inputs:
     def feeding(self, day: date | None) -> Mapping[str, Relation]:
         return {name: self.shown(name, day) for name, use in self._table.inputs.items() if use.feeds}
 
-    def whole(self, name: str) -> Relation:
-        if name not in self._rows:
-            self._rows[name] = self._published[name].rows()
-        return self._rows[name]
-
     def subject(self, name: str, rows: Relation, day: date | None) -> Subject:
         """The rows under audit. In a check, their table's name means these rows, never the published ones."""
         return Subject(
             rows,
-            table=lambda other: rows if other == name else self.shown(other, day),
-            whole=lambda other: rows if other.lower() == name else self.whole(other.lower()),
+            table=lambda other: rows if other.lower() == name else self.shown(other.lower(), day),
+            whole=lambda other: rows if other.lower() == name else self._whole(other.lower()),
+            earlier=lambda steps: self._earlier(name, day, steps),
+            frame=self._engine.frame,
+            now=now(),
+            sensitive=self._table.sensitive,
             day=day,
             timezone=self._table.timezone,
             dialect=self._table.file.dialect,
@@ -56,3 +64,23 @@ class Inputs:
     def confirm(self) -> None:
         for each in self._published.values():
             each.confirm()
+
+    def _whole(self, name: str) -> Relation:
+        if name not in self._rows:
+            self._rows[name] = self._published[name].rows()
+        return self._rows[name]
+
+    @cached_property
+    def _histories(self) -> dict[str, Published]:
+        return {}
+
+    def _earlier(self, name: str, day: date | None, steps: Sequence[int] | None) -> list[Relation]:
+        if name not in self._histories:
+            self._histories[name] = Published(self._project, self._engine, self._project.tables[name])
+        history = self._histories[name]
+        if not history.table.partition:  # Only a lake table's last version is still there, and only before its own run.
+            own = name == self._table.name and not history.table.file.external
+            return [history.rows([None])] if own and history.readable() else []
+        before = [each for each in history.readable() if each and day and each < day]
+        chosen = before[-1:] if steps is None else [each for each in before if day and (day - each).days in steps]
+        return [history.rows([each]) for each in chosen]

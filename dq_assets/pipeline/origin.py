@@ -1,7 +1,8 @@
 """A loaded or external table's source, one day at a time."""
 
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +18,21 @@ from dq_assets.sources.days import day_of
 from dq_assets.sources.delta_table import delta_bytes
 from dq_assets.sources.locate import Located, locate
 from dq_assets.sources.raw import Raw
-from dq_assets.sources.reader import read, reading
+from dq_assets.sources.reader import lined_up, read_parts, reading
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
 
-_DAY = "dq_day_of_row"
+_DAY, _PART = "dq_day_of_row", "dq_part_of_row"
+
+
+@dataclass(frozen=True)
+class _Content:
+    """What a source of many days holds for one."""
+
+    rows: int = 0
+    digest: str = ""
+    parts: Sequence[int] = ()
 
 
 class Origin:
@@ -31,6 +41,7 @@ class Origin:
         assert table.file.source
         self.engine, self.table, self.root, self.source = engine, table, root, table.file.source
         self.shared = bool(table.partition) and not self.source.by_day  # All days lie in the same files.
+        self._keeps_dayless = bool(table.partition and table.partition.outside != "filter")
         self._days = [day for day in days if day]
         self._located: dict[date | None, tuple[Located, str]] = {}
         self._typed: dict[Wanted, Raw] = {}
@@ -45,18 +56,23 @@ class Origin:
     def has_changed(self, day: date | None) -> bool:
         return locate(self.source.path, self.root, day).signature != self.signature(day)
 
+    def has_rows(self, day: date | None) -> bool:
+        """Whether anything has come for the day: its files, or its rows in files that days share."""
+        return bool(self.located(day).files) and (not self.shared or day in self._contents)
+
     def digest(self, day: date | None) -> str | None:
         """Tells whether the day's own rows changed, where a change to the files need not mean that."""
         if not self.shared:
             return None
-        keeps_dayless = self.table.partition and self.table.partition.outside != "filter"
-        return f"{self._digests.get(day, '')}/{self._digests.get(None, '') if keeps_dayless else ''}"
+        contents = [self._contents.get(each, _Content()) for each in ([day, None] if self._keeps_dayless else [day])]
+        shapes = sorted({repr(self._parts[part].relation.schema) for each in contents for part in each.parts})
+        return "/".join([*(each.digest for each in contents), f"{zlib.crc32(repr(shapes).encode()):x}"])
 
     def bytes(self, day: date | None, rows: int) -> int:
         """The size of the day's files; where days share files, its share by rows."""
         located = self.located(day)
         size = delta_bytes(located.root) if located.is_delta else sum(file.stat().st_size for file in located.files)
-        total = sum(int(each.partition(":")[0]) for each in self._digests.values()) if self.shared else 0
+        total = sum(each.rows for each in self._contents.values()) if self.shared else 0
         return size * rows // total if total else size
 
     def prepare(self, wanted: Wanted) -> None:
@@ -68,15 +84,20 @@ class Origin:
     def rows(self, day: date | None, wanted: Wanted) -> Raw:
         """The rows that came for the day. Where days share files, rows with no day come with each of them."""
         if not self.shared:
-            raw = read(self.engine, self.located(day), self.source, self.engine.scratch) or _nothing(wanted)
-            return for_day(self.engine, raw, self.table, day, self.source)
+            parts = read_parts(self.engine, self.located(day), self.source, self.engine.scratch)
+            _all_have(parts, wanted, self.located(day))
+            return for_day(
+                self.engine, lined_up(self.engine, parts) if parts else _nothing(wanted), self.table, day, self.source
+            )
         self.prepare(wanted)
-        raw = self._typed[wanted]
-        keeps_dayless = self.table.partition and self.table.partition.outside != "filter"
+        raw, own = self._typed[wanted], [self._parts[part] for part in self._contents.get(day, _Content()).parts]
+        _all_have(own, wanted, self.located(day))
+        # A day has the columns of its own files, so that one that they lack is found to be lost, not NULL.
+        names = [name for name in raw.relation.schema if not own or any(name in part.relation.schema for part in own)]
+        schema = Schema((name, raw.relation.schema[name]) for name in names if name not in (_DAY, _PART))
         mine = trees.template(
-            ":x = :day OR :x IS NULL" if keeps_dayless else ":x = :day", x=trees.column(_DAY), day=day
+            ":x = :day OR :x IS NULL" if self._keeps_dayless else ":x = :day", x=trees.column(_DAY), day=day
         )
-        schema = Schema((name, type_) for name, type_ in raw.relation.schema.items() if name != _DAY)
         return replace(raw, relation=Relation.of(raw.relation.select(*map(trees.column, schema), where=mine), schema))
 
     def _find(self, day: date | None) -> tuple[Located, str]:
@@ -87,11 +108,21 @@ class Origin:
         return self._located[key]
 
     @cached_property
-    def _whole(self) -> Raw | None:
+    def _parts(self) -> list[Raw]:
         with reading(self.located(None)):
-            raw = read(self.engine, self.located(None), self.source, self.engine.scratch)
-            # Text is slow to parse, and is needed more than once.
-            return replace(raw, relation=self.engine.keep(raw.relation)) if raw and raw.untyped else raw
+            return read_parts(self.engine, self.located(None), self.source, self.engine.scratch)
+
+    @cached_property
+    def _whole(self) -> Raw | None:
+        if not self._parts:
+            return None
+        numbered = [
+            replace(part, relation=part.relation.with_columns({_PART: (trees.literal(place), "INT")}))
+            for place, part in enumerate(self._parts)
+        ]
+        with reading(self.located(None)):
+            raw = lined_up(self.engine, numbered)
+            return replace(raw, relation=self.engine.keep(raw.relation)) if raw.is_text else raw
 
     def _day_of(self, relation: Relation) -> exp.Expr:
         assert self.table.partition
@@ -99,20 +130,29 @@ class Origin:
         if column not in relation.schema:
             raise DqError(
                 f"There is no column `{column}` to split the rows into days by, and no `{{date}}` in the path. "
-                f"{nearest(column, relation.schema)}",
+                f"{nearest(column, relation.schema.keys() - {_PART})}",
                 self.located(None).path,
             )
         return day_of(self.engine, relation, column, self.table.row_timezone, self.source)
 
     @cached_property
-    def _digests(self) -> Mapping[date | None, str]:
+    def _contents(self) -> Mapping[date | None, _Content]:
         if self._whole is None:
             return {}
         rows = self._whole.relation
-        content = exp.Sum(this=exp.Anonymous(this="HASH", expressions=[trees.column(name) for name in rows.schema]))
-        query = rows.select(self._day_of(rows), exp.Count(this=exp.Star()), content).group_by("1")
+        # NULLs count for nothing, so a column that only later files have changes no earlier day.
+        cells = [
+            trees.template(
+                "IF(:x IS NULL, 0, CAST(HASH(:name, :x) AS HUGEINT))", name=name.lower(), x=trees.column(name)
+            )
+            for name in rows.schema
+            if name != _PART
+        ]
+        content = trees.template("SUM(HASH(LIST_SUM(:cells)))", cells=exp.Array(expressions=cells))
+        parts = trees.template("LIST(DISTINCT :x)", x=trees.column(_PART))
+        query = rows.select(self._day_of(rows), exp.Count(this=exp.Star()), content, parts).group_by("1", copy=False)
         with reading(self.located(None)):
-            return {day: f"{count}:{total:x}" for day, count, total in self.engine.rows(query)}
+            return {day: _Content(count, f"{total:x}", parts) for day, count, total, parts in self.engine.rows(query)}
 
     def _with_days(self, wanted: Wanted) -> Raw:
         """All rows, typed by what the whole source shows, so that no day's types depend on which days are run."""
@@ -120,8 +160,7 @@ class Origin:
         raw = self._whole or _nothing(wanted, self.table.partition.column)
         with reading(self.located(None)):
             typed = convert(self.engine, raw, wanted, self.source).relation
-            day = trees.named(self._day_of(typed), _DAY)
-            rows = Relation.of(typed.select(exp.Star(), day), Schema({**typed.schema, _DAY: "DATE"}))
+            rows = typed.with_columns({_DAY: (self._day_of(typed), "DATE")})
             if len(self._days) > 1:
                 asked = ":x BETWEEN :first AND :last OR :x IS NULL"
                 span = trees.template(asked, x=trees.column(_DAY), first=min(self._days), last=max(self._days))
@@ -135,12 +174,17 @@ def for_day(engine: Engine, raw: Raw, table: Table, day: date | None, options: R
     """Rows that came for one day, with the partition column filled in or other days left out, as the table says."""
     rows, partition = raw.relation, table.partition
     if partition and partition.column not in rows.schema:
-        filled = rows.select(exp.Star(), trees.named(trees.literal(day), partition.column))
-        rows = Relation.of(filled, Schema({**rows.schema, partition.column: "DATE"}))
+        rows = rows.with_columns({partition.column: (trees.literal(day), "DATE")})
     elif partition and partition.outside == "filter":
         own = day_of(engine, rows, partition.column, table.row_timezone, options)
         rows = rows.where(trees.template(":own = :day", own=own, day=day))
     return replace(raw, relation=rows)
+
+
+def _all_have(parts: Sequence[Raw], wanted: Wanted, located: Located) -> None:
+    for name in wanted.declared:
+        if len({name in part.relation.schema for part in parts}) > 1:
+            raise DqError(f"Some of the partition's files lack the declared column `{name}`. Mend them.", located.path)
 
 
 def _nothing(wanted: Wanted, column: str | None = None) -> Raw:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import cache
 
 from dq_assets.engines.duck import Engine
 from dq_assets.ledger.records import Attempt, Run, now
@@ -29,7 +30,9 @@ def run_table(
 ) -> list[Attempt]:
     """One attempt a day, in order. `lease` must be held until they have been reported."""
     for name in table.inputs:
-        audit_if_changed(project, engine, project.tables[name], run, *_needed(table, name, days))
+        audit_if_changed(
+            project, engine, project.tables[name], run, *(() if name in table.read_whole else span(table, name, days))
+        )
     pending = [Attempt(table.name, day, run, lease, config=table.config) for day in sorted(days, key=str)]
     project.attempts.start(pending)
     ended: list[Attempt] = []
@@ -37,6 +40,8 @@ def run_table(
         origin = Origin(engine, table, project.folder.root, days) if table.file.source else None
         while len(ended) < len(pending):
             done = Batch(project, engine, table, origin, pending[len(ended) :][:_BATCH_DAYS]).run()
+            if origin and not done:  # Another run got in first, so the source must be looked at anew.
+                origin = Origin(engine, table, project.folder.root, days)
             ended += done
             on_progress(len(done))
     return ended
@@ -60,23 +65,14 @@ def refuse_dependants(
     """Records these tables' days as blocked where they are, for a run that will not reach their steps."""
     for table in (project.tables[name] for name in names):
         own = days if table.partition else [None]
-        known = {name: project.attempts.partitions(name) for name in table.inputs}
+        known = cache(project.attempts.partitions)
         blocked = [
             Attempt(table.name, day, run, lease, blockers=blockers, message=f"{blockers[0]}.", config=table.config)
             for day in own
-            if bool(day) == bool(table.partition)
-            and (blockers := gate.clear(table, day, project.tables, known).blockers)
+            if table.covers(day) and (blockers := gate.clear(table, day, project.tables, known).blockers)
         ]
         if blocked:
             project.attempts.start(blocked)
             with settled(project, table):
                 record(project, table, [replace(each, outcome="blocked", ended=now()) for each in blocked])
             project.attempts.mark_reported(blocked)
-
-
-def _needed(table: Table, name: str, days: Sequence[date | None]) -> tuple[date | None, date | None]:
-    checks = (*table.checks, *table.demands)
-    reads_all = any(
-        whole and other.lower() == name for each in checks for other, whole in each.compared_tables().items()
-    )
-    return (None, None) if reads_all else span(table, name, days)

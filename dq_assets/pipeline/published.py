@@ -1,10 +1,12 @@
 """One table's published partitions, pinned at one moment, as rows to read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
+from dq_assets.ledger.records import Partition
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.changes import changed_days
 from dq_assets.pipeline.origin import Origin
@@ -29,6 +31,13 @@ class Published:
         self._origin = Origin(engine, table, project.folder.root) if table.file.external else None
         self._read: set[date | None] = set()
 
+    def readable(self) -> list[date | None]:
+        return [day for day, each in self.partitions.items() if self._is_there(each)]
+
+    def _is_there(self, partition: Partition) -> bool:
+        """Someone else's data has no earlier version to fall back on."""
+        return partition.published is not None and not (self._origin and partition.latest.outcome != "published")
+
     def rows(self, days: Sequence[date | None] | None = None) -> Relation:
         """The rows of these published days, or of all."""
         if self._origin:
@@ -40,7 +49,13 @@ class Published:
             raise DqError(
                 f"Nothing of {self.table.name} is published yet, so its columns are not known. Declare `columns:`."
             )
-        return self._snapshot.relation(days) if self._snapshot.schema else parquet_as(schema, [])
+        if days and (declared := Schema(self.table.file.columns)):
+            # A column that was dropped must fail the SQL that still reads it, not read as NULL.
+            had = Schema(
+                item for day in days if (each := self.partitions[day].published) for item in each.schema.items()
+            )
+            schema = Schema((name, type_) for name, type_ in schema.items() if name in declared or name in had)
+        return replace(self._snapshot, schema=schema).relation(days)
 
     def confirm(self) -> None:
         """Someone else's files can change at any time, so what was read must still be what was audited."""
@@ -52,7 +67,7 @@ class Published:
     def _external(self, origin: Origin, days: Sequence[date | None] | None) -> Relation:
         known = self.partitions if days is not None else self._project.attempts.partitions(self.table.name)
         audited = {day: each.published for day, each in known.items() if each.published}
-        chosen = list(audited) if days is None else days
+        chosen = [day for day, each in known.items() if self._is_there(each)] if days is None else days
         self._read |= set(chosen)
         if not chosen:
             if not audited:

@@ -1,28 +1,55 @@
 """Reads published tables with SQL."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from dq_assets.engines.duck import open_engine
+from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.records import Run
+from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following import STATISTICS, statistics_of
 from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
+from dq_assets.pipeline.quarantine import FAILED_CHECKS, QUARANTINE
+from dq_assets.project.source import ReadOptions
+from dq_assets.sources.locate import Located
+from dq_assets.sources.reader import read
 from dq_assets.sql import user_sql
+from dq_assets.sql.relation import Relation, parquet_as
+from dq_assets.sql.types import Schema
 
 
 def query(project: Project, text: str, limit: int | None = None) -> tuple[list[str], list[dict[str, Any]]]:
     """The columns and the rows."""
-    drift_tables = {name + STATISTICS: table for name, table in project.tables.items() if table.file.drift}
     with open_engine(project.timezone) as engine:
+        readers: dict[str, Callable[[], Relation]] = {}
+        for name, table in project.tables.items():
+            readers[name] = partial(_published, project, engine, table)
+            readers[name + QUARANTINE] = partial(_quarantined, project, engine, table)
+            if table.file.drift:
+                readers[name + STATISTICS] = partial(statistics_of, project, table)
         for name in user_sql.tables(user_sql.query(text, None)):
-            if name in drift_tables:
-                engine.bind(name, statistics_of(project, drift_tables[name]))
-            elif name in project.tables:
-                audit_if_changed(project, engine, project.tables[name], Run(job="dq query"))
-                engine.bind(name, Published(project, engine, project.tables[name]).rows())
-            else:
-                raise DqError(f"There is no table `{name}`. {nearest(name, [*project.tables, *drift_tables])}")
+            if name not in readers:
+                raise DqError(
+                    f"There is no table `{name}`. {nearest(name, readers if '__' in name else project.tables)}"
+                )
+            engine.bind(name, readers[name]())
         rows = engine.from_sql(text, unique_names=False)
         return list(rows.schema), engine.records(rows.select().limit(limit) if limit else rows.select())
+
+
+def _published(project: Project, engine: Engine, table: Table) -> Relation:
+    audit_if_changed(project, engine, table, Run(job="dq query"))
+    return Published(project, engine, table).rows()
+
+
+def _quarantined(project: Project, engine: Engine, table: Table) -> Relation:
+    """The bad rows of each day's published version or, if it has none, of its latest attempt."""
+    attempts = [each.published or each.latest for each in Published(project, engine, table).partitions.values()]
+    folders = [project.lake.quarantine(table.name, each.id) for each in attempts if each.quarantined]
+    files = tuple(file for folder in folders for file in folder.glob("*.parquet"))
+    raw = read(engine, Located(table.name, project.lake.root, files), ReadOptions(), engine.scratch)
+    none = Schema({**project.lake.snapshot(table.name).schema, FAILED_CHECKS: "TEXT[]"})
+    return raw.relation if raw else parquet_as(none, [])

@@ -32,7 +32,7 @@ def record(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
         silent = attempt.outcome == "interrupted" or (attempt.outcome == "missing" and not table.file.external)
         if old and silent and (old.published or old.latest.light):
             continue
-        kept = old.published if old and not table.file.external else None
+        kept = old.published if old else None
         standing.append(Partition(attempt, attempt if attempt.outcome == "published" else kept))
     project.attempts.save(ended, standing)
 
@@ -62,4 +62,4 @@ def _end_abandoned(project: Project, table: Table) -> None:
         bare = [Attempt(each.table, each.day, each.run, each.lease, each.id, each.started) for each in abandoned]
         record(project, table, [replace(each, outcome="interrupted", ended=now(), message=message) for each in bare])
         for each in abandoned:
-            project.lake.discard(table.name, each.id)
+            project.lake.abandon(table.name, each.id)

@@ -12,12 +12,14 @@ from dq_assets.errors import DqError, QueryError
 from dq_assets.lake.delta import DAY_COLUMN
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.origin import Origin, for_day
+from dq_assets.pipeline.quarantine import FAILED_CHECKS
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted, convert, convert_into
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import reading
 from dq_assets.sql import user_sql
 from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import TEXT
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,17 @@ def build(
             ) from None
 
 
+def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, wanted: Wanted) -> Staged:
+    """Writes staging again with these rows. A column may fit its type once the bad rows are gone."""
+    raw = Raw(good, untyped=frozenset(name for name in staged.misfits if good.schema[name] == TEXT))
+    kept = _write(
+        engine, raw, wanted, table.file.source or ReadOptions(), Path(next(iter(staged.files))).parent, "kept"
+    )
+    for file in staged.files:
+        Path(file).unlink()
+    return kept
+
+
 def _by_sql(engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation]) -> Relation:
     for name, rows in inputs.items():
         engine.bind(name, rows)
@@ -81,10 +94,11 @@ def _by_python(engine: Engine, table: Table, day: date | None, inputs: Mapping[s
     return engine.from_frame(frame)
 
 
-def _write(engine: Engine, raw: Raw, wanted: Wanted, options: ReadOptions, folder: Path) -> Staged:
-    if DAY_COLUMN in raw.relation.schema:
-        raise DqError(f"The column name `{DAY_COLUMN}` is reserved for the lake. Rename the column.")
-    written, misfits = convert_into(engine, raw, wanted, options, lambda rows: engine.write(rows, folder))
+def _write(engine: Engine, raw: Raw, wanted: Wanted, options: ReadOptions, folder: Path, name: str = "part") -> Staged:
+    for reserved in (DAY_COLUMN, FAILED_CHECKS):
+        if reserved in raw.relation.schema:
+            raise DqError(f"The column name `{reserved}` is reserved. Rename the column.")
+    written, misfits = convert_into(engine, raw, wanted, options, lambda rows: engine.write(rows, folder, name))
     return Staged(
         written.relation, written.rows, written.bytes, dict.fromkeys(written.relation.files, written.rows), misfits
     )

@@ -37,7 +37,8 @@ class Standing:
             return f"{self.stale_inputs[0]} changed since this was built."
         if self.state == "missing" and self.latest.outcome == "published":
             return "Its files are no longer in the lake."
-        return self.latest.message or ", ".join(self.latest.findings)
+        quarantined = f"; {self.latest.quarantined:,} quarantined" if self.latest.quarantined else ""
+        return (self.latest.message or ", ".join(self.latest.findings)) + quarantined
 
     def to_dict(self) -> dict[str, Any]:
         latest, old = self.latest, self.published
@@ -58,6 +59,7 @@ class Standing:
                 "waived": False,
                 "rows": latest.rows,
                 "bytes": latest.bytes,
+                "quarantined": latest.quarantined,
                 "failed_checks": latest.findings,
                 "reason": self.reason,
                 "attempt": latest.id,
@@ -89,11 +91,12 @@ class Board:
 
     def partitions(self, name: str) -> Partitions:
         if name not in self._partitions:
-            self._partitions[name] = self._project.attempts.partitions(name)
+            table, tried = self._project.tables[name], self._project.attempts.partitions(name)
+            self._partitions[name] = {day: each for day, each in tried.items() if table.covers(day)}
         return self._partitions[name]
 
     def clearance(self, table: Table, day: date | None) -> gate.Clearance:
-        return gate.clear(table, day, self._project.tables, {name: self.partitions(name) for name in table.inputs})
+        return gate.clear(table, day, self._project.tables, self.partitions)
 
     def changed_inputs(self, table: Table, attempt: Attempt) -> list[str]:
         """A new version of an unpartitioned input does not count against days that are already published."""
@@ -105,7 +108,10 @@ class Board:
         if name not in self._standings:
             found = self._standings[name] = {}
             for day, partition in self.partitions(name).items():
-                found[day] = Standing(partition.latest, partition.published, self._stale(name, partition))
+                gone = self._project.tables[name].file.external and partition.latest.outcome != "published"
+                found[day] = Standing(
+                    partition.latest, None if gone else partition.published, self._stale(name, partition)
+                )
         return self._standings[name]
 
     def _stale(self, name: str, partition: Partition) -> tuple[str, ...]:

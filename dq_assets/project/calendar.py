@@ -4,7 +4,7 @@ from datetime import date
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from dq_assets.project.model import listed
 
@@ -47,4 +47,4 @@ def _weekdays(value: Any) -> tuple[str, ...]:
 
 
 Holidays = Annotated[str, AfterValidator(_known_calendar)]
-Weekdays = Annotated[tuple[str, ...], BeforeValidator(_weekdays)]
+Weekdays = Annotated[tuple[str, ...], BeforeValidator(_weekdays), WithJsonSchema({"type": ["array", "string"]})]

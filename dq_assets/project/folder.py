@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -37,12 +37,15 @@ class Folder:
     def lake(self) -> Path:
         return self.root / Path(self.settings.lake).expanduser()
 
-    def table_files(self) -> dict[str, Path]:
+    def yaml_files(self) -> list[Path]:
+        tables = self.root / "tables"
+        found = (path for path in tables.rglob("*") if path.suffix.lower() in (".yaml", ".yml"))
+        return sorted(path for path in found if not any(part[0] in "._" for part in path.relative_to(tables).parts))
+
+    def table_names(self, files: Iterable[Path]) -> dict[str, Path]:
         found: dict[str, Path] = {}
-        for path in sorted((self.root / "tables").rglob("*")):
+        for path in files:
             parts = [part.lower() for part in path.relative_to(self.root / "tables").with_suffix("").parts]
-            if path.suffix.lower() not in (".yaml", ".yml") or any(part[0] in "._" for part in parts):
-                continue
             if len(parts) != 2 or not all(map(_NAME.fullmatch, parts)) or parts[0] in _ENGINE_SCHEMAS:
                 raise DqError(
                     "A table's file is tables/<schema>/<table>.yaml, named with letters, digits and single "

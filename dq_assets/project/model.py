@@ -6,7 +6,16 @@ from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from dq_assets.errors import DqError, nearest
@@ -14,7 +23,7 @@ from dq_assets.project.yaml_file import where
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -41,9 +50,9 @@ class Model(BaseModel):
 M = TypeVar("M", bound=Model)
 
 
-def parse(model: type[M], raw: Any, fallback_place: object = None) -> M:
+def parse(model: type[M], raw: Any, fallback_place: object = None, context: Mapping[str, Any] | None = None) -> M:
     try:
-        return model.model_validate(raw)
+        return model.model_validate(raw, context=context)
     except ValidationError as invalid:
         error = invalid.errors(include_input=False)[0]
     path, message = list(error["loc"]), error["msg"].removeprefix("Value error, ")
@@ -82,8 +91,9 @@ def number(value: Any) -> Decimal:
 
 
 def _duration(value: Any) -> Any:
-    if not isinstance(value, str):
+    if isinstance(value, timedelta):
         return value
+    value = str(value)
     units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
     amount = value.lower().rstrip("abcdefghijklmnopqrstuvwxyz")
     unit = value.lower()[len(amount) :]
@@ -103,10 +113,12 @@ def _zone(name: str) -> str:
     return name
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Number = Annotated[Decimal, BeforeValidator(number)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(number)]
-Share = Annotated[Decimal, Field(ge=0, le=1), BeforeValidator(number)]
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+_NUMBER = WithJsonSchema({"type": ["number", "string"]})
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed), WithJsonSchema({"type": ["array", "string"]})]
+Number = Annotated[Decimal, BeforeValidator(number), _NUMBER]
+Count = Annotated[int, Field(ge=0), BeforeValidator(number), _NUMBER]
+Share = Annotated[Decimal, Field(ge=0, le=1), BeforeValidator(number), _NUMBER]
+Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": "string"})]
 Zone = Annotated[str, AfterValidator(_zone)]
 Lowered = BeforeValidator(lowered)

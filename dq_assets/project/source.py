@@ -7,14 +7,18 @@ from pydantic import Field, field_validator
 
 from dq_assets.project.model import Lowered, Model, Names
 
-Format = Literal["csv", "json", "parquet", "delta"]
+Format = Literal["csv", "json", "parquet", "excel", "duckdb", "delta"]
 
 
 class ReadOptions(Model):
     format: Annotated[Format | None, Lowered] = Field(None, description="Default: from the file's ending.")
     delimiter: str | None = Field(None, description="CSV. Default: found among comma, semicolon, tab and bar.")
     encoding: str = Field("utf-8", description="CSV and JSON, such as cp1252 or utf-16.")
-    header_row: int | None = Field(None, ge=1, description="CSV. Default: the first full row, below any title.")
+    header_row: int | None = Field(
+        None, ge=1, description="CSV and Excel. Default: the first full row, below any title."
+    )
+    sheet: str | None = Field(None, description="Excel. Default: the only sheet that holds anything.")
+    table: str | None = Field(None, description="A DuckDB file's table or view. Default: the only one.")
     date_format: str | None = Field(None, description="A strptime pattern, such as `%d/%m/%Y`.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the data leaves it open.")
     null_values: Names = Field((), description="Text that means missing, besides an empty field.")

@@ -3,12 +3,12 @@
 from datetime import date, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 from sqlglot import Dialect
 
 from dq_assets.project.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
 from dq_assets.project.drift import Drift
-from dq_assets.project.model import Lowered, Model, Names, Zone
+from dq_assets.project.model import Lowered, Model, Names, Share, Zone, listed, parse
 from dq_assets.project.source import Source
 from dq_assets.sql import types
 
@@ -18,7 +18,7 @@ def _column_type(name: str) -> str:
     return types.storable(types.canonical("double" if name.lower() == "float" else name))
 
 
-ColumnTypes = dict[str, Annotated[str, AfterValidator(_column_type)]]
+ColumnTypes = dict[str, Annotated[str, AfterValidator(_column_type), WithJsonSchema({"type": ["string", "object"]})]]
 
 
 class Partitioning(Model):
@@ -28,7 +28,7 @@ class Partitioning(Model):
     timezone: Zone | None = Field(None, description="Where a zoned timestamp's day is read. Default: the project's.")
     days: Weekdays = Field(WEEKDAYS, description="The weekdays on which data is expected, such as `mon-fri`.")
     holidays: Holidays | None = Field(None, description="A country on whose holidays no data is expected.")
-    outside: Annotated[Literal["block", "filter"], Lowered] = Field(
+    outside: Annotated[Literal["block", "filter", "quarantine"], Lowered] = Field(
         "block", description="What happens to rows with no day, or another day."
     )
 
@@ -53,19 +53,50 @@ class Input(Model):
     checks: tuple[Any, ...] = Field((), description="This table's own demands on the input.")
 
 
-class TableFile(Model):
+class Audited(Model):
+    """The keys that a table's file shares with the file of `dq check`."""
+
+    columns: ColumnTypes = Field({}, description="The contract: each column and its type.")
+    sensitive: Names = Field((), description="Columns whose values are never shown or stored beside the data.")
+    checks: tuple[Any, ...] = Field((), description="What must hold before a partition is published.")
+    allow_empty: bool = Field(False, description="Accept a partition with no rows.")
+    max_quarantined: Share | None = Field(
+        None, description="With a greater share quarantined the partition is red. Default: 10%; 50% for up to 10 rows."
+    )
+    dialect: str = Field("duckdb", description="The dialect of this file's SQL.")
+
+    @classmethod
+    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A column can be marked where it is declared, as `email: {type: text, sensitive: true}`."""
+        columns = given.get("columns")
+        if not isinstance(columns, dict) or not any(isinstance(each, dict) for each in columns.values()):
+            return given
+        long = {name: parse(_Column, each) for name, each in columns.items() if isinstance(each, dict)}
+        marked = [name for name, each in long.items() if each.sensitive]
+        types_ = {name: long[name].type if name in long else each for name, each in columns.items()}
+        return {**given, "columns": types_, "sensitive": [*listed(given.get("sensitive") or []), *marked]}
+
+    @field_validator("dialect")
+    @classmethod
+    def _known_dialect(cls, name: str) -> str:
+        Dialect.get_or_raise(name.lower())
+        return name.lower()
+
+
+class _Column(Model):
+    type: str
+    sensitive: bool = False
+
+
+class TableFile(Audited):
     description: str = Field("", description="What the table holds.")
     owner: str | None = Field(None, description="An e-mail address or a team's name.")
     load: Source | None = Field(None, description="Copy outside data into the lake.")
     external: Source | None = Field(None, description="Check someone else's data where it lies.")
     sql: str | None = Field(None, description="Build with the query in this `.sql` file.")
     python: str | None = Field(None, description="Build with this `file.py:function`.")
-    dialect: str = Field("duckdb", description="The dialect of this table's SQL.")
     partition: Partitioning | None = Field(None, description="Makes the table daily.")
-    columns: ColumnTypes = Field({}, description="The contract: each column and its type.")
-    allow_empty: bool = Field(False, description="Accept a partition with no rows.")
-    inputs: dict[str, Input | None] = Field({}, description="Settings for each input, by its name.")
-    checks: tuple[Any, ...] = Field((), description="What must hold before a partition is published.")
+    inputs: dict[str, Input | None] = Field({}, description="Settings for each input, by its name; or a list of names.")
     drift: Drift | None = Field(None, description="Follow the table's columns over time.")
 
     @classmethod
@@ -75,13 +106,7 @@ class TableFile(Model):
             given["drift"] = {} if switch in ("none", "true") else None if switch == "false" else given["drift"]
         if isinstance(given.get("inputs"), list) and all(isinstance(each, str) for each in given["inputs"]):
             given["inputs"] = dict.fromkeys(given["inputs"])
-        return given
-
-    @field_validator("dialect")
-    @classmethod
-    def _known_dialect(cls, name: str) -> str:
-        Dialect.get_or_raise(name.lower())
-        return name.lower()
+        return super().respell(given)
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from dq_assets.project.yaml_file import read_text
 
 @dataclass(frozen=True)
 class UserCode:
-    path: Path
+    path: Path = field(repr=False)  # So that moving a project does not count as editing it.
     name: str
     text: str
 
@@ -50,9 +50,32 @@ class UserCode:
         except (Exception, SystemExit) as error:
             lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(self.path)]
             place = f"{self.path}:{lines[-1]}" if lines else self.path
-            raise DqError(f"{type(error).__name__}: {str(error).split(chr(10) * 2)[0]}", place) from error
+            raise DqError(_described(error), place) from error
         finally:
             sys.path.remove(str(self.path.parent))
+
+
+@dataclass(frozen=True)
+class Given:
+    """The same, where a Python caller passes the object itself."""
+
+    value: Any
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.value, "__name__", type(self.value).__name__))
+
+    @contextmanager
+    def loaded(self) -> Iterator[Any]:
+        try:
+            yield self.value
+        except Exception as error:
+            raise DqError(_described(error)) from error
+
+
+def _described(error: BaseException) -> str:
+    first_paragraph = str(error).split("\n\n")[0]
+    return f"{type(error).__name__}: {first_paragraph}"
 
 
 @lru_cache(maxsize=256)

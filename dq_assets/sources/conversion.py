@@ -247,4 +247,5 @@ def _related(found: str, wanted: str) -> bool:
     if kinds[0] == "text":
         return kinds[1] in TIMES
     same_family = any(set(kinds) <= set(family) for family in (NUMBERS, ("date", "timestamp")))
-    return same_family or types.storable(found) == wanted
+    nested = all(types.tree(each).args.get("nested") for each in (found, wanted))
+    return same_family or nested or types.storable(found) == wanted

@@ -12,7 +12,7 @@ from sqlglot import exp
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.layout import Layout, column_names, find_layout
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import Raw, or_null
 from dq_assets.sources.text_file import as_utf8, not_in_encoding
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
@@ -22,10 +22,10 @@ _HEAD_BYTES = 256_000
 MAX_LINE_BYTES = 2_000_000
 
 
-def read_csv(files: Sequence[Path], options: ReadOptions, scratch: Path) -> list[Raw]:
-    """One relation for each layout among the files."""
+def read_csv(files: Sequence[Path], options: ReadOptions, scratch: Path, names: Sequence[Path] = ()) -> list[Raw]:
+    """One relation for each layout among the files. Errors speak of `names`, if the files are copies."""
     alike: dict[Layout, list[Path]] = defaultdict(list)
-    for file in files:
+    for file, name in zip(files, names or files, strict=True):
         readable = as_utf8(file, options.encoding, scratch)
         head = _head(readable, file)
         if "\r" in head.replace("\r\n", "\0").rstrip("\r") or 0 < head.count("\r\n") < head.count("\n"):
@@ -36,7 +36,7 @@ def read_csv(files: Sequence[Path], options: ReadOptions, scratch: Path) -> list
                 column_names(layout.header)
                 alike[layout].append(readable)
         except DqError as error:
-            raise DqError(str(error), file) from None
+            raise DqError(str(error), name) from None
     return [_relation(layout, paths, options) for layout, paths in alike.items()]
 
 
@@ -84,7 +84,7 @@ def _relation(layout: Layout, paths: Sequence[Path], options: ReadOptions) -> Ra
         auto_detect=False,
         quote='"',
         escape='"',
-        nullstr=["", *options.null_values],
+        nullstr="",
         max_line_size=MAX_LINE_BYTES,
         compression="none",
         hive_partitioning=False,
@@ -92,12 +92,14 @@ def _relation(layout: Layout, paths: Sequence[Path], options: ReadOptions) -> Ra
     # Spaces around the header's names show a file typed as `a, b, c`, whose values are padded too.
     padded = len(names) > 1 and all(cell != cell.strip() for cell in layout.header[1:])
     columns = [trees.column(name) for name in names]
-    values = (
-        [trees.named(trees.template("NULLIF(TRIM(:x), '')", x=each), each.name) for each in columns] if padded else []
-    )
+    values = [trees.template("NULLIF(TRIM(:x), '')", x=each) if padded else each for each in columns]
+    values = [trees.named(or_null(value, options.null_values), name) for name, value in zip(names, values, strict=True)]
     # Spreadsheets save an empty row as separators alone.
     filled = exp.Coalesce(this=columns[0], expressions=columns[1:]).is_(exp.null()).not_() if len(names) > 1 else None
-    query = trees.select(values or [exp.Star()], source, filled)
+    query = trees.select(values, source, filled)
     return Raw(
-        Relation.of(query, Schema(dict.fromkeys(names, TEXT))), frozenset(names), continental=layout.delimiter == ";"
+        Relation.of(query, Schema(dict.fromkeys(names, TEXT))),
+        frozenset(names),
+        is_text=True,
+        continental=layout.delimiter == ";",
     )

@@ -1,5 +1,6 @@
 """Delta tables written by others."""
 
+from collections import defaultdict
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -7,6 +8,7 @@ from dq_assets.errors import DqError
 from dq_assets.sql import trees
 from dq_assets.sql.delta_types import from_delta
 from dq_assets.sql.relation import Relation, parquet_as
+from dq_assets.sql.types import Schema
 
 # With any other reader feature, the table's rows are not simply the rows of its files.
 _HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType", "deletionVectors", "columnMapping"}
@@ -28,18 +30,39 @@ def read_delta(path: Path) -> Relation:
             raise DqError(f"This Delta table uses {', '.join(sorted(unsupported))}, which cannot be read yet.", path)
         schema, keys = from_delta(table.schema().to_json()), table.metadata().partition_columns
         # The log holds URLs, so a folder named `a%20b` is escaped once more there.
-        files = [str(path / unquote(each)) for each in table.get_add_actions().column("path").to_pylist()]
+        actions = table.get_add_actions(flatten=True)
+        files = [str(path / unquote(each)) for each in actions.column("path").to_pylist()]
+        values = [actions.column(f"partition.{key}").to_pylist() for key in keys] if files else []
     except DeltaError as error:
         raise DqError(f"This Delta table cannot be opened: {str(error).splitlines()[0]}", path) from None
-    if not keys:
+    if not keys or not files:
         return parquet_as(schema, files)
-    if not all(f"/{key}=" in file for file in files for key in keys):
-        raise DqError(
-            "This Delta table keeps its partitions outside `key=value` folders, which cannot be read yet.", path
+    # The log says which partition a file is in. Folders usually say the same, and the engine can skip by those.
+    partitions = list(zip(*values, strict=True))
+    if all(
+        f"/{key}={value}/" in file
+        for file, own in zip(files, partitions, strict=True)
+        for key, value in zip(keys, own, strict=True)
+    ):
+        return parquet_as(
+            schema, files, hive_partitioning=True, hive_types=trees.struct({key: schema[key] for key in keys})
         )
-    return parquet_as(
-        schema, files, hive_partitioning=True, hive_types=trees.struct({key: schema[key] for key in keys})
-    )
+    groups = defaultdict(list)
+    for file, own in zip(files, partitions, strict=True):
+        groups[own].append(file)
+    stored = Schema((name, type_) for name, type_ in schema.items() if name not in keys)
+    parts = [
+        parquet_as(stored, group)
+        .with_columns(
+            {
+                key: (trees.cast(trees.literal(value), schema[key]), schema[key])
+                for key, value in zip(keys, own, strict=True)
+            }
+        )
+        .select(*map(trees.column, schema))
+        for own, group in groups.items()
+    ]
+    return Relation.of(trees.stacked(parts), schema)
 
 
 def delta_bytes(path: Path) -> int:

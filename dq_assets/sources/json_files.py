@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import Raw, or_null
 from dq_assets.sources.text_file import as_utf8
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
@@ -30,15 +30,12 @@ def read_json(session: Session, files: Sequence[Path], options: ReadOptions, scr
     untyped = frozenset(name for name, type_ in schema.items() if type_ == TEXT)
     relation = Relation(source, schema)
     if options.null_values:
-        missing = exp.Tuple(expressions=[trees.literal(each) for each in options.null_values])
         columns = [
-            trees.named(trees.template("IF(:x IN :missing, NULL, :x)", x=trees.column(name), missing=missing), name)
-            if name in untyped
-            else trees.column(name)
+            trees.named(or_null(trees.column(name), options.null_values if name in untyped else ()), name)
             for name in schema
         ]
         relation = Relation.of(relation.select(*columns), schema)
-    return [Raw(relation, untyped, quoted=frozenset(name for name in untyped if found[name] == TEXT))]
+    return [Raw(relation, untyped, quoted=frozenset(name for name in untyped if found[name] == TEXT), is_text=True)]
 
 
 def _readable(file: Path, options: ReadOptions, scratch: Path) -> Path:

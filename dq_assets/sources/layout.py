@@ -48,8 +48,13 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None) -> int | 
         # pandas leaves the name of its index column empty, so one gap at the start does not make a title.
         named = count + (not row[0].strip())
         remark = row[0].startswith("#") and len(row) != width
-        title = named < 2 <= fullest or named * 2 <= fullest or (len(row) < width and _full_header_below(rows, index))
-        if not remark and not title:
+        set_apart = len(row) < width and index + 1 not in filled
+        if not (remark or named < 2 <= fullest or named * 2 <= fullest or set_apart):
+            if index > first and index - 1 in filled and not _is_header(rows, first, index):
+                raise DqError(
+                    f"Row {first + 1} has fewer fields than the rows below it, so it may be a title or the header. "
+                    "Set `header_row`, or quote the values that hold the separator."
+                )
             return index
     return first
 
@@ -94,10 +99,10 @@ def _evenness(rows: Sequence[Sequence[str]]) -> tuple[bool, int, int]:
     return width > 1 and not _has_numbers(even[0]), len(even) * (width > 1), width
 
 
-def _full_header_below(rows: Sequence[Sequence[str]], index: int) -> bool:
-    width = _usual_width(rows)
-    below = next((row for row in rows[index + 1 :] if len(row) == width and any(row)), None)
-    return below is not None and all(cell.strip() for cell in below) and not _has_numbers(below)
+def _is_header(rows: Sequence[Sequence[str]], first: int, index: int) -> bool:
+    """Whether a row right under a supposed title is clearly a header, and not the first of the values."""
+    titled = len(rows[first]) == len(rows[index]) or any(" " in cell.strip() for cell in rows[first])
+    return not _has_numbers(rows[index]) and (titled or any(map(_has_numbers, rows[index + 1 :])))
 
 
 def _has_numbers(row: Sequence[str]) -> bool:

@@ -14,6 +14,8 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
 

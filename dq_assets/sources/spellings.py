@@ -56,7 +56,12 @@ _NUMBERS = (
         rf"(?:{_WHOLE}|[+-]?(?:0|[1-9]\d*)?\.\d+){_POWER}|{_WHOLE}\.|[+-]?(?:NaN|nan|inf|Inf|Infinity)",
         style=".",
     ),
-    Spelling("DOUBLE", rf"[+-]?(?:\d+\.?\d*|\.\d+){_POWER}|(?i:[+-]?(?:nan|inf|infinity))", style=".", on_request=True),
+    Spelling(
+        "DOUBLE",
+        rf"[+-]?(?:0*\d{{1,15}}\.?|\d*\.\d+){_POWER}|(?i:[+-]?(?:nan|inf|infinity))",
+        style=".",
+        on_request=True,
+    ),
     Spelling("BIGINT", rf"{_WHOLE}|-?[1-9]\d{{0,2}}(?:,\d{{3}})+", "REPLACE(:x, ',', '')", "."),
     Spelling("DOUBLE", rf"(?:{_WHOLE}|-?[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d+)?", "REPLACE(:x, ',', '')", "."),
     Spelling("BIGINT", rf"{_WHOLE}|-?[1-9]\d{{0,2}}(?:\.\d{{3}})+", "REPLACE(:x, '.', '')", ","),

@@ -1,8 +1,9 @@
 """Rows that a query can read, and the little that lower layers need from an engine."""
 
 import glob
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from sqlglot import exp
@@ -24,6 +25,13 @@ class Relation:
     def select(self, *columns: exp.Expr, where: exp.Expr | None = None) -> exp.Select:
         return trees.select(columns or [exp.Star()], self.source, where)
 
+    def with_columns(self, columns: Mapping[str, tuple[exp.Expr, str]]) -> "Relation":
+        """More columns, each given as its value and its type."""
+        if not columns:
+            return self
+        query = self.select(exp.Star(), *(trees.named(value, name) for name, (value, _) in columns.items()))
+        return Relation.of(query, Schema({**self.schema, **{name: type_ for name, (_, type_) in columns.items()}}))
+
     def where(self, condition: exp.Expr | None) -> "Relation":
         return self if condition is None else Relation.of(self.select(where=condition), self.schema)
 
@@ -35,11 +43,15 @@ class Session(Protocol):
 
     def keep(self, relation: Relation) -> Relation: ...
 
+    def attach(self, file: Path) -> str: ...
 
-def read_parquet(files: Iterable[str], **options: Any) -> exp.Table:
+
+def read_parquet(files: Iterable[str], function: str = "read_parquet", **options: Any) -> exp.Table:
     # DuckDB reads every path as a glob, and any `key=value` folder as a column unless told otherwise.
     paths = [glob.escape(file) for file in files]
-    return trees.reader("read_parquet", paths, **{"hive_partitioning": False, **options})
+    return trees.reader(
+        function, paths, **({"hive_partitioning": False} if function == "read_parquet" else {}) | options
+    )
 
 
 def parquet_as(schema: Schema, files: Sequence[str], **options: Any) -> Relation:

@@ -72,24 +72,25 @@ def as_duckdb(text: str, day: date | None, dialect: str) -> str:
         raise DqError(f"This {dialect} SQL cannot be translated: {error}") from None
 
 
-def _table_nodes(tree: exp.Expr) -> list[exp.Table]:
+def table_nodes(tree: exp.Expr) -> list[exp.Table]:
     local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     found = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
     return [table for table in found if table.db or table.name.lower() not in local]
 
 
 def _name(table: exp.Table) -> str:
-    return ".".join(part.name for part in table.parts).lower()
+    """A quoted path, as in `FROM 'Cities.csv'`, keeps its letter case."""
+    return ".".join(part.name for part in table.parts).lower() if table.db or "." not in table.name else table.name
 
 
 def tables(tree: exp.Expr) -> list[str]:
     """The tables that the SQL reads, leaving out its own CTEs and table functions."""
-    return list(dict.fromkeys(_name(table) for table in _table_nodes(tree)))
+    return list(dict.fromkeys(_name(table) for table in table_nodes(tree)))
 
 
 def replace_tables(tree: exp.Expr, source_of: Callable[[str], exp.Expr]) -> exp.Expr:
     """Puts other rows in the place of each table, in the given tree."""
-    for table in _table_nodes(tree):
+    for table in table_nodes(tree):
         alias = table.args.get("alias") or exp.TableAlias(this=trees.identifier(table.name))
         rows = trees.select([exp.Star()], source_of(_name(table)))
         table.replace(exp.Subquery(this=rows, alias=alias, joins=table.args.get("joins")))

@@ -1,37 +1,134 @@
-"""Checks that users write themselves."""
+"""Checks that users write themselves: in SQL, in Python, or as a pandera model."""
 
-from pydantic import Field
+import warnings
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
 
 from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe, Verdict, check_type
+from dq_assets.checks.check import Check, Probe, check_type
 from dq_assets.checks.subject import Subject
+from dq_assets.checks.verdict import Verdict
+from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count as Rows
 from dq_assets.project.model import Count
+from dq_assets.project.user_code import Given, UserCode
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 
-@check_type("sql")
-class Sql(Check):
-    """The number of bad rows that a query returns."""
+def _code(value: Any, info: ValidationInfo) -> UserCode | Given:
+    try:
+        return UserCode.find(value, (info.context or {})["base"]) if isinstance(value, str) else Given(value)
+    except DqError as error:
+        raise ValueError(str(error)) from None
 
-    query: str = Field(description="A SELECT that returns the bad rows.")
-    max_failed_rows: Count = Field(0, description="The most rows that it may return.")
 
-    def tested_query(self) -> None:
+Code = Annotated[Any, PlainValidator(_code), WithJsonSchema({"type": "string"})]
+
+
+class _Own(Check):
+    max_failed_rows: Count = Field(0, description="The most bad rows allowed.")
+
+    def needed_columns(self) -> None:
         return None
 
     def limit(self) -> str:
         return f"at most {self.max_failed_rows:,}"
 
+    def finds(self, finder: str) -> str:
+        return f"{finder} to find {f'at most {self.max_failed_rows:,}' if self.max_failed_rows else 'no'} bad rows"
+
+    def judge(self, bad: int, frame: Any = None, note: str = "") -> Verdict:
+        passes, found = bad <= self.max_failed_rows, f"it found {bad:,}{note}"
+        return Verdict("pass" if passes else "fail", found, bad, bad, badness=bad, bad_frame=frame)
+
+
+@check_type("sql")
+class Sql(_Own):
+    """The number of bad rows that a query returns."""
+
+    query: str = Field(description="A SELECT that returns the bad rows.")
+
+    def tested_query(self) -> None:
+        return None
+
     def expects(self) -> str:
-        most = f"at most {wording.rows(self.max_failed_rows)}" if self.max_failed_rows else "no rows"
-        return f"the query to find {most}"
+        return self.finds("the query")
 
     def probe(self, data: Subject) -> Probe:
         found = Relation.of(data.query(self.query), Schema())
+        return Probe({"bad": Rows(on=found, where=data.where)}, self.judge, bad_rows=found.select(where=data.where))
 
-        def judge(bad: int) -> Verdict:
-            return Verdict("fail" if bad > self.max_failed_rows else "pass", f"it found {bad:,}", bad, bad, badness=bad)
 
-        return Probe({"bad": Rows(on=found)}, judge, bad_rows=found.select(where=data.where))
+class _InPython(_Own):
+    @model_validator(mode="after")
+    def _ungrouped(self) -> Self:
+        if self.by:
+            raise ValueError("A check in Python does not take `by`. Group the frame in the code.")
+        return self
+
+    def probe(self, data: Subject) -> Probe:
+        return Probe({}, lambda: self.run(data.frame(data.relation.select(where=data.where))))
+
+    def run(self, frame: Any) -> Verdict:
+        raise NotImplementedError
+
+
+@check_type("python")
+class Python(_InPython):
+    """Your function of a Polars DataFrame. It returns the bad rows, a Boolean series or expression that is true of
+    good rows, or one truth value."""
+
+    function: Code = Field(description="`file.py:name`, from the YAML file's folder.")
+
+    def expects(self) -> str:
+        return self.finds(self.function.name)
+
+    def run(self, frame: Any) -> Verdict:
+        import numpy as np
+        import polars as pl
+
+        with self.function.loaded() as function:
+            found = function(frame)
+            found = frame.filter(~found) if isinstance(found, pl.Expr | pl.Series) else found
+            found = found.collect() if isinstance(found, pl.LazyFrame) else found
+        if isinstance(found, bool | np.bool_):
+            return Verdict("pass" if found else "fail", f"it returned {found}", bool(found))
+        if not isinstance(found, pl.DataFrame):
+            raise DqError(
+                f"{self.function.name} returned {type(found).__name__}. Return bad rows, a Boolean series or a bool."
+            )
+        return self.judge(found.height, found)
+
+
+@check_type("pandera")
+class Pandera(_InPython):
+    """The number of rows that fail your pandera model or schema, for Polars or pandas."""
+
+    model: Code = Field(description="`file.py:name`, from the YAML file's folder.")
+
+    def expects(self) -> str:
+        return self.finds(self.model.name)
+
+    def run(self, frame: Any) -> Verdict:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Importing pandera imports pyspark, which warns about pandas.
+            from pandera.errors import SchemaErrors
+
+            with self.model.loaded() as model:
+                schema = model.to_schema() if hasattr(model, "to_schema") else model
+                for_polars = "polars" in type(schema).__module__
+                try:
+                    # Never a LazyFrame, on which pandera skips the value checks.
+                    schema.validate(frame if for_polars else frame.to_pandas(), lazy=True)
+                except SchemaErrors as errors:
+                    cases = errors.failure_cases
+                    faults = list(zip(*(list(cases[key]) for key in ("column", "check", "index")), strict=True))
+                else:
+                    return self.judge(0)
+        rows = sorted({int(index) for _, _, index in faults if index is not None and index == index})
+        names = wording.listing(dict.fromkeys(f"{column}: {check}" for column, check, _ in faults), most=4)
+        if any(index is None or index != index for _, _, index in faults):
+            return Verdict("fail", f"the table as a whole breaks it ({names})", len(rows), bad_frame=frame[rows])
+        return self.judge(len(rows), frame[rows], f" ({names})")

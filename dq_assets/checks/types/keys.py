@@ -7,8 +7,9 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 from sqlglot import exp
 
-from dq_assets.checks.check import OnColumns, Probe, ShareCheck, Verdict, check_type
+from dq_assets.checks.check import OnColumns, Probe, ShareCheck, check_type
 from dq_assets.checks.subject import Subject, exists, same_key
+from dq_assets.checks.verdict import Verdict
 from dq_assets.metrics.metric import Count, Repeated
 from dq_assets.project.model import Names
 from dq_assets.sql import trees
@@ -44,6 +45,22 @@ class Unique(_Key):
             return self.judge(rows - keyless, repeated)
 
         return Probe({"rows": Count(), "keyless": Count(where=keyless), "repeated": repeated}, judge, bad)
+
+
+@check_type("primary_key")
+class PrimaryKey(_Key):
+    """The share of rows with a whole key that occurs once."""
+
+    def rule(self) -> str:
+        return f"{self.key()} to be present and unique"
+
+    def probe(self, data: Subject) -> Probe:
+        partial = trees.any_of(map(data.missing, self.columns))
+        repeated, bad = self.repeats(data, partial)
+        metrics = {"rows": Count(), "partial": Count(where=partial), "repeated": repeated}
+        return Probe(
+            metrics, lambda rows, partial, repeated: self.judge(rows, partial + repeated), trees.any_of([partial, bad])
+        )
 
 
 @check_type("reference")

@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe, Verdict, check_type
+from dq_assets.checks.check import Check, Probe, check_type
 from dq_assets.checks.subject import Subject
+from dq_assets.checks.verdict import Verdict
 from dq_assets.metrics.metric import Count as Rows
 from dq_assets.project.model import Count
 
@@ -19,6 +20,7 @@ class Size(Check):
     max: Count | None = Field(None, description="The most rows allowed.")
     warn_threshold: Count | None = Field(None, description="With fewer rows, a check that still passes is yellow.")
 
+    other_keys: ClassVar[tuple[str, ...]] = ("min",)
     needs_rows: ClassVar[bool] = False
 
     @classmethod

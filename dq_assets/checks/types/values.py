@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.checks.bounds import outside
+from dq_assets.checks.bounds import Bounded, outside
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
 from dq_assets.checks.subject import Subject
 from dq_assets.project.model import listed, number
@@ -98,3 +98,25 @@ class Rule(ShareCheck):
 
     def untested(self, data: Subject) -> exp.Expr:
         return data.condition(self.condition).is_(exp.null())
+
+
+@check_type("exclusion")
+class Exclusion(_Listed):
+    """The share of rows whose value is none of those listed."""
+
+    def rule(self) -> str:
+        return f"{self.column} to be none of {wording.listing(self.values)}"
+
+    def broken(self, data: Subject) -> exp.Expr:
+        return self.among(data)
+
+
+@check_type("between")
+class Between(OnColumns, ShareCheck, Bounded):
+    """The share of rows whose number, date or timestamp lies within bounds."""
+
+    def rule(self) -> str:
+        return f"{self.column} to be {self.span()}"
+
+    def broken(self, data: Subject) -> exp.Expr:
+        return self.outside(data, self.column)

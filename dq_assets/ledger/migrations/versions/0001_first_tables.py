@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.Column("row_count", sa.BigInteger(), nullable=True),
         sa.Column("byte_count", sa.BigInteger(), nullable=True),
         sa.Column("file_count", sa.Integer(), nullable=True),
+        sa.Column("quarantined_count", sa.BigInteger(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("column_types", sa.JSON(), nullable=False),
         sa.Column("inputs", sa.JSON(), nullable=False),

@@ -1,0 +1,39 @@
+"""Keeps the values of `sensitive` columns out of everything that is shown or stored beside the data."""
+
+import re
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+HIDDEN = "(hidden)"
+
+
+def derived(tree: exp.Expr, sensitive: Iterable[str]) -> frozenset[str]:
+    """The sensitive names, and each name that the query gives to something made from one. Counts reveal nothing."""
+    names = {name.lower() for name in sensitive}
+    aliases = list(tree.find_all(exp.Alias)) if names else []
+    while more := {each.alias.lower() for each in aliases if reveals(each.this, names)} - names:
+        names |= more
+    return frozenset(names)
+
+
+def reveals(tree: exp.Expr, sensitive: Iterable[str]) -> bool:
+    nodes = tree.walk(prune=lambda node: isinstance(node, exp.Count))
+    return any(isinstance(node, exp.Column) and node.name.lower() in sensitive for node in nodes)
+
+
+def is_sensitive(column: str, sensitive: Iterable[str]) -> bool:
+    """Also true of a name made from a sensitive one, such as `lower(email)` or `email_there`."""
+    return any(
+        re.search(rf"(?<![^\W_]){re.escape(name)}(?:_here|_there|_\d+)?(?!\w)", column.lower()) for name in sensitive
+    )
+
+
+def without_values(message: str) -> str:
+    """An engine's or a library's error quotes the value that it stumbled on, though not which column it was in."""
+    raised = re.match(r"(?:.*?\.py(?::\d+)?: )?\w*(?:Error|Exception)(?=: )", message)
+    if raised:
+        return f"{raised[0]} (its text is hidden, since the table has sensitive columns)."
+    if re.search(r"(?i)not found|does not have a column|no column|no function|does not exist", message):
+        return message
+    return re.sub(r"""(?s)['"].*['"]|(?<=value )\S+""", HIDDEN, message)

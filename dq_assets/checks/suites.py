@@ -1,0 +1,52 @@
+"""Suite files from PyDeequ pipelines, read as they are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+from sqlglot import exp
+
+from dq_assets.errors import DqError, nearest
+from dq_assets.project import yaml_file
+from dq_assets.project.model import Model, parse
+from dq_assets.sql import trees, user_sql
+
+
+class Suite(Model):
+    email_on_failure: bool = False
+    email: str | None = None  # An address, or the name of an environment variable that holds one.
+    schema_name: str | None = Field(None, alias="schema")
+    table: str
+    tests: tuple[Any, ...]
+
+    def query(self) -> str | None:
+        """The suite's SELECT, if `table` is one, with the schema put before bare table names."""
+        if len(self.table.split()) == 1:
+            return None
+        tree = user_sql.query(self.table, None)
+        for table in user_sql.table_nodes(tree):
+            if self.schema_name and not table.db:
+                table.set("db", exp.to_identifier(self.schema_name))
+        return trees.to_sql(tree)
+
+    def tables(self) -> list[str]:
+        if query := self.query():
+            return user_sql.tables(user_sql.query(query, None))
+        return [
+            (f"{self.schema_name}.{self.table}" if self.schema_name and "." not in self.table else self.table).lower()
+        ]
+
+
+def is_suite_file(raw: Any) -> bool:
+    return isinstance(raw, Mapping) and any(isinstance(each, Mapping) and "tests" in each for each in raw.values())
+
+
+def read_suites(raw: Any, name: str, place: object) -> dict[str, Suite]:
+    """The named suite of a file, or all of them."""
+    if not is_suite_file(raw):
+        raise DqError(
+            "This is not a suite file: it has no entry with `table` and `tests`.", yaml_file.where(raw) or place
+        )
+    if name and name not in raw:
+        raise DqError(f"There is no suite `{name}`. {nearest(name, raw)}", place)
+    return {key: parse(Suite, raw[key], yaml_file.where(raw, key) or place) for key in ([name] if name else raw)}

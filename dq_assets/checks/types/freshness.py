@@ -1,0 +1,47 @@
+"""How new the newest row is."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from dq_assets.checks.check import OnColumns, Probe, check_type
+from dq_assets.checks.subject import Subject
+from dq_assets.checks.verdict import Verdict
+from dq_assets.metrics.metric import Aggregate
+from dq_assets.project.model import Duration, Zone
+from dq_assets.sql import trees
+
+
+@check_type("freshness")
+class Freshness(OnColumns):
+    """The age of the newest value, in hours: against now or, for a day that is over, against that day's end."""
+
+    max_age: Duration = Field(description="Such as 30m, 6h or 2d.")
+    timezone: Zone | None = Field(None, description="The zone of values that have none. Default: the project's.")
+
+    def limit(self) -> str:
+        return f"at most {_hours(self.max_age):,g} hours"
+
+    def expects(self) -> str:
+        return f"the newest {self.column} to be {self.limit()} old"
+
+    def probe(self, data: Subject) -> Probe:
+        now = data.now
+        if data.day:
+            now = min(now, datetime.combine(data.day + timedelta(1), time(), ZoneInfo(data.timezone)))
+
+        def judge(newest: date | None) -> Verdict:
+            if newest is None:
+                return Verdict("no_data", "there are no values")
+            moment = newest if isinstance(newest, datetime) else datetime.combine(newest, time())
+            moment = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone or data.timezone))
+            age = now.astimezone(UTC) - moment.astimezone(UTC)  # In one zone, Python would ignore a clock change.
+            found = f"it is {newest}, {_hours(age):,.2f} hours old"
+            return Verdict("fail" if age > self.max_age else "pass", found, _hours(age), badness=_hours(age))
+
+        return Probe({"newest": Aggregate(trees.template("MAX(:x)", x=data.ordered(self.column, times=True)))}, judge)
+
+
+def _hours(span: timedelta) -> float:
+    return span / timedelta(hours=1)

@@ -1,0 +1,37 @@
+"""The columns and their types."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks.contract import Contract
+from dq_assets.checks.subject import Subject
+from dq_assets.errors import DqError
+from dq_assets.project.table import ColumnTypes
+from dq_assets.sql.types import Schema
+
+
+@check_type("schema")
+class SchemaCheck(Check):
+    """The number of missing, retyped and new columns. New ones alone are a warning. Every table has this check."""
+
+    columns: ColumnTypes = Field({}, description="Default: the file's `columns:`, or else the last published columns.")
+
+    needs_rows: ClassVar[bool] = False
+
+    def needed_columns(self) -> None:
+        return None
+
+    def limit(self) -> str:
+        return "no differences"
+
+    def expects(self) -> str:
+        return "no column to be lost, retyped or new"
+
+    def probe(self, data: Subject) -> Probe:
+        contract = Contract(Schema(self.columns)) if self.columns else data.contract
+        if contract is None:
+            raise DqError("There is nothing to compare the columns with. Give the check `columns`.")
+        verdict, misfits = contract.judge(data.relation.schema)
+        return Probe({}, lambda: verdict, misfits)

@@ -1,0 +1,19 @@
+"""What a check makes of its numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dq_assets.results import Status
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    found: str  # What follows "Expected …;".
+    value: Any = None
+    failed_rows: int | None = None
+    only_warns: bool = False
+    badness: float = 0  # Ranks the groups of a check with `by`.
+    excused: bool = False  # It has no data, and that is no one's fault.
+    columns: tuple[str, ...] = ()  # Those at fault, where the check does not name them.
+    bad_frame: Any = None  # The bad rows as a Polars frame, where Python found them.

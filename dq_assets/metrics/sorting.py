@@ -1,0 +1,5 @@
+from sqlglot import exp
+
+
+class Repeats(int):
+    rows: exp.Expr | None = None

@@ -1,0 +1,52 @@
+"""Saves every bad row of an audit, with the names of the checks that it failed."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlglot import exp
+
+from dq_assets.checks import privacy
+from dq_assets.engines.duck import Engine
+from dq_assets.errors import DqError
+from dq_assets.pipeline.audit import Finding
+from dq_assets.pipeline.quarantine import FAILED_CHECKS, part
+from dq_assets.sql import trees, types
+from dq_assets.sql.relation import Relation
+
+
+def save_failed_rows(engine: Engine, findings: Sequence[Finding], path: Path, data: Any) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise DqError("The failed rows are saved as .csv or .parquet. End the name with one of them.", path)
+    if isinstance(data, str | os.PathLike) and path.resolve() == Path(data).resolve():
+        raise DqError("This is the file being checked. Name another for the failed rows.", path)
+    by_relation: dict[Relation, list[Finding]] = defaultdict(list)
+    for each in findings:
+        if each.fault:
+            by_relation[each.fault.relation].append(each)
+    parts = [trees.select([trees.named(trees.cast(exp.null(), "TEXT[]"), FAILED_CHECKS)], None, exp.false())]
+    parts += [parted.bad.select() for rows, own in by_relation.items() if (parted := part(rows, own))]
+    query = trees.stacked(parts)
+    sensitive = {name for each in findings if each.fault for name in each.fault.sensitive}
+    schema = {
+        name: type_ for name, type_ in engine.describe(query).items() if not privacy.is_sensitive(name, sensitive)
+    }
+    as_csv = path.suffix.lower() == ".csv"
+    columns = [_for_spreadsheet(name, type_) if as_csv else trees.column(name) for name, type_ in schema.items()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    engine.export(trees.select(columns, exp.Subquery(this=query)), path, "csv" if as_csv else "parquet")
+
+
+def _for_spreadsheet(name: str, type_: str) -> exp.Expr:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands before it."""
+    value: exp.Expr = (
+        trees.template("ARRAY_TO_STRING(:x, ', ')", x=trees.column(name))
+        if name == FAILED_CHECKS
+        else trees.column(name)
+    )
+    if name == FAILED_CHECKS or types.kind(type_) == "text":
+        formula = r"IF(REGEXP_MATCHES(:x, '^[=+@\t\r-]') AND TRY_CAST(:x AS DOUBLE) IS NULL, '''' || :x, :x)"
+        value = trees.template(formula, x=value)
+    return trees.named(value, f"'{name}" if name[:1] in "=+-@" else name)

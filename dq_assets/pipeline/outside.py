@@ -1,0 +1,55 @@
+"""Data that is in no project: a path or a frame, as typed rows."""
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dq_assets.engines.duck import Engine
+from dq_assets.errors import DqError
+from dq_assets.project.source import ReadOptions
+from dq_assets.sources.conversion import Typed, Wanted, convert, convert_into
+from dq_assets.sources.locate import locate
+from dq_assets.sources.raw import Raw
+from dq_assets.sources.reader import read, reading
+from dq_assets.sql.types import Schema
+
+Choose = Callable[[Schema], Collection[str]]
+
+
+def open_data(
+    engine: Engine,
+    data: Any,
+    options: ReadOptions,
+    declared: Schema,
+    as_text: Choose = lambda schema: (),
+    base: Path = Path(),
+) -> Typed:
+    """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
+    if not isinstance(data, str | os.PathLike):
+        return convert(engine, Raw(engine.from_frame(_frame(data))), Wanted(declared), options)
+    located = locate(os.fspath(data), base)
+    if not located.files:
+        raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
+    with reading(located):
+        raw = read(engine, located, options, engine.scratch)
+        if raw is None:
+            raise DqError("The file is empty: it has not even a header.", located.path)
+        raw = replace(
+            raw, untyped=raw.untyped - {name for name in as_text(raw.relation.schema) if name not in declared}
+        )
+        if not raw.is_text:
+            return convert(engine, raw, Wanted(declared), options)
+        return Typed(*convert_into(engine, raw, Wanted(declared), options, engine.keep))
+
+
+def _frame(data: Any) -> Any:
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" and hasattr(data, "collect"):
+        return data.collect()
+    if hasattr(data, "read_all"):  # A stream can be read only once.
+        return data.read_all()
+    if library not in ("polars", "pandas", "pyarrow"):
+        raise DqError(f"The data must be a path or a Polars, pandas or Arrow frame, not {type(data).__name__}.")
+    return data
