@@ -178,11 +178,13 @@ class ShareCheck(Check):
         metrics = {"rows": Rows(), "failed": Rows(where=broken)}
         return Probe(metrics | ({} if untested is None else {"untested": Rows(where=untested)}), self.judge, broken)
 
-    def judge(self, rows: int, failed: int, untested: int = 0) -> Verdict:
+    def judge(self, rows: int, failed: int, untested: int | None = None) -> Verdict:
         share = Fraction(rows - failed, rows) if rows else Fraction(1)
         passes = share >= self._least() if self.max_failed_rows is None else failed <= self.max_failed_rows
         warns = passes and self.warn_threshold is not None and share < self.warn_threshold
-        found = f"{rows - untested:,} of {wording.rows(rows)} tested, none failed"
+        found = f"{rows - (untested or 0):,} of {wording.rows(rows)} tested, none failed"
+        if untested is None and rows:
+            found = f"none of {wording.rows(rows)} failed"
         if failed:
             found = f"{failed:,} of {wording.rows(rows)} ({wording.percent(failed / rows)}) failed"
         if warns and self.warn_threshold is not None:

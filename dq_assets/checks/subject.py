@@ -60,7 +60,8 @@ class Subject:
         if kind in (TIMES if times else NUMBERS):
             return self.value(name)
         if kind not in ("text", "blank"):
-            raise DqError(f"`{name}` is {self.relation.schema[name]}, but this check needs {wanted}.")
+            mend = " Declare its type in `columns:`, and set `date_format`." if times and kind in NUMBERS else ""
+            raise DqError(f"`{name}` is {self.relation.schema[name]}, but this check needs {wanted}.{mend}")
         mend = "`date_format`" if times else "`decimal`"
         return trees.template(
             "COALESCE(TRY_CAST(:x AS DOUBLE), IF(:x IS NULL, NULL, ERROR(:before || :x || :after)))".replace(

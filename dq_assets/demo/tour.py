@@ -1,6 +1,8 @@
 """What the demo found, read from its ledger, and what to try next."""
 
 import shlex
+import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -30,6 +32,7 @@ def tour(project: Project, folder: Path) -> str:
         "Thanksgiving's flights are few but valid: a fixed size limit cannot tell a holiday from a fault.",
         "",
         "Try next:",
+        *([] if shutil.which("dq") else [f"  . {shlex.quote(str(Path(sys.executable).with_name('activate')))}"]),
         f"  export DQ_PROJECT={shlex.quote(str(folder.resolve()))}",
         "  dq why mart.daily_operations --partition 2013-11-03",
         "  dq status raw.weather",

@@ -7,7 +7,8 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -40,9 +41,10 @@ class Engine:
         self._undo: list[str] = []
         self.scratch = scratch
         self.timezone = timezone
-        settings = {"TimeZone": timezone, "temp_directory": str(scratch / "spill"), "enable_progress_bar": False}
+        settings = {"TimeZone": timezone, "temp_directory": str(scratch / "spill"), "parquet_metadata_cache": True}
+        self._run("SET enable_progress_bar = false")
         for name, value in settings.items():
-            self._run(f"SET {name} = {trees.to_sql(trees.literal(value))}")
+            self._run(f"SET GLOBAL {name} = {trees.to_sql(trees.literal(value))}")
 
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
         with _explained():
@@ -67,8 +69,8 @@ class Engine:
     def keep(self, relation: Relation) -> Relation:
         """Computes the rows once, for several readers."""
         name = self._temporary("TABLE")
-        self._run(f"CREATE TEMP TABLE {name} AS {trees.to_sql(relation.select())}")
-        return Relation(exp.to_table(name), relation.schema)
+        [(rows,)] = self._run(f"CREATE TABLE {name} AS {trees.to_sql(relation.select())}")
+        return Relation(exp.to_table(name), relation.schema, size=rows)
 
     def from_sql(self, text: str, unique_names: bool = True) -> Relation:
         """The rows of a query, run as it was written."""
@@ -85,7 +87,25 @@ class Engine:
         name = self._temporary("VIEW")
         with _explained():
             self._connection.register(name, frame)
+        return replace(self._named(name), size=len(frame))
+
+    def from_arrays(self, arrays: dict[str, Any]) -> Relation:
+        name = self._temporary("VIEW")
+        self._connection.register(name, arrays)
         return self._named(name)
+
+    def array(self, query: exp.Expr) -> Any:
+        """The query's one column as a NumPy array, masked where it is NULL."""
+        with _explained():
+            [values] = self._connection.execute(trees.to_sql(query)).fetchnumpy().values()
+            return values
+
+    @contextmanager
+    def beside(self) -> Iterator["Engine"]:
+        """The same database for another thread. It sees kept rows, but not frames."""
+        other = copy(self)
+        with self._connection.cursor() as other._connection:
+            yield other
 
     def attach(self, file: Path) -> str:
         """Opens a DuckDB file for reading, and returns the name that it goes by."""
@@ -114,7 +134,7 @@ class Engine:
         path = folder / f"{name}-0.parquet"
         rows = self.export(relation.select(*columns), path, "parquet")
         schema = Schema({name: t if t == BLANK else types.storable(t) for name, t in relation.schema.items()})
-        return Written(Relation(read_parquet([str(path)]), schema, (str(path),)), rows, path.stat().st_size)
+        return Written(Relation(read_parquet([str(path)]), schema, (str(path),), rows), rows, path.stat().st_size)
 
     @contextmanager
     def tidy(self) -> Iterator[None]:

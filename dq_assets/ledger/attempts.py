@@ -20,9 +20,11 @@ class Attempts:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def start(self, started: Sequence[Attempt]) -> None:
+    def start(self, started: Sequence[Attempt], reported: bool = False) -> None:
         with self._database.connect(write=True) as connection:
-            connection.execute(attempts.insert(), [rows.attempt_row(each) for each in started])
+            connection.execute(
+                attempts.insert(), [{**rows.attempt_row(each), "reported": reported} for each in started]
+            )
 
     def save(self, changed: Sequence[Attempt], standing: Sequence[Partition] = ()) -> None:
         """Updates the attempts and where their partitions stand, all or nothing."""

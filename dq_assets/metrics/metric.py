@@ -23,6 +23,9 @@ class Metric:
     def parts(self) -> tuple[exp.Expr, ...]:
         return ()
 
+    def all_parts(self) -> tuple[exp.Expr, ...]:
+        return self.parts() if self.where is None else (self.where, *self.parts())
+
     @cached_property
     def identity(self) -> tuple[object, ...]:
         where = None if self.where is None else trees.to_sql(self.where)

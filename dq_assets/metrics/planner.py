@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import QueryError
-from dq_assets.metrics import plain
+from dq_assets.metrics import plain, shortcuts
 from dq_assets.metrics.metric import Metric
 from dq_assets.metrics.plain import Values
 from dq_assets.sql.relation import Relation
@@ -42,11 +42,14 @@ def _measure(engine: Engine, requests: Sequence[Request]) -> list[Values]:
     for request in requests:
         for metric in request.metrics:
             wanted[request.scan(metric)][metric] = None
+    found: dict[_Scan, Values] = {}
     # Days that ask the same of the same columns are measured in one query.
     alike: dict[object, list[_Scan]] = defaultdict(list)
     for (relation, by), metrics in wanted.items():
-        alike[relation.schema, by, tuple(metrics)].append((relation, by))
-    found: dict[_Scan, Values] = {}
+        if not by and (values := shortcuts.measure(engine, relation, list(metrics))) is not None:
+            found[relation, by] = {(): values}
+        else:
+            alike[relation.schema, by, tuple(metrics)].append((relation, by))
     for scans in alike.values():
         relations, by = [relation for relation, _ in scans], scans[0][1]
         found.update(zip(scans, plain.measure(engine, relations, list(wanted[scans[0]]), by), strict=True))

@@ -12,6 +12,8 @@ from dq_assets.pipeline.project import Project
 _SETTINGS = """\
 telemetry:
   enabled: false
+nux:
+  enabled: false
 concurrency:
   runs:
     max_concurrent_runs: {runs}

@@ -8,6 +8,7 @@ from itertools import groupby
 import dagster as dg
 
 from dq_assets.engines.duck import open_engine
+from dq_assets.ledger.records import Run
 from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.instance import open_instance
 from dq_assets.orchestration.keys import DRIFT
@@ -17,6 +18,7 @@ from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.due import due_days
 from dq_assets.pipeline.following import drift_due
+from dq_assets.pipeline.path import audit_if_changed, refuse_blocked
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.selection import Selection
 
@@ -37,8 +39,16 @@ def run(project: Project, selection: Selection, progress: Progress) -> Ran:
             days = ran.days[table.name] = (
                 selection.named_days(table) if selection.first else due_days(project, engine, table)
             )
-            if days:
-                _run_table(project, instance, table, days, ran, progress)
+            # As Dagster itself does with a step whose input failed, leave out the days that are known to be blocked.
+            for name in table.inputs:
+                audit_if_changed(project, engine, project.tables[name], Run(job="dq_run"))
+            blocked = (
+                refuse_blocked(project, table, days, Run(job="dq_run"))
+                if days and table.name not in table.inputs
+                else []
+            )
+            if open_days := [day for day in days if day not in blocked]:
+                _run_table(project, instance, table, open_days, ran, progress)
             if table.file.drift and (
                 due := [day for day in drift_due(project, table) if day in days or not selection.first]
             ):

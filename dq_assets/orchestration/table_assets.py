@@ -13,7 +13,7 @@ from dq_assets.orchestration import check_events, reporting
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.resources import RESOURCES, engine_of, run_of
 from dq_assets.pipeline.catalog import Table, downstream
-from dq_assets.pipeline.path import refuse_dependants, run_table
+from dq_assets.pipeline.path import refuse_blocked, run_table
 from dq_assets.pipeline.project import Project
 
 
@@ -63,8 +63,9 @@ def _run(
         project.attempts.mark_reported(attempts)
         if stopped := [each for each in attempts if each.outcome not in ("published", "closed")]:
             selected = context.job_def.asset_layer.selected_asset_keys
-            skipped = [name for name in downstream(project.tables, [table.name])[1:] if asset_key(name) in selected]
-            refuse_dependants(project, skipped, [each.day for each in stopped], run, lease)
+            for name in downstream(project.tables, [table.name])[1:]:
+                if asset_key(name) in selected:  # Dagster will skip its step.
+                    refuse_blocked(project, project.tables[name], [each.day for each in stopped], run)
             raise reporting.verdict([_explained(each) for each in stopped])
 
 

@@ -1,7 +1,6 @@
 """Runs a range of one table's partitions. Every run comes through here, however it was started."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import date
 from functools import cache
 
@@ -59,20 +58,16 @@ def audit_if_changed(
             run_table(project, engine, table, changed, run, lease)
 
 
-def refuse_dependants(
-    project: Project, names: Sequence[str], days: Sequence[date | None], run: Run, lease: str
-) -> None:
-    """Records these tables' days as blocked where they are, for a run that will not reach their steps."""
-    for table in (project.tables[name] for name in names):
-        own = days if table.partition else [None]
-        known = cache(project.attempts.partitions)
-        blocked = [
-            Attempt(table.name, day, run, lease, blockers=blockers, message=f"{blockers[0]}.", config=table.config)
-            for day in own
-            if table.covers(day) and (blockers := gate.clear(table, day, project.tables, known).blockers)
-        ]
-        if blocked:
-            project.attempts.start(blocked)
-            with settled(project, table):
-                record(project, table, [replace(each, outcome="blocked", ended=now()) for each in blocked])
-            project.attempts.mark_reported(blocked)
+def refuse_blocked(project: Project, table: Table, days: Sequence[date | None], run: Run) -> list[date | None]:
+    """Records those of the days that are blocked, for a run that will not reach their step, and returns them."""
+    known = cache(project.attempts.partitions)
+    blocked = [
+        Attempt(table.name, day, run, "", ended=now(), outcome="blocked", blockers=blockers, message=f"{blockers[0]}.")
+        for day in (days if table.partition else [None])
+        if table.covers(day) and (blockers := gate.clear(table, day, project.tables, known).blockers)
+    ]
+    if blocked:
+        with settled(project, table):
+            project.attempts.start(blocked, reported=True)
+            record(project, table, blocked)
+    return [each.day for each in blocked]

@@ -17,9 +17,17 @@ class ReadOptions(Model):
     header_row: int | None = Field(
         None, ge=1, description="CSV and Excel. Default: the first full row, below any title."
     )
+    skip_rows: int | None = Field(
+        None, ge=0, description="CSV and Excel: rows right under the header that are not data."
+    )
+    footer_rows: int | None = Field(
+        None, ge=0, description="CSV and Excel: last rows that are not data, such as totals."
+    )
     sheet: str | None = Field(None, description="Excel. Default: the only sheet that holds anything.")
     table: str | None = Field(None, description="A DuckDB file's table or view. Default: the only one.")
-    date_format: str | None = Field(None, description="A strptime pattern, such as `%d/%m/%Y`.")
+    date_format: str | None = Field(
+        None, description="A strptime pattern, such as `%d/%m/%Y`; or `excel` for day numbers."
+    )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the data leaves it open.")
     null_values: Names = Field((), description="Text that means missing, besides an empty field.")
 

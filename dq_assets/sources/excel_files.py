@@ -1,11 +1,11 @@
 """A workbook's sheet as CSV, so that its title rows and types are found as any other text's are."""
 
 import csv
-import uuid
 from pathlib import Path
 from typing import Any
 
 from dq_assets.errors import DqError, nearest
+from dq_assets.sources.text_file import scratch_file
 
 
 def sheet_as_csv(file: Path, sheet: str | None, scratch: Path) -> Path:
@@ -16,7 +16,10 @@ def sheet_as_csv(file: Path, sheet: str | None, scratch: Path) -> Path:
             visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
             if sheet is not None and sheet not in book.sheet_names:
                 raise DqError(f"There is no sheet `{sheet}`. {nearest(sheet, book.sheet_names)}", file)
-            sheets = {name: book.get_sheet_by_name(name) for name in (visible if sheet is None else [sheet])}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in (visible if sheet is None else [sheet])
+            }
             filled = {name: each for name, each in sheets.items() if each.height}
             if len(filled) > 1:
                 raise DqError(f"The workbook has several sheets. Set `sheet` to one of: {', '.join(filled)}.", file)
@@ -28,8 +31,7 @@ def sheet_as_csv(file: Path, sheet: str | None, scratch: Path) -> Path:
         (next(at for at, cell in enumerate(row) if cell != "") for row in rows if any(cell != "" for cell in row)),
         default=0,
     )
-    scratch.mkdir(parents=True, exist_ok=True)
-    copy = scratch / uuid.uuid4().hex
+    copy = scratch_file(scratch)
     with copy.open("w", encoding="utf-8", newline="") as target:
         csv.writer(target, lineterminator="\n").writerows(map(_text, row[margin:]) for row in rows)
     return copy

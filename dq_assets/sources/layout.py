@@ -2,14 +2,18 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_assets.errors import DqError
+from dq_assets.project.source import ReadOptions
 
 _SEPARATORS = ",;\t|"
 _ROWS = 60
+_UNIT = re.compile(r"[\[(].*[\])]|[%$€£-]|[A-Z]{3}(?<!NAN)(?<!NIL)|[kmc]?[gmls]|min|h|pcs|°\w|\w+/[hs]")
+_TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|summe|gesamt|totale?|i alt):?")
 
 
 @dataclass(frozen=True)
@@ -19,16 +23,45 @@ class Layout:
     header: tuple[str, ...]
 
 
-def find_layout(head: str, delimiter: str | None, header_row: int | None) -> Layout | None:
-    """The layout that the start of a CSV file shows, or None if it holds nothing."""
+def find_layout(head: str, last_line: str, options: ReadOptions) -> Layout | None:
+    """The layout that the start and the end of a CSV file show, or None if it holds nothing."""
+    delimiter, header_row = options.delimiter, options.header_row
     first_line = head.partition("\n")[0].strip().strip('"')
     if first_line.lower().startswith("sep=") and len(first_line) == 5:  # Excel's own hint.
         delimiter = delimiter or first_line[4]
         head = "\n" + head.partition("\n")[2]
-    options = [(each, _rows(head, each, header_row or 0)) for each in delimiter or _SEPARATORS]
-    chosen, rows = max(options, key=lambda option: _evenness(option[1][(header_row or 1) - 1 :]))
+    splits = [(each, _rows(head, each, header_row or 0)) for each in delimiter or _SEPARATORS]
+    chosen, rows = max(splits, key=lambda split: _evenness(split[1][(header_row or 1) - 1 :]))
     index = find_header(rows, header_row)
-    return None if index is None else Layout(chosen, index + 1, tuple(rows[index]))
+    if index is None:
+        return None
+    below = [row for row in rows[index + 1 :] if "".join(row).strip()]
+    if options.skip_rows is None and len(below) > 1 and _is_units(below[0], below[1]):
+        raise DqError(
+            "The row under the header looks like units. Set `skip_rows` to 1 to leave it out, or to 0 to keep it."
+        )
+    if (
+        options.footer_rows is None
+        and len(below) > 1
+        and any(_is_total(row, below[0]) for row in _rows(last_line, chosen, 0))
+    ):
+        raise DqError("The last row looks like a total. Set `footer_rows` to 1 to leave it out, or to 0 to keep it.")
+    return Layout(chosen, index + 1, tuple(rows[index]))
+
+
+def _is_units(row: Sequence[str], values: Sequence[str]) -> bool:
+    over_numbers = [
+        cell.strip() for cell, value in zip(row, values, strict=False) if _has_numbers([value]) and cell.strip()
+    ]
+    sparse = sum(map(bool, row)) < sum(map(bool, values)) or "-" not in over_numbers
+    return bool(over_numbers) and sparse and not _has_numbers(row) and all(map(_UNIT.fullmatch, over_numbers))
+
+
+def _is_total(row: Sequence[str], values: Sequence[str]) -> bool:
+    """A category can be called Total too, but then its row is as full as the others."""
+    at = next((place for place, cell in enumerate(row) if cell.strip()), 0)
+    odd = _has_numbers(values[at : at + 1]) or sum(map(bool, row)) < sum(map(bool, values))
+    return bool(row) and odd and bool(_TOTAL.fullmatch(row[at].strip()))
 
 
 def find_header(rows: Sequence[Sequence[str]], header_row: int | None) -> int | None:
@@ -74,7 +107,7 @@ def column_names(header: Sequence[str]) -> list[str]:
 def _rows(head: str, delimiter: str, skipped: int) -> list[list[str]]:
     rows: list[list[str]] = []
     try:
-        for row in csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=False):
+        for row in csv.reader(io.StringIO(head, newline=""), delimiter=delimiter):
             rows.append(row)
             if len(rows) == _ROWS + skipped:
                 break

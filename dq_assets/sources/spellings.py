@@ -123,6 +123,9 @@ def spellings(options: ReadOptions) -> list[Spelling]:
 
 
 def _stated(date_format: str) -> list[Spelling]:
+    if date_format.lower() == "excel":  # Only a column that is declared or used as a date is read so.
+        seconds = "TO_SECONDS(ROUND(TRY_CAST(:x AS DOUBLE) * 86400))"
+        return [Spelling("TIMESTAMP", r"\d{5}(?:\.\d+)?", f"TIMESTAMP '1899-12-30' + {seconds}", on_request=True)]
     fields = {"%Y": r"\d{4}", "%b": _MONTH, "%B": _MONTH, "%f": r"\d+", "%z": _ZONE} | dict.fromkeys(
         ("%a", "%A", "%p", "%Z"), "[A-Za-z]+"
     )

@@ -18,19 +18,23 @@ def not_in_encoding(path: object, encoding: str) -> DqError:
     )
 
 
-def as_utf8(path: Path, encoding: str, scratch: Path, rewrite: bool = False) -> Path:
-    """The file itself where possible; else an unpacked copy with Unix line ends."""
-    if encoding == "utf-8" and path.suffix.lower() not in COMPRESSED and not rewrite:
+def scratch_file(scratch: Path) -> Path:
+    scratch.mkdir(parents=True, exist_ok=True)
+    return scratch / uuid.uuid4().hex
+
+
+def as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
+    """The file itself where possible; else an unpacked copy."""
+    if encoding == "utf-8" and path.suffix.lower() not in COMPRESSED:
         return path
     from fsspec.compression import compr
     from fsspec.utils import infer_compression
 
-    scratch.mkdir(parents=True, exist_ok=True)
-    copy = scratch / uuid.uuid4().hex
+    copy = scratch_file(scratch)
     try:
-        with path.open("rb") as packed, copy.open("w", encoding="utf-8") as target:
+        with path.open("rb") as packed, copy.open("w", encoding="utf-8", newline="") as target:
             shutil.copyfileobj(
-                io.TextIOWrapper(compr[infer_compression(path.name)](packed, mode="r"), encoding), target
+                io.TextIOWrapper(compr[infer_compression(path.name)](packed, mode="r"), encoding, newline=""), target
             )
     except UnicodeError:
         raise not_in_encoding(path, encoding) from None

@@ -13,6 +13,7 @@ _PIECE = re.compile(
 )
 _ESCAPE = re.compile(r"\\[pP]\{\w*\}|\\x[0-9a-fA-F]{2}|\\.", re.S)
 _SHARED_ESCAPE = re.compile(r"\\(?:[dDwWsSbAztnrf]|x[0-9a-fA-F]{2}|[pP]\{[LMNPSZ][a-z]?\}|[ -/:-@\[-`{-~])")
+PORTABLE = "portable"  # Marks a test whose pattern is known to be so, unlike one in a user's SQL.
 _ASCII = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
 
 
@@ -47,7 +48,9 @@ def _disputed(before: str, piece: str) -> str | None:
 
 
 def found_in(text: exp.Expr, pattern: str) -> exp.Expr:
-    return exp.RegexpLike(this=text, expression=trees.literal(pattern))
+    test = exp.RegexpLike(this=text, expression=trees.literal(pattern))
+    test.meta[PORTABLE] = True
+    return test
 
 
 def for_rust(pattern: str) -> str | None:

@@ -17,6 +17,7 @@ class Relation:
     source: exp.Expr  # What stands after FROM.
     schema: Schema
     files: tuple[str, ...] = ()  # Parquet files that hold exactly these rows, where that is so.
+    size: int | None = None  # The number of rows, where it is known.
 
     @classmethod
     def of(cls, query: exp.Expr, schema: Schema) -> "Relation":

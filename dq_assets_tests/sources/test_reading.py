@@ -52,6 +52,7 @@ def column(tmp_path, *values, **options):
         CLEAN.replace(",", "|"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n", "\n  \n"),
         CLEAN.replace("\n", "\n,,,\n"),
         "Orders of January\n" + CLEAN,
         "Orders, January 2026\n\n" + CLEAN,
@@ -158,6 +159,8 @@ def test_a_row_of_null_words_is_a_row(tmp_path):
         (b"n;x\n1;1,234\n", "`decimal`", {"decimal": ","}, 1.234),
         ("n,x\n1,Århus\n".encode("cp1252"), "`encoding`", {"encoding": "cp1252"}, "Århus"),
         ("n,x\n1,Århus\n".encode("utf-16"), "`encoding`", {"encoding": "utf-16"}, "Århus"),
+        (b"n,x\n(pcs),kg\n1,2\n", "`skip_rows`", {"skip_rows": 1}, 2),
+        (b"n,x\n1,2\nTotal,2\n\n", "`footer_rows`", {"footer_rows": 1}, 2),
         (b"x\nSmith, John\nDoe, Jane\n", "`header_row`", {"delimiter": ";"}, "Smith, John"),
     ],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field
 from sqlglot import exp
@@ -52,7 +53,11 @@ class _Listed(OnColumns, ShareCheck):
         type_ = data.relation.schema[data.relation.schema.name(self.column)]
         value = data.value(self.column)
         if kind in ("text", "blank"):
-            values = [trees.literal(str(each)) for each in given]
+            # An å can be one character or two, and looks the same either way.
+            forms = (
+                form for each in map(str, given) for form in (each, normalize("NFC", each), normalize("NFD", each))
+            )
+            values = [trees.literal(each) for each in dict.fromkeys(forms)]
         elif kind in NUMBERS:
             values = [trees.literal(each) for each in _numbers(given)]
             values = [trees.cast(each, type_) for each in values] if kind == "float" else values
@@ -95,9 +100,6 @@ class Rule(ShareCheck):
 
     def broken(self, data: Subject) -> exp.Expr:
         return trees.negated(data.condition(self.condition))
-
-    def untested(self, data: Subject) -> exp.Expr:
-        return data.condition(self.condition).is_(exp.null())
 
 
 @check_type("exclusion")
