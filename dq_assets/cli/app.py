@@ -1,5 +1,6 @@
 """The commands, and how their errors end."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -50,6 +51,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # Collecting while libraries load finds nothing, and is a tenth of a short command.
     try:
         app(arguments, prog_name="dq")
     except (DqError, OSError) as error:

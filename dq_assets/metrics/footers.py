@@ -21,7 +21,8 @@ _READERS: dict[str, Any] = {"integer": int, "decimal": Decimal, "float": float, 
 _LISTED = """
     SELECT path_in_schema, SUM(row_group_num_rows), SUM(stats_null_count), COUNT(stats_null_count) = COUNT(*),
         COUNT(*) FILTER (WHERE stats_nan_count = 0) = COUNT(*),
-        LIST([stats_min_value, stats_max_value]) FILTER (WHERE stats_null_count IS DISTINCT FROM row_group_num_rows)
+        LIST([stats_min_value, stats_max_value]) FILTER (WHERE stats_null_count IS DISTINCT FROM row_group_num_rows),
+        MAX(row_group_num_rows)
     GROUP BY 1
 """
 
@@ -38,20 +39,22 @@ class _Column:
 class Footers:
     rows: int
     columns: Mapping[str, _Column]
+    group_rows: int  # In the largest row group.
 
     @classmethod
     def of(cls, session: Session, relation: Relation) -> "Footers":
         query = trees.template(_LISTED)
         query.set("from_", exp.From(this=read_parquet(relation.files, "parquet_metadata")))
-        rows, columns = 0, {}
-        for name, count, nulls, nulls_known, no_nan, ranges in session.rows(query):
+        rows, columns, group_rows = 0, {}, 0
+        for name, count, nulls, nulls_known, no_nan, ranges, largest in session.rows(query):
+            group_rows = largest
             type_ = relation.schema.get(name, types.BLANK)
             # A nested field's path is its names with commas between, so such a name could be either.
             if types.kind(type_) not in ("other", "blank") and "," not in name:
                 is_float = types.kind(type_) == "float"
                 columns[name] = _Column(nulls if nulls_known else None, is_float and not no_nan, *_range(type_, ranges))
             rows = count if "," not in name or not rows else rows
-        return cls(rows, columns)
+        return cls(rows, columns, group_rows)
 
     def answer(self, metric: Metric) -> tuple[Any] | None:
         """The metric's value in a tuple, or None if the rows must be read."""

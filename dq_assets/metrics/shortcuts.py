@@ -40,9 +40,9 @@ def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> di
     # A subquery may read rows that only this connection can see.
     apart = [each for each in left if footers and not any(part.find(exp.Query) for part in each.all_parts())]
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        for values in pool.map(partial(_beside, engine), _tasks(relation, apart, rows, pushing=True)):
+        for values in pool.map(partial(_beside, engine), _tasks(relation, apart, rows, footers)):
             found |= values
-    for task in _tasks(relation, [each for each in left if each not in found], rows, pushing=False):
+    for task in _tasks(relation, [each for each in left if each not in found], rows, None):
         found |= task(engine)
     return {metric: found[same[metric]] for metric in metrics}
 
@@ -52,7 +52,7 @@ def _beside(engine: Engine, task: _Task) -> dict[Metric, Any]:
         return task(own)
 
 
-def _tasks(relation: Relation, metrics: Sequence[Metric], rows: int, pushing: bool) -> list[_Task]:
+def _tasks(relation: Relation, metrics: Sequence[Metric], rows: int, footers: Footers | None) -> list[_Task]:
     """The slowest kinds first, so that the quick ones fill the gaps."""
     slow: list[_Task] = []
     quick: list[_Task] = []
@@ -60,10 +60,10 @@ def _tasks(relation: Relation, metrics: Sequence[Metric], rows: int, pushing: bo
     for metric in metrics:
         if isinstance(metric, Repeated):
             slow.append(partial(_sorted, relation, metric, rows))
-        elif pushing and rows >= WORTH_POLARS and (miss := matching.as_miss(metric, relation)):
-            slow.insert(0, partial(_matched, relation, metric, miss))
+        elif footers and rows >= WORTH_POLARS and (miss := matching.as_miss(metric, relation)):
+            slow.insert(0, partial(_matched, relation, metric, miss, footers))
         elif (
-            pushing
+            footers
             and isinstance(metric, Count)
             and metric.where
             and len({each.name for each in metric.where.find_all(exp.Column)}) == 1
@@ -82,8 +82,10 @@ def _sorted(relation: Relation, metric: Repeated, rows: int, engine: Engine) -> 
     return {metric: sorting.count_repeats(engine, relation, metric, rows)}
 
 
-def _matched(relation: Relation, metric: Metric, miss: tuple[str, str], engine: Engine) -> dict[Metric, Any]:
-    count = matching.count_misses(relation, *miss)
+def _matched(
+    relation: Relation, metric: Metric, miss: tuple[str, str], footers: Footers, engine: Engine
+) -> dict[Metric, Any]:
+    count = matching.count_misses(relation, *miss, footers)
     return _fused(relation, [metric], engine) if count is None else {metric: count}
 
 

@@ -48,11 +48,10 @@ class Session(Protocol):
 
 
 def read_parquet(files: Iterable[str], function: str = "read_parquet", **options: Any) -> exp.Table:
-    # DuckDB reads every path as a glob, and any `key=value` folder as a column unless told otherwise.
-    paths = [glob.escape(file) for file in files]
-    return trees.reader(
-        function, paths, **({"hive_partitioning": False} if function == "read_parquet" else {}) | options
-    )
+    # Unless told otherwise DuckDB reads a path as a glob and any `key=value` folder as a column, and it skips rows
+    # by statistics that leave NaN out, so that a filter misses it.
+    plain = {"hive_partitioning": False, "can_have_nan": True} if function == "read_parquet" else {}
+    return trees.reader(function, [glob.escape(file) for file in files], **plain | options)
 
 
 def parquet_as(schema: Schema, files: Sequence[str], **options: Any) -> Relation:
