@@ -29,6 +29,9 @@ docs: install
 bench: install
 	$(BIN)/python -m benchmarks.backfill
 	$(BIN)/python -m benchmarks.checks
+	$(BIN)/python -m benchmarks.checks.capped
+	$(BIN)/python -m benchmarks.drift.quality
+	$(BIN)/python -m benchmarks.drift.speed
 
 # Records the versions that are installed now.
 pins:

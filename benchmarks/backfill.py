@@ -31,7 +31,8 @@ checks:
   - {type: rule, condition: cancelled <= flights}
 """,
     "tables/mart/delays.sql": """\
-select flight_date, origin, carrier, count(*) as flights, count(*) - count(dep_time) as cancelled, avg(dep_delay) as delay
+select flight_date, origin, carrier, count(*) as flights, count(*) - count(dep_time) as cancelled,
+    avg(dep_delay) as delay
 from raw.flights group by all
 """,
 }

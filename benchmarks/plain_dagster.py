@@ -45,7 +45,8 @@ def write_and_check(query: str, path: Path, checks: dict[str, str]) -> Iterator[
 @dg.asset(partitions_def=DAYS, check_specs=specs("flights", FLIGHT_CHECKS))
 def flights(context: dg.AssetExecutionContext):
     day = context.partition_key
-    query = f"select *, date '{day}' as flight_date from read_csv('{FOLDER}/../demo/landing/flights/{day}.csv', nullstr='NA')"
+    file = f"{FOLDER}/../demo/landing/flights/{day}.csv"
+    query = f"select *, date '{day}' as flight_date from read_csv('{file}', nullstr='NA')"
     yield from write_and_check(query, FOLDER / f"flights-{day}.parquet", FLIGHT_CHECKS)
 
 

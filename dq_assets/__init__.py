@@ -6,6 +6,7 @@ from typing import Any
 _HOMES = {
     "DqError": "dq_assets.errors",
     "check": "dq_assets.pipeline.checking",
+    "detect_drift": "dq_assets.pipeline.following.replay",
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli import checking, reading, running
+from dq_assets.cli import checking, drifting, reading, running
 from dq_assets.cli.as_json import print_json
 from dq_assets.errors import DqError
 
@@ -21,8 +21,11 @@ for command in (
     reading.status,
     reading.why,
     reading.query,
+    drifting.incidents,
+    drifting.feedback,
     running.up,
     checking.check,
+    drifting.drift,
     checking.schema,
 ):
     app.command()(command)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dq_assets.cli.as_json import print_json
+from dq_assets.cli.drifting import print_incidents
 from dq_assets.cli.options import First, Json, Last, Partition, Port, ProjectDir
 from dq_assets.errors import DqError
 
@@ -126,18 +127,27 @@ def _run(project: "Project", selection: "Selection", json: bool) -> int:
         ran = runner.run(project, selection, advance)
     days = {table.name: set(ran.days[table.name] if selection.first else table.days()) for table in selection.tables}
     standings = [each for each in status(project, list(days)) if each.latest.day in days[each.latest.table]]
+    drifted = [
+        each
+        for name, days_ in ran.drift.items()
+        for each in project.drift.incidents(name)
+        if any(map(each.covers, days_))
+    ]
     if json:
         print_json([each.to_dict() for each in standings])
     elif not project.tables:
         output.say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
     else:
-        count = sum(map(len, ran.days.values()))
+        count = sum(map(len, ran.days.values())) + sum(map(len, ran.drift.values()))
         output.say(
             f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else "Nothing is missing, changed or stale."
         )
         lights.print_summary(standings)
+        if drifted:
+            output.say("\nDrift:")
+            print_incidents([each.to_dict() for each in drifted[-10:]])
     for crash in ran.crashes:
         output.say(output.lit("error", "Error:"), crash, stderr=True)
     if ran.crashes or any(each.latest.outcome == "error" for each in standings):
         return 2
-    return int(any(each.state in lights.STOPPED for each in standings))
+    return int(bool(drifted) or any(each.state in lights.STOPPED for each in standings))

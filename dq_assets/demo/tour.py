@@ -27,6 +27,11 @@ def tour(project: Project, folder: Path) -> str:
     lines += [
         f"  Published with a warning: {table}, {name} ({days} partitions)." for (table, name), days in findings.items()
     ]
+    if incidents := project.drift.incidents():
+        lines.append(
+            f"  {len(incidents)} drift incidents, from storms and holidays. The first is of {incidents[0].first}:"
+        )
+        lines.append(f"    {incidents[0].sentence}")
     lines += [
         "",
         "Thanksgiving's flights are few but valid: a fixed size limit cannot tell a holiday from a fault.",
@@ -36,6 +41,7 @@ def tour(project: Project, folder: Path) -> str:
         f"  export DQ_PROJECT={shlex.quote(str(folder.resolve()))}",
         "  dq why mart.daily_operations --partition 2013-11-03",
         "  dq status raw.weather",
+        "  dq incidents",
         '  dq query "select origin, sum(flights) from mart.daily_operations group by 1"',
         f"  Lower the size limit in {folder}/tables/raw/flights.yaml to 600, then `dq run`: only what it stopped runs.",
     ]

@@ -1,1 +1,1 @@
-"""The SQL database of attempts and their results."""
+"""The SQL database of attempts, their results, and incidents."""

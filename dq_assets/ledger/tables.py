@@ -68,3 +68,43 @@ partitions = sa.Table(
     sa.Column("latest_id", sa.String(32), sa.ForeignKey("attempts.id"), nullable=False),
     sa.Column("published_id", sa.String(32), sa.ForeignKey("attempts.id")),
 )
+
+drift_days = sa.Table(
+    "drift_days",
+    metadata,
+    sa.Column("table_name", sa.String(255), primary_key=True),
+    sa.Column("day", sa.Date, primary_key=True),
+    sa.Column("attempt_id", sa.String(32), nullable=False),
+    sa.Column("values_config", sa.String(64), nullable=False),
+    sa.Column("limits_config", sa.String(64), nullable=False),
+    sa.Column("series_count", sa.Integer, nullable=False),
+    sa.Column("judged_count", sa.Integer, nullable=False),
+    sa.Column("muted_count", sa.Integer, nullable=False),
+    sa.Column("breach_count", sa.Integer, nullable=False),
+    sa.Column("notes", sa.JSON, nullable=False),
+)
+
+drift_profiles = sa.Table(
+    "drift_profiles",
+    metadata,
+    sa.Column("table_name", sa.String(255), primary_key=True),
+    sa.Column("glimpses", sa.JSON, nullable=False),
+)
+
+incidents = sa.Table(
+    "incidents",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("table_name", sa.String(255), nullable=False),
+    sa.Column("first_day", sa.Date, nullable=False),
+    sa.Column("last_day", sa.Date, nullable=False),
+    sa.Column("status", sa.String(16), nullable=False),  # open, closed or withdrawn.
+    sa.Column("sentence", sa.Text, nullable=False),
+    sa.Column("series", sa.JSON, nullable=False),
+    sa.Column("spells", sa.JSON, nullable=False),
+    sa.Column("found_at", sa.DateTime, nullable=False),
+    sa.Column("closed_at", sa.DateTime),
+    sa.Column("feedback", sa.String(16)),
+    sa.Column("feedback_by", sa.String(255)),
+    sa.Index("incidents_by_table", "table_name", "last_day"),
+)

@@ -62,6 +62,23 @@ class Aggregate(Metric):
 
 
 @dataclass(frozen=True, eq=False)
+class Quantile(Aggregate):
+    """An exact, interpolated quantile of finite numbers."""
+
+    @classmethod
+    def of(cls, values: exp.Expr, share: float) -> "Quantile":
+        return cls(trees.template("QUANTILE_CONT(:x, :share)", x=values, share=share))
+
+    @property
+    def share(self) -> float:
+        return float(self.function.expression.name)
+
+    def values(self) -> exp.Expr:
+        only: exp.Expr = self.function.this
+        return only if self.where is None else trees.template("CASE WHEN :test THEN :x END", test=self.where, x=only)
+
+
+@dataclass(frozen=True, eq=False)
 class Repeated(Metric):
     """The number of rows whose key occurs more than once. NULL equals NULL."""
 

@@ -1,66 +1,129 @@
 """The drift asset of each table that has `drift:`."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
+from dq_assets.errors import DqError
+from dq_assets.ledger.drift_records import DriftDay, Incident
 from dq_assets.orchestration import check_events, metadata, reporting
-from dq_assets.orchestration.keys import DRIFT, asset_key, days_of, partitions_of
+from dq_assets.orchestration.charts import band_chart
+from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.resources import RESOURCES, engine_of
+from dq_assets.pipeline import gate
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following import Followed, follow
+from dq_assets.pipeline.following.due import DRIFT, STATISTICS, waits_until
 from dq_assets.pipeline.project import Project
-from dq_assets.results import Result, plain
+from dq_assets.results import Result, Status
+
+if TYPE_CHECKING:
+    from dq_assets.pipeline.following.viewing import Statistics
+
+RESCAN = "dq/rescan"  # A run's tag: measure its days again, though nothing is known to have changed.
+_BREACHES_SHOWN = 15
+_STATUSES: dict[str, Status] = {"drift": "fail", "steady": "pass", "learning": "no_data"}
 
 
 def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.AssetsDefinition:
+    assert table.file.drift
     key, partitions = asset_key(table.name + DRIFT), partitions_of(table, with_today)
-    description = f"The statistics of {table.name}, judged against limits from earlier days."
+    spec = dg.AssetSpec(
+        key,
+        deps=[asset_key(table.name)],
+        description=f"The series of {table.name}, judged against limits from earlier days.",
+        group_name="drift",
+        metadata={"dagster/table_name": table.name + STATISTICS},
+        kinds={"prophet", "deltalake"},
+        partitions_def=partitions,
+        skippable=True,
+    )
 
     @dg.multi_asset(
         name="__".join(key.path),
-        specs=[
-            dg.AssetSpec(
-                key,
-                deps=[asset_key(table.name)],
-                description=description,
-                group_name=key.path[0],
-                partitions_def=partitions,
-                skippable=True,
-            )
-        ],
+        specs=[spec],
         check_specs=[check_events.spec(key, "drift", "Every series is within its limits.", False, partitions)],
         required_resource_keys=set(RESOURCES),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        with engine_of(context, project) as engine:
-            followed = follow(project, engine, table, [day for day in days_of(context) if day])
-        yield from reporting.step_events(context, key, [_report(each) for each in followed])
-        if refused := [each.refused for each in followed if each.refused]:
-            raise reporting.verdict(refused)
+        try:
+            yield from _run(context, project, table, key)
+        except DqError as error:
+            raise dg.Failure(str(error)) from None
 
     return step
 
 
-def _report(followed: Followed) -> reporting.Report:
-    if followed.refused:
-        return reporting.Report(followed.day, None, [])
-    count, learning = len(followed.breaches), followed.learning == followed.series
-    message = (
-        "Learning: there is too little history."
-        if learning
-        else f"{count} of {followed.series} series are outside their limits."
-    )
-    result = Result(
-        "drift",
-        "drift",
-        "warn",
-        "no_data" if learning else "fail" if count else "pass",
-        bool(count) or learning,
-        message,
-        count,
-        "0",
-    )
-    extra = {"breaches": metadata.markdown_table(plain(followed.breaches))} if count else {}
-    return reporting.Report(followed.day, {"rows": followed.series, "breaches": count}, [result], extra)
+def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key: dg.AssetKey) -> Iterator[Any]:
+    # These bring in NumPy and Polars, which loading the definitions can do without.
+    from dq_assets.pipeline.following.table import follow
+    from dq_assets.pipeline.following.viewing import Statistics
+
+    days = {each: each or table.today() for each in days_of(context)}
+    known = project.attempts.partitions(table.name, *(min(days.values()), max(days.values())) * bool(table.partition))
+    refusals = {each: _refusal(table, each, known.get(each)) for each in days}
+    with engine_of(context, project) as engine:
+        follow(
+            project,
+            engine,
+            table,
+            [day for each, day in days.items() if not refusals[each]],
+            RESCAN in context.run.tags,
+        )
+        records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
+        statistics = Statistics(project, engine, table.name)
+        reports = [
+            reporting.Report(each, None if refusals[each] else {"series": 0}, [])  # A closed day has none.
+            if refusals[each] or day not in records
+            else _report(
+                each, records[day], [one for one in incidents if one.covers(day)], statistics, day == max(days.values())
+            )
+            for each, day in days.items()
+        ]
+    yield from reporting.step_events(context, key, reports)
+    if refused := list(filter(None, refusals.values())):
+        raise reporting.verdict(refused)
+
+
+def _refusal(table: Table, day: date | None, partition: Any) -> str | None:
+    if day and (ready := waits_until(table, day)):
+        return f"{table.name} {day} waits for late data until {ready}."
+    # While a rerun is red, the version that is still published can be followed.
+    still_there = partition and partition.published and not table.file.external
+    return None if still_there or not (refusal := gate.refusal(table, day, partition)) else f"{refusal}."
+
+
+def _report(
+    day: date | None, record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics", last: bool
+) -> reporting.Report:
+    from dq_assets.drift.sentences import title
+    from dq_assets.drift.series import Series
+    from dq_assets.pipeline.following.viewing import series_of
+
+    message = {
+        "drift": " ".join(f"Incident {each.id}: {each.sentence}" for each in incidents[:5]),
+        "steady": f"All {record.judged:,} series that can be judged are within their limits.",
+        "learning": "Learning: no series has enough history to be judged yet.",
+    }[record.verdict]
+    status = _STATUSES[record.verdict]
+    result = Result("drift", "drift", "warn", status, status != "pass", message, record.breaches, "no breaches")
+    shown: dict[str, Any] = {"notes": "\n".join(record.notes)} if record.notes else {}
+    # A chart takes longer than judging a day, so a range draws only the days that someone will look at.
+    if record.judged and (last or record.breaches) and (worst := statistics.worst(record.day, _BREACHES_SHOWN)):
+        if breaches := [row for row in worst if row["status"] == "breach"]:
+            numbers = ("value", "expected", "lower", "upper")
+            shown["breaching"] = metadata.markdown_table(
+                [
+                    {
+                        "series": title(series_of(row)),
+                        **{name: row[name] and float(f"{row[name]:.4g}") for name in numbers},
+                    }
+                    for row in breaches
+                ]
+            )
+        lead = Series(*incidents[-1].series) if incidents else series_of(worst[0])
+        [course] = statistics.courses([lead.id], record.day - timedelta(60), record.day).values()
+        shown["chart"] = band_chart(title(lead), course)
+    counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
+    return reporting.Report(day, {"verdict": record.verdict, **counts, **shown}, [result], shown)

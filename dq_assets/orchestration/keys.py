@@ -8,8 +8,6 @@ import dagster as dg
 
 from dq_assets.pipeline.catalog import Table
 
-DRIFT = "__drift"
-
 
 def asset_key(table: str) -> dg.AssetKey:
     return dg.AssetKey(table.split("."))

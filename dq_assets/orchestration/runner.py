@@ -11,13 +11,12 @@ from dq_assets.engines.duck import open_engine
 from dq_assets.ledger.records import Run
 from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.instance import open_instance
-from dq_assets.orchestration.keys import DRIFT
 from dq_assets.orchestration.reporting import catch_up
 from dq_assets.orchestration.resources import RESOURCES
 from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.due import due_days
-from dq_assets.pipeline.following import drift_due
+from dq_assets.pipeline.following.due import DRIFT, drift_due
 from dq_assets.pipeline.path import audit_if_changed, refuse_blocked
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.selection import Selection
@@ -29,6 +28,7 @@ Progress = Callable[[str, int, int], None]  # An asset's name, days just done, a
 @dataclass
 class Ran:
     days: dict[str, list[date | None]] = field(default_factory=dict)
+    drift: dict[str, list[date]] = field(default_factory=dict)
     crashes: list[str] = field(default_factory=list)
 
 
@@ -49,13 +49,11 @@ def run(project: Project, selection: Selection, progress: Progress) -> Ran:
             )
             if open_days := [day for day in days if day not in blocked]:
                 _run_table(project, instance, table, open_days, ran, progress)
-            if table.file.drift and (
-                due := [day for day in drift_due(project, table) if day in days or not selection.first]
-            ):
-                progress(table.name + DRIFT, 0, len(due))
-                for stretch in _stretches(due):
-                    _materialize(instance, drift_asset(project, table, with_today=True), stretch, ran)
-                    progress(table.name + DRIFT, len(stretch), len(due))
+            if table.file.drift:
+                due = [
+                    day for day in drift_due(project, table) if day in days or not (selection.first and table.partition)
+                ]
+                _run_drift(project, instance, table, due, ran, progress)
         catch_up(project, instance)
     return ran
 
@@ -72,6 +70,16 @@ def _run_table(
     asset = table_asset(project, table, with_today=True, on_progress=lambda done: progress(table.name, done, len(days)))
     for stretch in _stretches(days):
         _materialize(instance, asset, stretch, ran)
+
+
+def _run_drift(
+    project: Project, instance: dg.DagsterInstance, table: Table, days: Sequence[date], ran: Ran, progress: Progress
+) -> None:
+    ran.drift[table.name] = list(days)
+    for stretch in _stretches(days if table.partition else [None] * bool(days)):
+        progress(table.name + DRIFT, 0, len(days))
+        _materialize(instance, drift_asset(project, table, with_today=True), stretch, ran)
+        progress(table.name + DRIFT, len(stretch), len(days))
 
 
 def _stretches(days: Sequence[date | None]) -> Iterator[list[date | None]]:

@@ -15,6 +15,7 @@ from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
 from dq_assets.checks.suites import is_suite_file
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.pipeline.following.plan import check_entries
 from dq_assets.project.folder import Folder
 from dq_assets.project.model import parse
 from dq_assets.project.table import Input, Partitioning, TableFile, days_between
@@ -108,6 +109,7 @@ def load_tables(folder: Folder) -> dict[str, Table]:
         raise DqError(f"These tables form a cycle: {' -> '.join(cycle)}. Remove one of the links.", place) from None
     for name in order:
         tables[name] = _with_inherited_privacy(tables.pop(name), tables)
+        _check_drift(tables[name], tables)
     return tables
 
 
@@ -117,6 +119,14 @@ def _with_inherited_privacy(table: Table, tables: Mapping[str, Table]) -> Table:
     if names and table.sql:
         names = privacy.derived(user_sql.query(table.sql, user_sql.ANY_DAY, table.file.dialect), names)
     return replace(table, sensitive=names)
+
+
+def _check_drift(table: Table, tables: Mapping[str, Table]) -> None:
+    if drift := table.file.drift:
+        with placed_at(table.path):
+            check_entries(drift, table.sensitive, table.file.dialect)
+            for name in (each.to for each in drift.monitors if each.to and each.to.lower() not in tables):
+                raise DqError(f"There is no table `{name}`. {nearest(name, tables)}")
 
 
 def downstream(tables: Mapping[str, Table], names: Iterable[str]) -> list[str]:
@@ -168,7 +178,7 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
         demands = tuple(check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key)
         inputs[key] = Use(given.lookback, given.block_on, demands, key in feeding and not file.source, place)
     settled = file.model_dump(exclude={"description", "owner", "drift", "checks", "sensitive"})
-    config = _fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)
+    config = fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)
     sensitive = frozenset(each.lower() for each in file.sensitive)
     return Table(
         name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, sensitive, config
@@ -199,5 +209,5 @@ def _check_use(table: Table, name: str, use: Use, tables: Mapping[str, Table]) -
             raise DqError(f"`block_on`: {name} has no check `{finding}`. {nearest(finding, findings)}", table.path)
 
 
-def _fingerprint(*parts: Any) -> str:
+def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -9,6 +9,7 @@ from dq_assets.errors import DqError, nearest
 from dq_assets.lake.delta import Lake
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
+from dq_assets.ledger.drift import DriftLedger
 from dq_assets.pipeline.catalog import Table, load_tables
 from dq_assets.project.folder import find_folder
 
@@ -31,6 +32,10 @@ class Project:
     @cached_property
     def attempts(self) -> Attempts:
         return Attempts(self.database)
+
+    @cached_property
+    def drift(self) -> DriftLedger:
+        return DriftLedger(self.database)
 
     def table(self, name: str) -> Table:
         """The table of this name or asset key."""

@@ -8,7 +8,7 @@ from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.records import Run
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following import STATISTICS, statistics_of
+from dq_assets.pipeline.following.due import STATISTICS
 from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
@@ -29,7 +29,7 @@ def query(project: Project, text: str, limit: int | None = None) -> tuple[list[s
             readers[name] = partial(_published, project, engine, table)
             readers[name + QUARANTINE] = partial(_quarantined, project, engine, table)
             if table.file.drift:
-                readers[name + STATISTICS] = partial(statistics_of, project, table)
+                readers[name + STATISTICS] = partial(_statistics, project, table)
         for name in user_sql.tables(user_sql.query(text, None)):
             if name not in readers:
                 raise DqError(
@@ -43,6 +43,12 @@ def query(project: Project, text: str, limit: int | None = None) -> tuple[list[s
 def _published(project: Project, engine: Engine, table: Table) -> Relation:
     audit_if_changed(project, engine, table, Run(job="dq query"))
     return Published(project, engine, table).rows()
+
+
+def _statistics(project: Project, table: Table) -> Relation:
+    from dq_assets.pipeline.following.statistics import stored
+
+    return stored(project.lake.snapshot(table.name + STATISTICS))
 
 
 def _quarantined(project: Project, engine: Engine, table: Table) -> Relation:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from dq_assets.checks.parsing import sql_of
+from dq_assets.drift.detectors import detector_of
 from dq_assets.engines.duck import Engine, open_engine
-from dq_assets.errors import DqError, QueryError, nearest
+from dq_assets.errors import DqError, QueryError, nearest, placed_at
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.sql import user_sql
@@ -25,6 +26,9 @@ def validate(project: Project) -> list[str]:
             built = _bind_sql(engine, table, schemas)
             if known := built or (published and published.merged(Schema(table.file.columns))):
                 schemas[table.name] = known
+            if table.file.drift:
+                with placed_at(table.path):
+                    detector_of(table.file.drift, table.path.parent)
             warnings += _doubts(table, schemas.get(table.name) or Schema(table.file.columns))
     return warnings
 
@@ -60,6 +64,9 @@ def _doubts(table: Table, schema: Schema) -> Iterator[str]:
                 "holds a NULL. Use NOT EXISTS."
             )
     implied = table.partition.column.lower() if table.partition else None
+    for column in table.file.drift.named_columns() if table.file.drift and schema else ():
+        if column not in schema and column.lower() != implied:
+            yield f"{table.path}: `drift` names an unknown column, `{column}`. {nearest(column, schema)}"
     for check in table.checks:
         for column in (*check.tested_columns(), *check.by) if schema and not check.query else ():
             if column not in schema and column.lower() != implied:

@@ -43,6 +43,43 @@ def upgrade() -> None:
     op.create_index("attempts_by_partition", "attempts", ["table_name", "partition_key"], unique=False)
     op.create_index("attempts_unreported", "attempts", ["reported", "table_name"], unique=False)
     op.create_table(
+        "drift_days",
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("attempt_id", sa.String(length=32), nullable=False),
+        sa.Column("values_config", sa.String(length=64), nullable=False),
+        sa.Column("limits_config", sa.String(length=64), nullable=False),
+        sa.Column("series_count", sa.Integer(), nullable=False),
+        sa.Column("judged_count", sa.Integer(), nullable=False),
+        sa.Column("muted_count", sa.Integer(), nullable=False),
+        sa.Column("breach_count", sa.Integer(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("table_name", "day"),
+    )
+    op.create_table(
+        "drift_profiles",
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("glimpses", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("table_name"),
+    )
+    op.create_table(
+        "incidents",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("first_day", sa.Date(), nullable=False),
+        sa.Column("last_day", sa.Date(), nullable=False),
+        sa.Column("status", sa.String(length=16), nullable=False),
+        sa.Column("sentence", sa.Text(), nullable=False),
+        sa.Column("series", sa.JSON(), nullable=False),
+        sa.Column("spells", sa.JSON(), nullable=False),
+        sa.Column("found_at", sa.DateTime(), nullable=False),
+        sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.Column("feedback", sa.String(length=16), nullable=True),
+        sa.Column("feedback_by", sa.String(length=255), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("incidents_by_table", "incidents", ["table_name", "last_day"], unique=False)
+    op.create_table(
         "partitions",
         sa.Column("table_name", sa.String(length=255), nullable=False),
         sa.Column("partition_key", sa.String(length=10), nullable=False),

@@ -31,4 +31,4 @@ checks:
   - {name: known_plane, type: reference, columns: [tailnum], to: raw.planes, severity: warn}
   - {name: known_destination, type: reference, columns: [dest], to: raw.airports, to_columns: [faa], severity: warn}
   - {name: mostly_departed, type: complete, column: dep_time, threshold: 0.9, severity: warn}
-drift: {holidays: US}
+drift: {dimensions: [origin, carrier], holidays: US}

@@ -1,0 +1,1 @@
+"""How quiet, how sharp and how quick drift detection is."""

@@ -1,0 +1,113 @@
+"""Which days have been measured and judged, what is known of each table's columns, and the incidents."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sa
+
+from dq_assets.ledger.database import Database
+from dq_assets.ledger.drift_records import DriftDay, Incident, Spell
+from dq_assets.ledger.records import now
+from dq_assets.ledger.rows import day_of, read_time, stored_time
+from dq_assets.ledger.tables import drift_days, drift_profiles, incidents
+from dq_assets.results import plain
+
+
+class DriftLedger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def days(self, table: str, first: date | None = None, last: date | None = None) -> dict[date, DriftDay]:
+        query = sa.select(drift_days).where(drift_days.c.table_name == table).order_by(drift_days.c.day)
+        query = query.where(drift_days.c.day.between(first or date.min, last or date.max))
+        with self._database.connect() as connection:
+            return {row[1]: DriftDay(*row[1:-1], notes=tuple(row[-1])) for row in connection.execute(query)}  # type: ignore[misc]
+
+    def profile(self, table: str) -> dict[str, list[Any]]:
+        with self._database.connect() as connection:
+            return (
+                connection.scalar(sa.select(drift_profiles.c.glimpses).where(drift_profiles.c.table_name == table))
+                or {}
+            )
+
+    def incidents(self, table: str | None = None, id_: int | None = None) -> list[Incident]:
+        query = sa.select(incidents).order_by(incidents.c.id)
+        query = query.where(incidents.c.table_name == table) if table else query
+        with self._database.connect() as connection:
+            found = connection.execute(query if id_ is None else query.where(incidents.c.id == id_))
+            return [_incident_of(row) for row in found.mappings()]
+
+    def save(
+        self,
+        table: str,
+        changed: Sequence[Incident],
+        days: Sequence[DriftDay] = (),
+        profile: Mapping[str, Any] | None = None,
+    ) -> None:
+        """All or nothing. An incident that has no table yet is new, and gets its id here."""
+        with self._database.connect(write=True) as connection:
+            for incident in changed:
+                incident.closed_at = None if incident.open else incident.closed_at or now()
+                if incident.table:
+                    connection.execute(incidents.update().where(incidents.c.id == incident.id).values(_row(incident)))
+                else:
+                    incident.table, incident.found_at = table, now()
+                    key: Any = connection.execute(incidents.insert().values(_row(incident))).inserted_primary_key
+                    incident.id = key[0]
+            if days:
+                same = (drift_days.c.table_name == table) & (drift_days.c.day == sa.bindparam("key"))
+                connection.execute(drift_days.delete().where(same), [{"key": each.day} for each in days])
+                connection.execute(
+                    drift_days.insert(),
+                    [dict(zip(drift_days.c.keys(), (table, *astuple(each)), strict=True)) for each in days],
+                )
+            if profile is not None:
+                connection.execute(drift_profiles.delete().where(drift_profiles.c.table_name == table))
+                connection.execute(drift_profiles.insert().values(table_name=table, glimpses=profile))
+
+
+def _row(incident: Incident) -> dict[str, Any]:
+    return {
+        "table_name": incident.table,
+        "first_day": incident.first,
+        "last_day": incident.last,
+        "status": incident.status,
+        "sentence": incident.sentence,
+        "series": list(incident.series),
+        "spells": [plain(vars(each)) for each in incident.spells],
+        "found_at": stored_time(incident.found_at),
+        "closed_at": stored_time(incident.closed_at),
+        "feedback": incident.feedback,
+        "feedback_by": incident.feedback_by,
+    }
+
+
+def _incident_of(row: Mapping[Any, Any]) -> Incident:
+    spells = [
+        Spell(
+            tuple(each["series"]),
+            date.fromisoformat(each["first"]),
+            date.fromisoformat(each["last"]),
+            float(each["value"]),
+            float(each["expected"]),
+            [list(map(float, weekday)) for weekday in each["held"]],
+            day_of(each["ended"]),
+        )
+        for each in row["spells"]
+    ]
+    times = read_time(row["found_at"]), read_time(row["closed_at"])
+    lead, withdrawn = tuple(row["series"]), row["status"] == "withdrawn"
+    return Incident(
+        row["id"],
+        row["first_day"],
+        lead,
+        row["sentence"],
+        spells,
+        row["table_name"],
+        *times,
+        withdrawn,
+        row["feedback"],
+        row["feedback_by"],
+    )

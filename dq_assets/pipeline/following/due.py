@@ -1,0 +1,61 @@
+"""Which days a table's drift asset has yet to measure or judge. Only the ledger is read."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from dq_assets.ledger.drift_records import DriftDay
+from dq_assets.pipeline.catalog import Table, fingerprint
+from dq_assets.pipeline.project import Project
+
+STATISTICS = "__statistics"  # After a table's name, it names the table of its series.
+DRIFT = "__drift"  # And this, the asset that fills it.
+
+_OF_LIMITS = {"holidays", "sensitivity", "detector", "prophet"}
+
+
+@dataclass(frozen=True)
+class Configs:
+    """Each changes with the settings that could change the values, or the limits."""
+
+    values: str
+    limits: str
+
+    @classmethod
+    def of(cls, table: Table) -> "Configs":
+        drift = table.file.drift
+        assert drift
+        monitors = [each.model_dump(exclude={"min", "max"}) for each in drift.monitors]
+        measured = drift.model_dump(exclude={*_OF_LIMITS, "delay", "monitors"})
+        return cls(
+            fingerprint(measured, monitors, sorted(table.sensitive)),
+            fingerprint(drift.model_dump(exclude={"delay"})),
+        )
+
+
+def versions(project: Project, table: Table) -> dict[date, str]:
+    """The attempt that published each day. An unpartitioned table has only today's snapshot."""
+    published = project.attempts.published_ids(table.name)
+    return {day or table.today(): attempt for day, attempt in published.items() if table.covers(day)}
+
+
+def waits_until(table: Table, day: date) -> date | None:
+    """The day on which `delay` lets it be judged, if that is yet to come."""
+    delay = table.file.drift.delay if table.file.drift and table.partition else 0
+    return ready if delay and (ready := day + timedelta(delay + 1)) > table.today() else None
+
+
+def is_measured(known: DriftDay | None, attempt: str, configs: Configs) -> bool:
+    return known is not None and (known.attempt, known.values_config) == (attempt, configs.values)
+
+
+def drift_due(project: Project, table: Table) -> list[date]:
+    """The published days whose version has no verdict; after an edit of `drift:`, the last 90 too."""
+    known, configs, published = project.drift.days(table.name), Configs.of(table), versions(project, table)
+    recent = max(published, default=date.min).toordinal() - 90
+
+    def is_due(day: date, own: DriftDay | None) -> bool:
+        if own is None or own.attempt != published[day] or not own.limits_config:
+            return True
+        return day.toordinal() >= recent and (own.values_config, own.limits_config) != (configs.values, configs.limits)
+
+    return [day for day in sorted(published) if is_due(day, known.get(day)) and not waits_until(table, day)]

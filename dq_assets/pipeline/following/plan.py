@@ -1,0 +1,177 @@
+"""The monitors of one table: those that its columns' roles bring, and those that the user wrote."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from sqlglot import exp
+
+from dq_assets.checks import privacy
+from dq_assets.drift.monitors import DUPLICATE_RATE, MONITORS, OWN, ROW_COUNT, SHARE, Monitor, Role
+from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.metrics.metric import Aggregate, Count, Quantile
+from dq_assets.project.drift import Drift, MonitorEntry
+from dq_assets.sql import trees, types, user_sql
+from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import Schema
+
+DATE = "dq_date"  # Each row's day, in the rows that are measured.
+_COMPARING = ("key_coverage", "entity_ratio")
+
+# Another table's rows: all of them or, given days and if it is daily, those days with `DATE`.
+Truth = Callable[[str, Sequence[date] | None], Relation]
+
+
+@dataclass(frozen=True)
+class Planned:
+    column: str | None
+    name: str
+    metric: Count | Aggregate
+    rows: Count | Aggregate  # How many rows the value rests on.
+
+
+def check_entries(drift: Drift, sensitive: Collection[str], dialect: str = "duckdb") -> None:
+    """Raises for what is wrong whatever the data."""
+    for secret in (name for each in drift.dimensions for name in each if name.lower() in sensitive):
+        raise DqError(f"`{secret}` is sensitive, so it cannot be a dimension: segments are shown by their values.")
+    for entry in drift.monitors:
+        if entry.monitor and (entry.monitor not in MONITORS or (entry.monitor == SHARE and entry.name)):
+            raise DqError(
+                f"`{entry.monitor}` is not a monitor for this. {nearest(entry.monitor, MONITORS.keys() - {SHARE})}"
+            )
+        if entry.name in MONITORS and (entry.sql or entry.where or entry.name != entry.monitor):
+            raise DqError(f"`{entry.name}` is a built-in monitor. Give this one another `name`.")
+        if entry.monitor and not entry.columns and entry.monitor not in (ROW_COUNT, DUPLICATE_RATE):
+            raise DqError(f"The monitor `{entry.label}` needs a `column`.")
+        if (entry.monitor in _COMPARING) != bool(entry.to):
+            raise DqError(f"`to` names the source of truth of {' and '.join(_COMPARING)}, and they need it.")
+        for column in entry.columns or [None]:
+            with placed_at(f"the monitor `{entry.label}`"):
+                own = _expression(entry.sql, column, dialect) if entry.sql else None
+                _expression(entry.where or "true", column, dialect)
+            if own and not own.find(exp.AggFunc, exp.Anonymous):
+                raise DqError(f"The monitor `{entry.label}` must be an aggregate, such as `avg(net)`.")
+            shows = entry.monitor and MONITORS[entry.monitor].kind in ("mean", "spread", "quantile", "tail", "share")
+            if privacy.reveals(own, sensitive) if own else shows and str(column).lower() in sensitive:
+                raise DqError(f"The monitor `{entry.label}` would store values of a sensitive column. Use a count.")
+
+
+def renamed(drift: Drift) -> dict[str, Monitor]:
+    return {each.name: MONITORS.get(each.monitor or "", OWN) for each in drift.monitors if each.name}
+
+
+def fixed_limits(drift: Drift, schema: Schema) -> dict[tuple[str | None, str], tuple[float, float]]:
+    return {
+        (column and (schema.name(column) if column in schema else column), each.label): (
+            float("nan" if each.min is None else each.min),
+            float("nan" if each.max is None else each.max),
+        )
+        for each in drift.monitors
+        for column in each.columns or [None]
+        if each.min is not None or each.max is not None
+    }
+
+
+def followed_columns(drift: Drift, schema: Schema) -> list[str]:
+    """A named column may have been dropped since, or be yet to come. `dq validate` points those out."""
+    if not drift.automatic:
+        return []
+    included, excluded = ({name.lower() for name in names} for names in (drift.include, drift.exclude))
+    return [
+        name
+        for name in schema
+        if name != DATE and name.lower() not in excluded and (name.lower() in included or not included)
+    ]
+
+
+def present(name: str, schema: Schema) -> exp.Expr:
+    """The column with NaN as NULL. Infinity goes with it, since one would leave no mean to follow."""
+    finite = "CASE WHEN ISFINITE(:x) THEN :x END" if types.kind(schema[name]) == "float" else ":x"
+    return trees.template(finite, x=trees.column(name))
+
+
+def plan(
+    drift: Drift, schema: Schema, roles: Mapping[str, Role], truth: Truth, days: Sequence[date], dialect: str
+) -> list[Planned]:
+    found = [_built_in(MONITORS[name], None, schema) for name in (ROW_COUNT, DUPLICATE_RATE)[: 1 + drift.automatic]]
+    for column, role in roles.items():
+        found += [_built_in(each, column, schema) for each in _monitors_for(role, types.kind(schema[column]))]
+    for entry in (each for each in drift.monitors if each.monitor != SHARE):
+        with placed_at(f"the monitor `{entry.label}`"):
+            other = truth(entry.to, days if entry.monitor == "entity_ratio" else None) if entry.to else None
+            found += [
+                _written(entry, column and schema.name(column), schema, other, dialect)
+                for column in entry.columns or [None]
+                if column is None or column in schema
+            ]
+    return list({(each.column, each.name): each for each in found}.values())
+
+
+def _monitors_for(role: Role, kind: types.Kind) -> Iterator[Monitor]:
+    for each in MONITORS.values():
+        of_numbers = each.name in ("zero_rate", "negative_rate")
+        fits = (kind == "text" or not each.of_text) and (kind in types.NUMBERS or not of_numbers)
+        if role in each.roles and each.name != SHARE and fits:
+            yield each
+
+
+def _built_in(monitor: Monitor, column: str | None, schema: Schema, **others: exp.Expr) -> Planned:
+    if column is None:
+        whole_row = exp.Anonymous(this="HASH", expressions=[trees.column(name) for name in schema])
+        return Planned(None, monitor.name, Aggregate(trees.template(monitor.sql, x=whole_row)), Count())
+    value = present(column, schema)
+    rows = Count() if monitor.over == "rows" else Aggregate(trees.template("COUNT(:x)", x=value))
+    if monitor.kind in ("mean", "spread", "quantile", "tail"):
+        if types.kind(schema[column]) not in types.NUMBERS:
+            raise DqError(f"`{column}` is {schema[column]}, but {monitor.name} needs numbers.")
+        # Beyond this, squares overflow.
+        value = (
+            trees.template("CASE WHEN ABS(:x) < 1e150 THEN :x END", x=trees.column(column))
+            if schema[column] == "DOUBLE"
+            else trees.cast(value, "DOUBLE")
+        )
+    metric = (
+        Quantile.of(value, monitor.share)
+        if monitor.share
+        else Aggregate(trees.template(monitor.sql, x=value, **others))
+    )
+    return Planned(column, monitor.name, metric, rows)
+
+
+def _written(entry: MonitorEntry, column: str | None, schema: Schema, other: Relation | None, dialect: str) -> Planned:
+    where = _expression(entry.where, column, dialect) if entry.where else None
+    if entry.sql:
+        planned = Planned(column, "", Aggregate(_expression(entry.sql, column, dialect)), Count())
+    else:
+        others = _compared(other, entry.to_column or str(column), schema[str(column)]) if other else {}
+        planned = _built_in(MONITORS[str(entry.monitor)], column, schema, **others)
+    return Planned(column, entry.label, planned.metric.within(where), planned.rows.within(where))
+
+
+def _compared(other: Relation, name: str, own_type: str) -> dict[str, exp.Expr]:
+    key = trees.column(other.schema.name(name))
+    same_day = trees.template(":theirs = :ours", theirs=trees.column("dq_their_date"), ours=trees.column(DATE))
+    daily = DATE in other.schema
+    columns = [trees.named(key, "dq_key"), *([trees.named(trees.column(DATE), "dq_their_date")] if daily else [])]
+    count = trees.select(
+        [trees.template("COUNT(DISTINCT dq_key)")],
+        exp.Subquery(this=other.select(*columns)),
+        same_day if daily else None,
+    )
+    return {
+        "truth": exp.Subquery(this=other.select(trees.try_cast(key, own_type))),
+        "entities": exp.Max(this=exp.Subquery(this=count)),
+    }
+
+
+def _expression(text: str, column: str | None, dialect: str) -> exp.Expr:
+    if "{{" in text or "{%" in text:
+        from jinja2 import StrictUndefined, TemplateError
+        from jinja2.sandbox import SandboxedEnvironment
+
+        names = {"date": DATE} | ({"column": trees.column(column).sql(dialect)} if column else {})
+        try:
+            text = SandboxedEnvironment(undefined=StrictUndefined).from_string(text).render(names)
+        except (TemplateError, ArithmeticError, TypeError) as error:
+            raise DqError(f"The Jinja cannot be filled in: {error}. It knows `column` and `date`.") from None
+    return exp.paren(user_sql.expression(text, None, dialect), copy=False)

@@ -1,0 +1,126 @@
+"""Replays a dated file or frame that is in no project, by the same code as a table's drift asset."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dq_assets.drift.detectors import detector_of
+from dq_assets.drift.follower import Follower, Judged
+from dq_assets.drift.series import Catalogue, History
+from dq_assets.engines.duck import Engine, open_engine
+from dq_assets.errors import DqError
+from dq_assets.metrics.metric import Count
+from dq_assets.metrics.segments import grouped
+from dq_assets.pipeline.following import plan, statistics
+from dq_assets.pipeline.following.measuring import Measurer
+from dq_assets.pipeline.following.plan import DATE
+from dq_assets.pipeline.following.profile import Profile
+from dq_assets.pipeline.outside import open_data
+from dq_assets.project.drift import Drift
+from dq_assets.project.model import Names, Zone, parse
+from dq_assets.project.source import ReadOptions
+from dq_assets.project.table import ColumnTypes, days_between
+from dq_assets.results import plain
+from dq_assets.sources.days import day_of
+from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import Schema
+
+_LONGEST_GAP = 366  # Days. Rows further than this from the rest have a wrong date, such as 1970-01-01.
+
+
+class ReplayOptions(Drift, ReadOptions):
+    date_column: str
+    timezone: Zone = "UTC"
+    columns: ColumnTypes = {}  # noqa: RUF012
+    sensitive: Names = ()
+
+
+@dataclass
+class DriftReport:
+    series: int = 0
+    days: list[dict[str, Any]] = field(default_factory=list)  # Each day's verdict: drift, steady or learning.
+    alerts: list[dict[str, Any]] = field(default_factory=list)  # The breaches that opened an incident.
+    breaches: list[dict[str, Any]] = field(default_factory=list)  # All of them, on every day of an incident.
+    incidents: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[dict[str, Any]] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = plain(vars(self))
+        return found
+
+
+def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: Any) -> DriftReport:
+    """Judges each day of a path or a Polars, pandas or Arrow frame from the days before it.
+
+    `options` are the other keys of `drift:`, such as `holidays`, and those that say how to read a file. `detector`
+    may be a function.
+    """
+    own = options.pop("detector") if callable(options.get("detector")) else None
+    drift = parse(ReplayOptions, {"date_column": date_column, "dimensions": dimensions, **options}, "options")
+    sensitive = {name.lower() for name in drift.sensitive}
+    plan.check_entries(drift, sensitive)
+    detector, report = detector_of(drift, Path(), own), DriftReport()
+    with open_engine(drift.timezone) as engine:
+        rows, sizes = dated_rows(engine, data, drift, report)
+        for name in drift.named_columns():
+            rows.schema.name(name)
+        history = History(Catalogue(plan.renamed(drift)))
+        follower = Follower(history, drift, detector, plan.fixed_limits(drift, rows.schema))
+        truth = lambda path, days: open_data(engine, path, ReadOptions(), Schema()).relation  # noqa: E731
+        measurer = Measurer(engine, drift, truth, Profile(), sensitive=sensitive)
+        for measured in measurer.in_stretches(rows, sizes):
+            for day in statistics.add_days(history, measured):
+                _note(report, history.catalogue, follower.step(day))
+    report.series, report.incidents = len(history.catalogue.series), [each.to_dict() for each in follower.incidents]
+    return report
+
+
+def dated_rows(
+    engine: Engine, data: Any, drift: ReplayOptions, report: DriftReport
+) -> tuple[Relation, dict[date, int]]:
+    """The rows with their day, and how many each day has. A day between two others that has none counts too."""
+    rows = open_data(engine, data, drift, Schema(drift.columns)).relation
+    rows = rows.with_columns({DATE: (day_of(engine, rows, drift.date_column, drift.timezone, drift), "DATE")})
+    counted = dict(engine.rows(grouped(rows, [[DATE]], [Count().sql()])))
+    runs: list[list[date]] = []
+    for day in sorted(each for each in counted if isinstance(each, date)):
+        if not runs or (day - runs[-1][-1]).days > _LONGEST_GAP:
+            runs.append([])
+        runs[-1].append(day)
+    if not runs:
+        raise DqError(f"No row has a date in `{drift.date_column}`. Name another column, or set `date_format`.")
+    days = max(runs, key=len)
+    sizes = {day: counted.get(day, 0) for day in days_between(days[0], days[-1])}
+    if left := sum(counted.values()) - sum(sizes.values()):
+        report.notes.append(
+            {
+                "date": None,
+                "note": f"{left:,} rows are left out: they have no date, or one over a year from all others.",
+            }
+        )
+    return rows, sizes
+
+
+def _note(report: DriftReport, catalogue: Catalogue, judged: Judged) -> None:
+    verdicts = judged.verdicts
+
+    def breach(place: int) -> dict[str, Any]:
+        series = catalogue.series[place]
+        numbers = {name: getattr(verdicts, name)[place] for name in ("value", "expected", "lower", "upper")}
+        return {
+            "date": verdicts.day,
+            "incident": judged.incidents[place].id,
+            **series._asdict(),
+            "segment": json.loads(series.segment),
+            **{name: None if np.isnan(each) else float(each) for name, each in numbers.items()},
+        }
+
+    verdict = "drift" if judged.incidents else "steady" if verdicts.judged.any() else "learning"
+    report.days.append({"date": verdicts.day, "verdict": verdict})
+    report.alerts += map(breach, judged.alerts)
+    report.breaches += map(breach, sorted(judged.incidents))
+    report.notes += [{"date": verdicts.day, "note": each} for each in judged.notes]

@@ -1,0 +1,164 @@
+"""A table's drift asset: measures the published days that need it, judges them in order, and stores the results."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from datetime import date, timedelta
+from itertools import groupby
+
+import polars as pl
+from sqlglot import exp
+
+from dq_assets.checks import privacy
+from dq_assets.drift import diagnosis
+from dq_assets.drift.detectors import detector_of
+from dq_assets.drift.follower import Follower, Judged
+from dq_assets.drift.series import HISTORY_DAYS, Catalogue, History
+from dq_assets.engines.duck import Engine
+from dq_assets.errors import DqError
+from dq_assets.lake.delta import Part
+from dq_assets.ledger.drift_records import DriftDay
+from dq_assets.ledger.records import Attempt, new_id
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.following import plan, statistics
+from dq_assets.pipeline.following.due import STATISTICS, Configs, is_measured
+from dq_assets.pipeline.following.measuring import Measurer, stretches
+from dq_assets.pipeline.following.plan import DATE
+from dq_assets.pipeline.following.profile import Profile
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.published import Published
+from dq_assets.sql import trees
+from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import Schema
+
+
+def follow(project: Project, engine: Engine, table: Table, days: Sequence[date], rescan: bool = False) -> None:
+    """Judges these published days, and again every later one that has a verdict, since each rests on those before."""
+    with project.database.lock(table.name + STATISTICS):
+        try:
+            _Following(project, engine, table).run(days, rescan)
+        except DqError as error:
+            message = privacy.without_values(str(error)) if table.sensitive else str(error)
+            raise DqError(f"`drift`: {message}", table.path) from None
+
+
+class _Following:
+    def __init__(self, project: Project, engine: Engine, table: Table) -> None:
+        assert table.file.drift
+        self.project, self.engine, self.table, self.drift = project, engine, table, table.file.drift
+        self.name, self.configs = table.name + STATISTICS, Configs.of(table)
+        self.source = Published(project, engine, table)
+        self.snapshot = project.lake.snapshot(self.name)
+        self.known = {day: each for day, each in project.drift.days(table.name).items() if day in self.snapshot.files}
+        readable = self.source.readable()
+        self.published = {
+            day or table.today(): self.source.partitions[day].published for day in readable if table.covers(day)
+        }
+        self.versions = {day: each.id for day, each in self.published.items() if each}
+        self.history = History(Catalogue(plan.renamed(self.drift)))
+        self.profile = Profile(project.drift.profile(table.name))
+
+    def run(self, days: Sequence[date], rescan: bool) -> None:
+        if not (asked := {day for day in days if day in self.versions or day in self.known}):
+            return
+        first = min(asked)
+        judged = asked | {day for day, each in self.known.items() if day > first and each.limits_config}
+        needed = sorted(
+            day for day in {*self.versions, *self.known} if first - timedelta(HISTORY_DAYS) <= day <= max(judged)
+        )
+        scanned = {
+            day
+            for day in needed
+            if day in self.versions
+            and ((rescan and day in asked) or not is_measured(self.known.get(day), self.versions[day], self.configs))
+        }
+        schema = Schema(next((each.schema for each in reversed(self.published.values()) if each), {}))
+        seen = Schema(item for each in self.published.values() if each for item in each.schema.items())
+        for name in self.drift.named_columns() if seen else ():
+            seen.name(name)  # One that no day has had is a slip.
+        detector = detector_of(self.drift, self.table.path.parent)
+        follower = Follower(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
+        before = self.project.drift.incidents(self.table.name)
+        follower.resume(deepcopy(before), first)
+        batch, frames, parts, records = new_id(), statistics.Frames(self.history.catalogue), [], []
+        try:
+            for day in self._fill(needed, scanned):
+                old = self.known.get(day)
+                record = DriftDay(day, self.versions[day], self.configs.values, "") if day in scanned else old
+                assert record
+                if day in judged:
+                    step = follower.step(day)
+                    frame, record = frames.judged(step), _with_verdict(record, step, self.configs.limits)
+                elif day in scanned:
+                    frame = frames.history(day, *self.history.of_day(day))
+                else:
+                    continue
+                parts.append(self._staged(batch, day, frame))
+                records.append(record)
+            self.source.confirm()
+            self.project.lake.publish(self.name, self.snapshot, parts, statistics.SCHEMA, "day", [])
+        finally:
+            self.project.lake.discard(self.name, batch)
+        changed = [each for each in follower.incidents if each not in before]
+        self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
+
+    def _fill(self, days: Sequence[date], scanned: set[date]) -> Iterator[date]:
+        """Brings each day into the history, from the statistics table or else from the table's rows."""
+        for scan, run in groupby(days, scanned.__contains__):
+            if not scan:
+                for part in stretches(dict.fromkeys(run, 1), columns=1, most_days=15):
+                    with self.engine.tidy():
+                        added = statistics.add_stored(self.engine, self.history, statistics.stored(self.snapshot, part))
+                    yield from added
+                continue
+            known, table = self.history.catalogue.series, self.table
+            measurer = Measurer(
+                self.engine, self.drift, self._truth, self.profile, known, table.sensitive, table.file.dialect
+            )
+            # Each day has only the columns that it was published with, so a dropped one is not taken for NULL.
+            for columns, alike in groupby(run, lambda day: tuple(self._attempt(day).schema)):
+                sizes = {day: self._attempt(day).rows or 0 for day in alike}
+                for part in stretches(sizes, len(columns)):
+                    rows = replace(_dated(self.source, part, columns), size=sum(sizes[day] for day in part))
+                    yield from statistics.add_days(self.history, measurer.measure(rows, part))
+
+    def _attempt(self, day: date) -> Attempt:
+        attempt = self.published[day]
+        assert attempt
+        return attempt
+
+    def _truth(self, name: str, days: Sequence[date] | None) -> Relation:
+        other = Published(self.project, self.engine, self.project.table(name))
+        if days is None or not other.table.partition:
+            return other.rows()
+        return _dated(other, [day for day in days if day in other.readable()], None)
+
+    def _staged(self, batch: str, day: date, frame: pl.DataFrame) -> Part:
+        with self.engine.tidy():
+            written = self.engine.write(
+                self.engine.from_frame(frame), self.project.lake.staging(self.name, batch), str(day)
+            )
+        return Part(day, batch, dict.fromkeys(written.relation.files, written.rows))
+
+
+def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> DriftDay:
+    each = judged.verdicts
+    return replace(
+        record,
+        limits_config=limits_config,
+        series=int(each.live.sum()),
+        judged=int(each.judged.sum()),
+        muted=int((each.live & (each.reason > diagnosis.LEARNING)).sum()),
+        breaches=int(each.breach.sum()),
+        notes=tuple(judged.notes),
+    )
+
+
+def _dated(source: Published, days: Sequence[date], columns: Sequence[str] | None) -> Relation:
+    """The days' rows, each with its day."""
+    parts = []
+    for day in days or [date.min]:
+        rows = source.rows([day if source.table.partition else None] if days else [])
+        schema = Schema((name, rows.schema[name]) for name in columns or rows.schema if name in rows.schema)
+        parts.append(rows.select(*map(trees.column, schema), trees.named(trees.literal(day), DATE)))
+    return Relation(exp.Subquery(this=trees.stacked(parts)), Schema({**schema, DATE: "DATE"}))

@@ -1,0 +1,45 @@
+"""Reads series out of the statistics table, for tables of breaches and for charts."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from sqlglot import exp
+
+from dq_assets.drift.series import Series
+from dq_assets.engines.duck import Engine
+from dq_assets.pipeline.following.due import STATISTICS
+from dq_assets.pipeline.following.statistics import KEY, stored
+from dq_assets.pipeline.project import Project
+from dq_assets.sql import trees
+
+_BREACHES_FIRST = "status = 'breach' DESC, ABS(value - expected) / NULLIF(upper - lower, 0) DESC NULLS LAST, series"
+
+
+class Statistics:
+    def __init__(self, project: Project, engine: Engine, table: str) -> None:
+        self._engine, self._snapshot = engine, project.lake.snapshot(table + STATISTICS)
+
+    @property
+    def days(self) -> list[date]:
+        return sorted(day for day in self._snapshot.files if day)
+
+    def worst(self, day: date, limit: int, where: exp.Expr | None = None) -> list[dict[str, Any]]:
+        """The day's series: those in breach, then those nearest to their limits."""
+        query = stored(self._snapshot, [day]).select(where=where)
+        return self._engine.records(
+            query.order_by(_BREACHES_FIRST, dialect="duckdb", copy=False).limit(limit, copy=False)
+        )
+
+    def courses(self, ids: Sequence[int], first: date, last: date) -> dict[int, list[dict[str, Any]]]:
+        """Each of these series, day by day."""
+        found: dict[int, list[dict[str, Any]]] = {each: [] for each in ids}
+        among = exp.In(this=trees.column("series"), expressions=list(map(trees.literal, ids or [0])))
+        rows = stored(self._snapshot, [day for day in self.days if first <= day <= last])
+        for row in self._engine.records(rows.select(where=among).order_by("day", copy=False)):
+            found[row["series"]].append(row)
+        return found
+
+
+def series_of(row: dict[str, Any]) -> Series:
+    return Series(*(row[name] for name in KEY))
