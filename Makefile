@@ -32,6 +32,7 @@ bench: install
 	$(BIN)/python -m benchmarks.checks.capped
 	$(BIN)/python -m benchmarks.drift.quality
 	$(BIN)/python -m benchmarks.drift.speed
+	$(BIN)/python -m benchmarks.sensor
 
 # Records the versions that are installed now.
 pins:

@@ -7,6 +7,7 @@ _HOMES = {
     "DqError": "dq_assets.errors",
     "check": "dq_assets.pipeline.checking",
     "detect_drift": "dq_assets.pipeline.following.replay",
+    "gate": "dq_assets.pipeline.consumers",
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 

@@ -26,6 +26,11 @@ class Result:
     columns: tuple[str, ...] = ()
     samples: tuple[Mapping[str, Any], ...] = ()
     query: str | None = None
+    waived: str | None = None  # The reason for which it was let through.
+
+    @property
+    def blocks(self) -> bool:
+        return self.failed and self.severity == "block" and self.waived is None
 
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = plain(asdict(self))
@@ -33,8 +38,8 @@ class Result:
 
 
 def light_of(results: Iterable[Result]) -> Light:
-    failed = {result.severity for result in results if result.failed}
-    return "red" if "block" in failed else "yellow" if failed else "green"
+    failed = [result for result in results if result.failed]
+    return "red" if any(result.blocks for result in failed) else "yellow" if failed else "green"
 
 
 def plain(value: Any) -> Any:

@@ -1,8 +1,11 @@
 import os
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from dq_assets_tests.inbox import Hooks, Mail
 from dq_assets_tests.shop import Shop
 
 # Each example runs real engines, so shrinking one would take minutes.
@@ -26,6 +29,34 @@ def _own_environment(monkeypatch):
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path / "shop")
+
+
+@pytest.fixture
+def hooks():
+    found = Hooks()
+    yield found
+    found.server.shutdown()
+    found.server.server_close()
+
+
+@pytest.fixture
+def mail():
+    found = Mail()
+    yield found
+    found.stop()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock("2026-01-02 06:00")` sets the product's time, in UTC. It runs on from there."""
+
+    def set_(text):
+        offset = datetime.fromisoformat(text).replace(tzinfo=UTC) - datetime.now(UTC)
+        monkeypatch.setattr(
+            "dq_assets.ledger.records.datetime", SimpleNamespace(now=lambda zone: datetime.now(zone) + offset)
+        )
+
+    return set_
 
 
 @pytest.hookimpl(wrapper=True)

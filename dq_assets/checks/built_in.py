@@ -43,9 +43,12 @@ class InPartition(Check):
             faults = [f"{dayless:,} with no date"] if dayless else []
             if {first, last} - {None, data.day}:
                 faults.append(f"days from {first} to {last}" if first != last else f"rows of {first}")
+            mend = "`partition.outside: filter` would leave them out"
+            if first is None:
+                mend = "If they are dates, set `date_format`; it is `excel` for a spreadsheet's day numbers"
             if not faults:
                 return Verdict("pass", "they all do", 0, 0)
-            return Verdict("fail", f"found {' and '.join(faults)}. `partition.outside: filter` would leave them out")
+            return Verdict("fail", f"found {' and '.join(faults)}. {mend}")
 
         return Probe(metrics, judge, trees.template(":day IS DISTINCT FROM :own", day=self.day_of_row, own=data.day))
 

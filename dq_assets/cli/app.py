@@ -1,12 +1,13 @@
 """The commands, and how their errors end."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from dq_assets.cli import checking, drifting, reading, running
+from dq_assets.cli import checking, drifting, on_call, reading, running
 from dq_assets.cli.as_json import print_json
 from dq_assets.errors import DqError
 
@@ -21,14 +22,19 @@ for command in (
     reading.status,
     reading.why,
     reading.query,
+    on_call.waive,
+    on_call.rollback,
+    on_call.gate,
     drifting.incidents,
     drifting.feedback,
+    drifting.recompute,
     running.up,
     checking.check,
     drifting.drift,
     checking.schema,
 ):
     app.command()(command)
+app.add_typer(on_call.alerts, name="alerts")
 
 
 def _print_version(asked: bool) -> None:
@@ -53,10 +59,24 @@ def _options(
     """
 
 
+def _spread(arguments: list[str]) -> list[str]:
+    """Typer gives an option one value, so `gate T --columns a b` becomes `gate T --columns a --columns b`."""
+    if arguments[:1] != ["gate"] or "".join(arguments[1:2]).startswith(("--columns", "--block-on")):
+        return arguments
+    found: list[str] = []
+    for each in arguments:
+        more = not each.startswith("-") and found[-2:-1] in (["--columns"], ["--block-on"])
+        found += [found[-2], each] if more else [each]
+    return found
+
+
 def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Collecting while libraries load finds nothing, and is a tenth of a short command.
     try:
-        app(arguments, prog_name="dq")
+        app(_spread(sys.argv[1:] if arguments is None else arguments), prog_name="dq")
     except (DqError, OSError) as error:
         from dq_assets.cli.output import lit, say
 

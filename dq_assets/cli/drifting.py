@@ -1,4 +1,4 @@
-"""Commands about drift: `drift`, `incidents` and `feedback`."""
+"""Commands about drift: `drift`, `incidents`, `feedback` and `recompute`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dq_assets.cli.as_json import print_json
-from dq_assets.cli.options import Data, Json, ProjectDir, ReadSettings, settings_of
+from dq_assets.cli.options import Data, First, Json, Last, ProjectDir, ReadSettings, TableName, settings_of
 
 
 def drift(
@@ -44,7 +44,7 @@ def drift(
         found = (
             f"Incidents: {len(report.incidents)}." if judged else "Learning: 14 days must come before one is judged."
         )
-        say(f"Followed {report.series:,} series for {len(report.days):,} days, and judged {judged:,} of them. {found}")
+        say(f"Series: {report.series:,}. Days: {len(report.days):,}, of which judged: {judged:,}. {found}")
     raise typer.Exit(int(bool(report.incidents)))
 
 
@@ -87,13 +87,32 @@ def feedback(
     """
     from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run
-    from dq_assets.pipeline.following.incidents import EFFECTS, give_feedback
+    from dq_assets.pipeline.following.incidents import effect, give_feedback
     from dq_assets.pipeline.project import Project
 
     found = give_feedback(Project(project), id_, verdict, Run().user)
     if json:
         return print_json(found.to_dict())
-    return say(f"Incident {found.id} is marked {found.feedback}.", EFFECTS[str(found.feedback)])
+    return say(f"Incident {found.id} is marked {found.feedback}.", effect(found))
+
+
+def recompute(
+    table: TableName, first: First = None, last: Last = None, project: ProjectDir = None, json: Json = False
+) -> None:
+    """Queue days for new statistics and limits. The sensor, or the next `dq run`, takes all that wait in one run.
+
+    Example: dq recompute raw.orders --from 2026-01-01 --to 2026-01-31
+    """
+    from dq_assets.cli.output import say
+    from dq_assets.ledger.records import Run
+    from dq_assets.pipeline.following import due
+    from dq_assets.pipeline.project import Project
+
+    opened = Project(project)
+    days = due.recompute(opened, asked := opened.table(table), first, last, Run().user)
+    if json:
+        return print_json({"table": asked.name, "from": days[0], "to": days[-1], "days": len(days)})
+    return say(f"Queued {days[0]} to {days[-1]}. The sensor takes them up, and so does `dq run {asked.name}`.")
 
 
 def print_incidents(found: Sequence[Mapping[str, Any]]) -> None:

@@ -10,8 +10,8 @@ from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
 from dq_assets.pipeline.status import Cause, Standing, State
 
-STOPPED = ("red", "blocked", "missing")
-_STATES: tuple[State, ...] = ("green", "yellow", "red", "blocked", "missing", "stale", "closed")
+STOPPED = ("red", "late", "blocked", "missing")
+_STATES: tuple[State, ...] = ("green", "yellow", "red", "late", "blocked", "missing", "stale", "closed")
 _MOST = 15
 
 
@@ -34,6 +34,12 @@ def print_summary(standings: Sequence[Standing]) -> None:
         )
     print_table(("table", "days", "lights", "rows", "size"), rows)
     stopped = sorted((each for each in standings if each.state in STOPPED), key=lambda each: STOPPED.index(each.state))
+    for incident in {one.id: one for each in standings for one in each.incidents if one.open}.values():
+        say(
+            lit("yellow", "drift   "),
+            f"{incident.table} since {incident.first}, incident {incident.id}:",
+            incident.sentence,
+        )
     if stopped:
         say()
         for each in stopped[:_MOST]:
@@ -73,12 +79,19 @@ def print_causes(causes: Sequence[Cause]) -> None:
             reason,
         )
         for result in cause.failed:
-            say(f"{indent} ", lit("red" if result.severity == "block" else "yellow", result.name + ":"), result.message)
+            say(f"{indent} ", lit("red" if result.blocks else "yellow", result.name + ":"), result.message)
+            if result.waived:
+                say(f"{indent}    Waived: {result.waived}")
             for sample in result.samples[:3]:
                 say(f"{indent}    {sample_line(sample)}")
             if result.query and len(result.query) < 2000:
                 say(f"{indent}    Find them: {result.query}")
+        for incident in standing.incidents:
+            say(f"{indent} ", lit("yellow", f"incident {incident.id}:"), incident.sentence)
         if standing.latest.staging:
             say(f"{indent}  The withheld rows are in {standing.latest.staging}")
+        if standing.latest.outcome == "withheld":
+            waive = why_command(standing).replace("dq why", "dq waive", 1)
+            say(f'{indent}  If the data is right: {waive} --attempt {standing.latest.id} --reason "…"')
         if standing.published and standing.published.id != standing.latest.id:
-            say(f"{indent}  The earlier version is still in the lake, but its gate is shut until this day is mended.")
+            say(f"{indent}  The earlier version is still in the lake, but its gate is shut. `dq rollback` reopens it.")

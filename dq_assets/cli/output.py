@@ -13,7 +13,7 @@ _COLOURS = {
     **dict.fromkeys(("green", "pass"), "green"),
     **dict.fromkeys(("yellow", "warn"), "yellow"),
     **dict.fromkeys(("red", "fail", "error"), "bold red"),
-    **dict.fromkeys(("blocked", "missing", "no_data"), "magenta"),
+    **dict.fromkeys(("blocked", "missing", "late", "no_data"), "magenta"),
     "stale": "cyan",
     "closed": "dim",
 }

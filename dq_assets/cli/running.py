@@ -32,7 +32,7 @@ def demo(
     from dq_assets.pipeline.selection import select
 
     project = Project(write_demo(folder))
-    if _run(project, select(project, (), None, None, False), json=False) == 2:
+    if run_selection(project, select(project, (), None, None, False), json=False) == 2:
         raise typer.Exit(2)
     say(tour(project, folder))
     if serve:
@@ -74,7 +74,7 @@ def run(
         raise DqError("Give --partition, or --from and --to, not both.")
     opened = Project(project)
     raise typer.Exit(
-        _run(opened, select(opened, tables or (), partition or first, partition or last, downstream), json)
+        run_selection(opened, select(opened, tables or (), partition or first, partition or last, downstream), json)
     )
 
 
@@ -103,7 +103,7 @@ def up(
         serve(Project(project), port, ready)
 
 
-def _run(project: "Project", selection: "Selection", json: bool) -> int:
+def run_selection(project: "Project", selection: "Selection", json: bool) -> int:
     import sys
 
     from rich import progress
@@ -126,6 +126,11 @@ def _run(project: "Project", selection: "Selection", json: bool) -> int:
     with bars, redirect_stdout(sys.stderr):  # What a builder prints must not get into the JSON.
         ran = runner.run(project, selection, advance)
     days = {table.name: set(ran.days[table.name] if selection.first else table.days()) for table in selection.tables}
+    if selection.resuming:
+        days = {
+            name: {*own, selection.first} if name == selection.tables[0].name else set(own)
+            for name, own in ran.days.items()
+        }
     standings = [each for each in status(project, list(days)) if each.latest.day in days[each.latest.table]]
     drifted = [
         each
@@ -140,12 +145,18 @@ def _run(project: "Project", selection: "Selection", json: bool) -> int:
     else:
         count = sum(map(len, ran.days.values())) + sum(map(len, ran.drift.values()))
         output.say(
-            f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else "Nothing is missing, changed or stale."
+            f"Ran {count:,} partition{'' if count == 1 else 's'}."
+            if count
+            else "Nothing was waiting for it."
+            if selection.resuming
+            else "Nothing is missing, changed or stale."
         )
         lights.print_summary(standings)
-        if drifted:
-            output.say("\nDrift:")
-            print_incidents([each.to_dict() for each in drifted[-10:]])
+        if over := [each for each in drifted if not each.open]:
+            output.say("\nDrift that has passed:")
+            print_incidents([each.to_dict() for each in over[-10:]])
+    for problem in ran.undelivered:
+        output.say(output.lit("warn", "Warning:"), f"An alert is waiting to be tried again. {problem}", stderr=True)
     for crash in ran.crashes:
         output.say(output.lit("error", "Error:"), crash, stderr=True)
     if ran.crashes or any(each.latest.outcome == "error" for each in standings):

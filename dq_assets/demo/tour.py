@@ -15,9 +15,7 @@ def tour(project: Project, folder: Path) -> str:
     standings = status(project)
     lines = ["", "What it found in the real data (nothing was injected):"]
     for attempt in project.attempts.with_results([each.latest for each in standings if each.state == "red"]):
-        first = next(
-            (each.message for each in attempt.results if each.failed and each.severity == "block"), attempt.message
-        )
+        first = next((each.message for each in attempt.results if each.blocks), attempt.message)
         lines.append(f"  Withheld {label(attempt.table, attempt.day)}. {first}")
     blocked = [each.latest for each in standings if each.state == "blocked"]
     lines.append(f"  {len(blocked)} partitions that depend on those were not built. All other days went on.")
@@ -43,6 +41,6 @@ def tour(project: Project, folder: Path) -> str:
         "  dq status raw.weather",
         "  dq incidents",
         '  dq query "select origin, sum(flights) from mart.daily_operations group by 1"',
-        f"  Lower the size limit in {folder}/tables/raw/flights.yaml to 600, then `dq run`: only what it stopped runs.",
+        '  dq waive raw.flights --partition 2013-11-28 --reason "Thanksgiving"',
     ]
     return "\n".join(lines)

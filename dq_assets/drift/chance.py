@@ -46,6 +46,11 @@ def leeway(facts: Facts, today: Floats, rows: Floats, training: Training, expect
     span = np.where(of(usual, facts.below) > usual, *gaps)  # From P1 to P99.
     level = _LEAST_CHANGE * np.abs(usual) * np.sqrt(np.maximum(100 / rows, 1))
     found = []
+    # In a table of a row or two, a value's own steps are all that tell how far it can move.
+    steps = np.fmax.reduce(
+        np.abs(np.diff(np.where(training.alerted, np.nan, training.values), axis=1, prepend=np.nan)), axis=1
+    )
+    level = np.where((rows < 3) & (usual == 0), np.fmax(2 * steps, level), level)
     for gap in gaps:
         by_kind = {
             **dict.fromkeys(("rows", "distinct"), poisson),

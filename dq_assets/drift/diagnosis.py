@@ -12,7 +12,6 @@ from dq_assets.drift.training import Training
 LEAST_DAYS = 14
 _TAIL_ROWS = 100  # With fewer, P1 and P99 are single rows.
 _CLUMPS = 15
-_STEADY_SHARE = 0.02
 
 REASONS = (
     "",
@@ -29,6 +28,8 @@ def before_fitting(facts: Facts, window: Window, training: Training) -> NDArray[
     """The place in `REASONS` of why each series is not judged by limits."""
     values, rows, kind = training.values, window.rows, facts.kind
     seen = (~np.isnan(values)).sum(axis=1)
+    # A table that has rows on one weekday never has 14 days in its window. Eight of that weekday say as much.
+    seen = np.where((~np.isnan(values[:, -7::-7])).sum(axis=1) >= 8, LEAST_DAYS, seen)
     small = (kind == "tail") & (rows[:, -1] < _TAIL_ROWS)
     shares = np.flatnonzero(kind == "share")
     small[shares] = np.fmax.reduce(window.values[shares] * rows[shares], axis=1) < FEW_ROWS
@@ -57,11 +58,11 @@ def erratic(facts: Facts, past: Past) -> Flags:
     return found
 
 
-def lost(facts: Facts, window: Window, training: Training, nulls: Flags, table_rows: float) -> Flags:
-    """A count, a category or a column that was always there is wholly gone. No limit is too wide to report that."""
+def lost(facts: Facts, window: Window, training: Training, nulls: Flags, flags: Flags, table_rows: float) -> Flags:
+    """A count, category, truth value or column that was always there is gone. No limit is too wide to report that."""
     kind, today = facts.kind, window.values[:, -1]
-    found = np.zeros(len(kind), bool)
-    places = np.flatnonzero((np.isin(kind, ("rows", "share")) & (today == 0)) | (nulls & (today == 1)))
+    found, nulls = np.zeros(len(kind), bool), nulls | (flags & (today == 1))
+    places = np.flatnonzero(((np.isin(kind, ("rows", "share")) | flags) & (today == 0)) | (nulls & (today == 1)))
     values = np.where(training.festive[:-1], np.nan, training.values[places])
     share = np.where(nulls[places, None], 1 - values, values)
     counts = share * np.where(kind[places, None] == "rows", 1, window.rows[places, :-1])
@@ -69,7 +70,13 @@ def lost(facts: Facts, window: Window, training: Training, nulls: Flags, table_r
     counts[training.alerted[places]] = np.nan
     least, usual = np.sort(counts)[:, min(1, counts.shape[1] - 1)], baseline.median(counts)
     # By chance, a count of 12 is 0 on one day in 160,000. A smaller one must be fixed, as with one row a region.
-    fixed = (least >= baseline.quantile(counts, 0.8)) & (least >= _STEADY_SHARE * table_rows)
+    # Among the categories of a large table such a count is common, and so is its end, as when a route closes.
+    alone = (kind[places] == "rows") | (least >= 0.02 * table_rows)
+    fixed = (
+        alone
+        & (least >= baseline.quantile(counts, 0.8))
+        & (np.where(training.alerted[places], 1, counts) != 0).all(axis=1)
+    )
     steady = (
         (least >= FEW_ROWS)
         | ((usual >= 12) & (least >= usual / 4))
@@ -79,6 +86,6 @@ def lost(facts: Facts, window: Window, training: Training, nulls: Flags, table_r
     enough = (kind[places] == "rows") | (
         baseline.median(share) * window.rows[places, -1] >= np.minimum(FEW_ROWS, 0.9 * usual)
     )
-    whole = (kind[places] == "rows") & (facts.whole[places] == places)
+    whole = (kind[places] == "rows") & (facts.whole[places] == places) & (usual >= 8)
     found[places] = (least > 0) & ((steady & enough) | whole)
     return found

@@ -104,8 +104,15 @@ class Follower:
         lead = self.catalogue.series[cause.lead]
         for incident in (each for each in self.incidents if each.open and each.first < verdicts.day):
             first = Series(*incident.series)
-            same_fault = first.column == lead.column and (
-                first.monitor == lead.monitor or first.segment == lead.segment
+            young, alike = (
+                (verdicts.day - incident.first).days < 3,
+                first.monitor == lead.monitor or lead.monitor in {each.series[1] for each in incident.spells},
+            )
+            # A wholly new kind of breach in an old incident's column is another fault, and so is a new category.
+            same_fault = (
+                first.column == lead.column
+                and (alike or (young and first.segment == lead.segment))
+                and (young or not verdicts.new[cause.lead])
             )
             # A young fault can surface in the other dimensions. An old one must not hide a new one there.
             near = first.segment in (WHOLE, lead.segment) or (
@@ -117,12 +124,19 @@ class Follower:
 
     def _opened(self, cause: Cause, verdicts: Verdicts) -> Incident:
         place, series = cause.lead, self.catalogue.series[cause.lead]
-        fixed = series[:2] in self._fixed
         lower, upper = verdicts.lower[place], verdicts.upper[place]
+        given = self._fixed.get(series[:2], (np.nan, np.nan))
+        if fixed := bool(verdicts.value[place] < given[0] or verdicts.value[place] > given[1]):
+            lower, upper = given
         if not fixed and not np.isnan(
             verdicts.past.base_lower[place]
         ):  # What is usual is narrower than what is let pass.
             lower, upper = max(lower, verdicts.past.base_lower[place]), min(upper, verdicts.past.base_upper[place])
+            lower, upper = (
+                (round(each / step) * step for each in (lower, upper))
+                if (step := 1e-6 * abs(verdicts.value[place] - lower))
+                else (lower, upper)
+            )
             if self.catalogue.facts.kind[place] in ("rate", "share"):  # Not even one row's worth is as good as none.
                 lower, upper = (
                     each if min(each, 1 - each) * verdicts.rows[place] >= 0.5 else round(each)

@@ -12,7 +12,7 @@ from dq_assets.drift.detectors import Detector
 from dq_assets.drift.limits import alerting_limits
 from dq_assets.drift.monitors import NULL_RATE, ROW_COUNT
 from dq_assets.drift.past import Past, past_of
-from dq_assets.drift.series import Catalogue, Flags, Floats, Series, Window
+from dq_assets.drift.series import WHOLE, Catalogue, Flags, Floats, Series, Window
 from dq_assets.drift.training import Training, training_of
 from dq_assets.ledger.drift_records import Incident
 from dq_assets.project.calendar import holiday_names
@@ -70,16 +70,23 @@ def judge(
     expected = past.expected.copy()
 
     whole = catalogue.places[Series(None, ROW_COUNT)]
-    nulls = np.array([catalogue.monitor(each).name == NULL_RATE for each in catalogue.series])
-    lost = diagnosis.lost(facts, window, training, nulls, float(baseline.median(training.values[whole])))
+    names = np.array([catalogue.monitor(each).name for each in catalogue.series])
+    nulls = names == NULL_RATE
+    lost = diagnosis.lost(
+        facts, window, training, nulls, names == "false_rate", float(baseline.median(training.values[whole]))
+    )
     lost &= live & ~np.isin(reason, (diagnosis.LEARNING, diagnosis.CLOSED))
+    lost[[place for place, spell in training.forgiven if spell.value == value[place]]] = False
     if holiday_names(drift.holidays, day):  # Ninety days of history cannot tell how quiet a holiday is.
         lost &= nulls
         lower[fine & np.isin(facts.kind, ("rows", "distinct"))] = 0
-    _tighten_to_show(lost, nulls, training, value, expected, lower, upper)
+    _tighten_to_show(lost, training, value, expected, lower, upper)
     still = _hold(training, day, value, reason, expected, lower, upper)
     for place, series in enumerate(catalogue.series if fixed else ()):
-        if given := fixed.get(series[:2]):
+        # A count means something else in each segment, so its fixed limits are the whole table's.
+        if (given := fixed.get(series[:2])) and (
+            series.segment == WHOLE or facts.kind[place] not in ("rows", "distinct")
+        ):
             lower[place], upper[place] = np.where(np.isnan(given), (lower[place], upper[place]), given)
             reason[place], still[place] = diagnosis.FINE, False
     slack = 1e-9 * np.abs(value)  # Sums of floats differ in their last digits with the order of the rows.
@@ -89,11 +96,11 @@ def judge(
 
 
 def _tighten_to_show(
-    lost: Flags, nulls: Flags, training: Training, value: Floats, expected: Floats, lower: Floats, upper: Floats
+    lost: Flags, training: Training, value: Floats, expected: Floats, lower: Floats, upper: Floats
 ) -> None:
     """Where the limits would let a total loss pass, they become the range that the series has had."""
     for place in np.flatnonzero(lost & ~((value < lower) | (value > upper))):
-        others = training.values[place][~np.isnan(training.values[place]) & (training.values[place] != nulls[place])]
+        others = training.values[place][~np.isnan(training.values[place]) & (training.values[place] != value[place])]
         expected[place], lower[place], upper[place] = np.median(others), others.min(), others.max()
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from itertools import pairwise
 from statistics import fmean, median
 from typing import NamedTuple
@@ -16,7 +16,10 @@ MAX_CATEGORIES = 200
 _IDENTIFIER = re.compile(
     r"(?i:(?:^|[\W_])(?:id|key|uuid|guid|no|nr|number|code|zip|postcode|sku))$|[a-z](?:I[Dd]|No|Key|Code)$"
 )
-_DATE_PARTS = ("%Y", "%y", "%m", "%V", "%U", "%W", "%G", "%Y%m", "%Y-%m", "%B", "%b", "%G-W%V", "%G%V")
+_NAMED_AS_TIME = re.compile(
+    r"(?i)(?:^|[\W_])(?:year|yr|quarter|qtr|month|mon|week|wk|day|weekday|dow|date|dt|ds|period|season)(?:$|[\W_])|^is_?(?:weekend|holiday)"
+)
+_DATE_PARTS = "%Y %y %m %d %j %u %w %a %A %b %B %V %U %W %Y%m %Y-%m %Y%m%d %Y-%m-%d %G-W%V %G%V".split()  # noqa: SIM905
 
 
 class Glimpse(NamedTuple):
@@ -36,7 +39,7 @@ def role_of(name: str, type_: str, days: Sequence[Glimpse], sensitive: bool) -> 
         return "other"
     if sensitive:
         return "private"
-    if kind in types.TIMES or _restates_the_day(days):
+    if kind in types.TIMES or _restates_the_day(name, days) or _is_dates(days):
         return "time"
     if kind == "boolean":
         return "flag"
@@ -62,21 +65,34 @@ def role_of(name: str, type_: str, days: Sequence[Glimpse], sensitive: bool) -> 
     return "identifier" if named or kind != "text" else "text"
 
 
-def _restates_the_day(days: Sequence[Glimpse]) -> bool:
-    """It has one value a day, and that is a part of the date or changes with it."""
+def _restates_the_day(name: str, days: Sequence[Glimpse]) -> bool:
+    """It has one value a day, and that is a part of the date. A constant 1 is a month only if it is named so."""
     if any(each.distinct > 1 for each in days):
         return False
-    if len({each.least for each in days}) > 2:
-        return all(each.present > 1 for each in days)
+    values = [each.least.removesuffix(".0").lstrip("0").lower() for each in days]
+    if len(set(values)) == 1:
+        return bool(_NAMED_AS_TIME.search(name))
 
-    def parts(glimpse: Glimpse) -> set[int]:
+    def parts(glimpse: Glimpse, value: str) -> set[tuple[int, int]]:
         day = date.fromisoformat(glimpse.day)
-        quarter = (day.month + 2) // 3
-        spelled = [*(day.strftime(each) for each in _DATE_PARTS), f"{quarter}", f"Q{quarter}", f"{day.year}-Q{quarter}"]
-        value = glimpse.least.removesuffix(".0").lstrip("0").lower()
-        return {place for place, each in enumerate(spelled) if each.lstrip("0").lower() == value}
+        # A load's date is often the day before or after, and weekdays are counted from several starts.
+        days_ = [day + timedelta(step) for step in (-1, 0, 1)]
+        spelled = [
+            (at, place, each.strftime(part)) for at, each in enumerate(days_) for place, part in enumerate(_DATE_PARTS)
+        ]
+        spelled += [(0, -1, f"{(day.month + 2) // 3}"), (0, -2, f"Q{(day.month + 2) // 3}")]
+        return {(at, place) for at, place, text in spelled if text.lstrip("0").lower() == value}
 
-    return bool(set.intersection(*map(parts, days)))
+    return bool(_NAMED_AS_TIME.search(name) or set.intersection(*map(parts, days, values)))
+
+
+def _is_dates(days: Sequence[Glimpse]) -> bool:
+    """Dates kept as numbers or text, like 20260131."""
+    return all(
+        re.fullmatch(r"(?:19|20)\d\d(-?)(?:0\d|1[0-2])\1[0-3]\d(?:[T ].*)?", end)
+        for each in days
+        for end in (each.least, each.greatest)
+    )
 
 
 def _span(days: Sequence[Glimpse]) -> float:

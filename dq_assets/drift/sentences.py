@@ -17,7 +17,12 @@ def shown(value: float, monitor: Monitor) -> str:
 
 
 def place_of(series: Series) -> str:
-    return ", ".join(f"{name}={'NULL' if value is None else value}" for name, value in series.where.items())
+    return ", ".join(f"{name}={_visible(value)}" for name, value in series.where.items())
+
+
+def _visible(value: object) -> str:
+    text = "NULL" if value is None else str(value)
+    return text if text and text == text.strip() else f'"{text}"'
 
 
 def title(series: Series) -> str:
@@ -31,11 +36,11 @@ def title(series: Series) -> str:
 def breach(series: Series, monitor: Monitor, value: float, lower: float, upper: float, fixed: bool) -> str:
     name = f"{series.monitor} of {series.column}" if series.column else series.monitor
     said = monitor.says.format(
-        column=series.column or "rows", value=shown(value, monitor), category=series.category, name=name
+        column=series.column or "rows", value=shown(value, monitor), category=_visible(series.category), name=name
     )
     if monitor.name and monitor.name != series.monitor:
         said += f" ({series.monitor})"
-    if not said.startswith((series.column or series.monitor, series.monitor)):  # Names keep their letter case.
+    if not monitor.says.startswith("{"):  # Names keep their letter case.
         said = said[0].upper() + said[1:]
     low, high = (None if math.isnan(each) else shown(each, monitor) for each in (lower, upper))
     span = f"{low.removesuffix('%')} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"

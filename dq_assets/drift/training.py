@@ -43,7 +43,7 @@ def training_of(catalogue: Catalogue, window: Window, incidents: Sequence[Incide
             days = slice(at(spell.first), at(spell.last + timedelta(1)))
             if incident.feedback == "false-alarm":
                 forgiven.append((place, spell))
-            elif incident.feedback == "expected" and spell.ended is None:
+            elif incident.feedback == "expected" and spell.lasting:
                 _move(values[place, : days.start], spell, catalogue.facts.kind[place])
             elif incident.feedback or spell.ended is None or (spell.last - spell.first).days >= 3:
                 values[place, days] = np.nan

@@ -107,6 +107,9 @@ class Engine:
         with self._connection.cursor() as other._connection:
             yield other
 
+    def interrupt(self) -> None:
+        self._connection.interrupt()
+
     def attach(self, file: Path) -> str:
         """Opens a DuckDB file for reading, and returns the name that it goes by."""
         name = f"dq_file_{zlib.crc32(bytes(file.resolve()))}"

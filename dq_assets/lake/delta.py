@@ -70,7 +70,7 @@ class Lake:
         self.discard(table, attempt)
         shutil.rmtree(self.quarantine(table, attempt), ignore_errors=True)
 
-    def snapshot(self, table: str) -> Snapshot:
+    def snapshot(self, table: str, version: int | None = None) -> Snapshot:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
 
@@ -78,7 +78,7 @@ class Lake:
         if not any((folder / "_delta_log").glob("*.json")):
             return Snapshot()
         try:
-            delta = DeltaTable(folder)
+            delta = DeltaTable(folder, version)
             actions = delta.get_add_actions()
             listed = sorted(zip(*(actions.column(name).to_pylist() for name in ("path", "num_records")), strict=True))
         except DeltaError as error:

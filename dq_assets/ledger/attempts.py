@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from dq_assets.ledger import rows
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.records import Attempt, Partition
-from dq_assets.ledger.tables import attempts, partitions, results
+from dq_assets.ledger.records import Attempt, Partition, Waiver
+from dq_assets.ledger.tables import attempts, partitions, results, waivers
 
 Partitions = Mapping[date | None, Partition]
 _CHUNK = 500  # Well inside every database's limit on parameters.
@@ -65,6 +65,38 @@ class Attempts:
         query = query.where(partitions.c.table_name == table, partitions.c.published_id.is_not(None))
         with self._database.connect() as connection:
             return {rows.day_of(key): id_ for key, id_ in connection.execute(query)}
+
+    def marks(self) -> dict[str, str]:
+        """For each table, something that changes whenever one of its partitions does."""
+        latest = partitions.c.latest_id
+        query = sa.select(partitions.c.table_name, sa.func.max(latest), sa.func.count(partitions.c.published_id))
+        with self._database.connect() as connection:
+            return {
+                name: f"{last}/{count}"
+                for name, last, count in connection.execute(query.group_by(partitions.c.table_name))
+            }
+
+    def waive(self, waiver: Waiver) -> None:
+        row = (
+            waiver.attempt,
+            waiver.table,
+            rows.key_of(waiver.day),
+            waiver.checks,
+            waiver.reason,
+            waiver.by,
+            rows.stored_time(waiver.at),
+        )
+        with self._database.connect(write=True) as connection:
+            connection.execute(waivers.delete().where(waivers.c.attempt_id == waiver.attempt))
+            connection.execute(waivers.insert().values(row))
+
+    def waivers(self, table: str) -> list[Waiver]:
+        query = sa.select(waivers).where(waivers.c.table_name == table).order_by(waivers.c.attempt_id)
+        with self._database.connect() as connection:
+            return [
+                Waiver(table, rows.day_of(key), attempt, tuple(checks), reason, by, rows.read_time(at))
+                for attempt, _, key, checks, reason, by, at in connection.execute(query)
+            ]
 
     def get(self, ids: Iterable[str]) -> list[Attempt]:
         return [

@@ -1,6 +1,7 @@
 """Opens the ledger's database, migrates it, and hands out the locks that order its writers."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from dq_assets.ledger.tables import REVISION
 
 class Database:
     def __init__(self, url: str | sa.URL, base: Path, locks: Path) -> None:
-        self._locks = locks
+        self._locks, self._current = locks, threading.local()
         try:
             address = sa.make_url(url)
             if address.get_backend_name() == "sqlite":
@@ -37,10 +38,17 @@ class Database:
 
     @contextmanager
     def connect(self, write: bool = False) -> Iterator[sa.Connection]:
-        """One transaction."""
+        """One transaction. Inside another, it is part of that one."""
+        if outer := getattr(self._current, "connection", None):
+            yield outer
+            return
         try:
             with self._engine.connect().execution_options(dq_write=write) as connection, connection.begin():
-                yield connection
+                self._current.connection = connection
+                try:
+                    yield connection
+                finally:
+                    self._current.connection = None
         except sa.exc.DBAPIError as error:
             address = self._engine.url.set(query={}).render_as_string(hide_password=True)
             raise DqError(f"The ledger at {address} failed: {str(error.orig).strip().splitlines()[0]}") from None
@@ -52,9 +60,9 @@ class Database:
             yield
 
     @contextmanager
-    def lease(self) -> Iterator[str]:
+    def lease(self, name: str | None = None) -> Iterator[str]:
         """A new lock, by which others can tell that this process is still at work."""
-        name = new_id()
+        name = name or new_id()
         try:
             with self._lock(name):
                 yield name

@@ -1,5 +1,6 @@
 """Which days have been measured and judged, what is known of each table's columns, and the incidents."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from datetime import date
@@ -8,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.drift_records import DriftDay, Incident, Spell
-from dq_assets.ledger.records import now
+from dq_assets.ledger.drift_records import DriftDay, Incident, Request, Spell
+from dq_assets.ledger.records import new_id, now
 from dq_assets.ledger.rows import day_of, read_time, stored_time
-from dq_assets.ledger.tables import drift_days, drift_profiles, incidents
+from dq_assets.ledger.tables import drift_days, drift_profiles, incidents, recomputes
 from dq_assets.results import plain
 
 
@@ -39,6 +40,40 @@ class DriftLedger:
             found = connection.execute(query if id_ is None else query.where(incidents.c.id == id_))
             return [_incident_of(row) for row in found.mappings()]
 
+    def ask(self, table: str, first: date, last: date, by: str) -> None:
+        """Queues these days to be judged again."""
+        row = {
+            "table_name": table,
+            "first_day": first,
+            "last_day": last,
+            "asked_by": by,
+            "asked_at": stored_time(now()),
+        }
+        with self._database.connect(write=True) as connection:
+            connection.execute(recomputes.insert().values(row))
+
+    def requests(self) -> list[Request]:
+        query = sa.select(*recomputes.c[:4]).where(recomputes.c.done_at.is_(None)).order_by(recomputes.c.id)
+        with self._database.connect() as connection:
+            return [Request(*row) for row in connection.execute(query)]
+
+    def answered(self, requests: Sequence[Request]) -> None:
+        done = recomputes.update().where(recomputes.c.id.in_([each.id for each in requests]))
+        with self._database.connect(write=True) as connection:
+            connection.execute(done.values(done_at=stored_time(now())))
+
+    def marks(self) -> dict[str, str]:
+        """For each table, something that changes with its verdicts, its feedback and its requests."""
+        queries = (
+            sa.select(drift_profiles.c.table_name, drift_profiles.c.saved_id),
+            sa.select(recomputes.c.table_name, sa.func.max(recomputes.c.id)).group_by(recomputes.c.table_name),
+        )
+        found: dict[str, str] = defaultdict(str)
+        with self._database.connect() as connection:
+            for table, mark in (row for query in queries for row in connection.execute(query)):
+                found[table] += f"{mark}/"
+        return dict(found)
+
     def save(
         self,
         table: str,
@@ -63,9 +98,9 @@ class DriftLedger:
                     drift_days.insert(),
                     [dict(zip(drift_days.c.keys(), (table, *astuple(each)), strict=True)) for each in days],
                 )
-            if profile is not None:
-                connection.execute(drift_profiles.delete().where(drift_profiles.c.table_name == table))
-                connection.execute(drift_profiles.insert().values(table_name=table, glimpses=profile))
+            glimpses = self.profile(table) if profile is None else profile
+            connection.execute(drift_profiles.delete().where(drift_profiles.c.table_name == table))
+            connection.execute(drift_profiles.insert().values(table_name=table, glimpses=glimpses, saved_id=new_id()))
 
 
 def _row(incident: Incident) -> dict[str, Any]:
@@ -94,6 +129,7 @@ def _incident_of(row: Mapping[Any, Any]) -> Incident:
             float(each["expected"]),
             [list(map(float, weekday)) for weekday in each["held"]],
             day_of(each["ended"]),
+            each["lasting"],
         )
         for each in row["spells"]
     ]

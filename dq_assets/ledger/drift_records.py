@@ -22,6 +22,7 @@ class Spell:
     # The limits are held still while it lasts: expected, lower and upper for each weekday, from Monday.
     held: list[list[float]]
     ended: date | None = None  # The day on which it was back.
+    lasting: bool = False  # It was still open when someone said that it was expected.
 
 
 @dataclass
@@ -43,9 +44,12 @@ class Incident:
         return max((each.last for each in self.spells), default=self.first)
 
     @property
+    def accepted(self) -> bool:
+        return self.feedback in ("expected", "false-alarm")
+
+    @property
     def open(self) -> bool:
-        accepted = self.withdrawn or self.feedback in ("expected", "false-alarm")
-        return not accepted and any(each.ended is None for each in self.spells)
+        return not self.withdrawn and not self.accepted and any(each.ended is None for each in self.spells)
 
     @property
     def status(self) -> str:
@@ -95,3 +99,13 @@ class DriftDay:
     @property
     def verdict(self) -> str:
         return "drift" if self.breaches else "steady" if self.judged else "learning"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Days that wait to be judged again."""
+
+    id: int
+    table: str
+    first: date
+    last: date

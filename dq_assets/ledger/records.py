@@ -35,6 +35,8 @@ class Run:
     job: str = ""
     step: str = ""
     user: str = field(default_factory=_user)
+    job_id: str = ""
+    batch: str = ""  # The same for all the runs of one backfill or command.
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,9 @@ class Attempt:
     digest: str | None = None  # Of the day's rows, where days share their files.
     config: str = ""
     staging: str | None = None
+    waived: bool = False
+    restores: str | None = None  # For a rollback, the attempt whose files it published again.
+    accepted: Mapping[str, str] | None = None  # And the versions of its inputs then, which do not make it stale.
     results: tuple[Result, ...] = ()  # Stored apart, and read only on request.
 
 
@@ -83,6 +88,20 @@ class Attempt:
 class Partition:
     latest: Attempt
     published: Attempt | None  # For an external table, the last that passed; its data may be gone.
+    drift: tuple[int, ...] | None = (
+        None  # The incidents that stand against it, if it has a verdict and one was asked for.
+    )
+
+
+@dataclass(frozen=True)
+class Waiver:
+    table: str
+    day: date | None
+    attempt: str  # The red one that was reviewed.
+    checks: tuple[str, ...]
+    reason: str
+    by: str
+    at: datetime = field(default_factory=now)
 
 
 def label(table: str, day: date | None) -> str:

@@ -26,8 +26,18 @@ _ATTEMPT = {
     "digest": "source_digest",
     "config": "config_hash",
     "staging": "staging",
+    "waived": "waived",
+    "restores": "restores_id",
+    "accepted": "accepted_inputs",
 }
-_RUN = {"id": "run_id", "job": "job_name", "step": "step_name", "user": "run_by"}
+_RUN = {
+    "id": "run_id",
+    "job": "job_name",
+    "step": "step_name",
+    "user": "run_by",
+    "job_id": "job_id",
+    "batch": "batch_id",
+}
 _RESULT = {
     "name": "check_name",
     "type": "check_type",
@@ -38,6 +48,7 @@ _RESULT = {
     "limit": "limit_text",
     "failed_rows": "failed_rows",
     "query": "query_text",
+    "waived": "waiver_reason",
 }
 
 
@@ -64,7 +75,9 @@ def attempt_row(attempt: Attempt) -> dict[str, Any]:
         "partition_key": key_of(attempt.day),
         "started_at": stored_time(attempt.started),
         "ended_at": stored_time(attempt.ended),
+        "domain": attempt.table.partition(".")[0],
         "findings": list(attempt.findings),
+        "failed_checks": ", ".join(attempt.findings),
         "column_types": list(attempt.schema.items()),  # Some databases do not keep the order of a JSON object.
         "blockers": [[each.table, key_of(each.day), each.reason, each.red] for each in attempt.blockers],
     }

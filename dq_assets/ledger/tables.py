@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = sa.MetaData()
 
@@ -11,8 +11,11 @@ attempts = sa.Table(
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
     sa.Column("table_name", sa.String(255), nullable=False),
+    sa.Column("domain", sa.String(255), nullable=False),
     sa.Column("partition_key", sa.String(10), nullable=False),  # Empty for an unpartitioned table.
     sa.Column("run_id", sa.String(64), nullable=False),
+    sa.Column("batch_id", sa.String(64), nullable=False),
+    sa.Column("job_id", sa.String(64), nullable=False),
     sa.Column("job_name", sa.String(255), nullable=False),
     sa.Column("step_name", sa.String(255), nullable=False),
     sa.Column("run_by", sa.String(255), nullable=False),
@@ -36,6 +39,10 @@ attempts = sa.Table(
     sa.Column("source_digest", sa.String(128)),
     sa.Column("config_hash", sa.String(64), nullable=False),
     sa.Column("staging", sa.Text),
+    sa.Column("failed_checks", sa.Text, nullable=False),  # The findings again, for people who read the views.
+    sa.Column("waived", sa.Boolean, nullable=False),
+    sa.Column("restores_id", sa.String(32)),
+    sa.Column("accepted_inputs", sa.JSON),
     sa.Column("reported", sa.Boolean, nullable=False, default=False),  # Dagster has its events.
     sa.Index("attempts_by_partition", "table_name", "partition_key"),
     sa.Index("attempts_unreported", "reported", "table_name"),
@@ -58,6 +65,7 @@ results = sa.Table(
     sa.Column("column_names", sa.JSON, nullable=False),
     sa.Column("samples", sa.JSON, nullable=False),
     sa.Column("query_text", sa.Text),
+    sa.Column("waiver_reason", sa.Text),
 )
 
 partitions = sa.Table(
@@ -89,6 +97,7 @@ drift_profiles = sa.Table(
     metadata,
     sa.Column("table_name", sa.String(255), primary_key=True),
     sa.Column("glimpses", sa.JSON, nullable=False),
+    sa.Column("saved_id", sa.String(32), nullable=False),
 )
 
 incidents = sa.Table(
@@ -107,4 +116,63 @@ incidents = sa.Table(
     sa.Column("feedback", sa.String(16)),
     sa.Column("feedback_by", sa.String(255)),
     sa.Index("incidents_by_table", "table_name", "last_day"),
+)
+
+recomputes = sa.Table(
+    "recomputes",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("table_name", sa.String(255), nullable=False),
+    sa.Column("first_day", sa.Date, nullable=False),
+    sa.Column("last_day", sa.Date, nullable=False),
+    sa.Column("asked_by", sa.String(255), nullable=False),
+    sa.Column("asked_at", sa.DateTime, nullable=False),
+    sa.Column("done_at", sa.DateTime),
+)
+
+waivers = sa.Table(
+    "waivers",
+    metadata,
+    sa.Column("attempt_id", sa.String(32), sa.ForeignKey("attempts.id"), primary_key=True),
+    sa.Column("table_name", sa.String(255), nullable=False, index=True),
+    sa.Column("partition_key", sa.String(10), nullable=False),
+    sa.Column("check_names", sa.JSON, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("waived_by", sa.String(255), nullable=False),
+    sa.Column("waived_at", sa.DateTime, nullable=False),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("subject", sa.String(255), nullable=False),
+    sa.Column("kind", sa.String(16), nullable=False),
+    sa.Column("causes", sa.JSON, nullable=False),
+    sa.Column("days", sa.JSON, nullable=False),
+    sa.Column("batch", sa.String(64), nullable=False),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("audience", sa.JSON, nullable=False),
+    sa.Column("opened_at", sa.DateTime, nullable=False),
+    sa.Column("touched_at", sa.DateTime, nullable=False),
+    sa.Column("closed_at", sa.DateTime),
+    sa.Column("called_off", sa.Boolean, nullable=False),
+    sa.Index("alerts_by_subject", "subject", "closed_at"),
+)
+
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("alert_id", sa.Integer, sa.ForeignKey("alerts.id"), nullable=False, index=True),
+    sa.Column("route", sa.Text, nullable=False),  # A name. URLs hold secrets, and are never stored.
+    sa.Column("url_hash", sa.String(16), nullable=False),
+    sa.Column("tone", sa.String(16), nullable=False),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("not_before", sa.DateTime, nullable=False),
+    sa.Column("tries", sa.Integer, nullable=False),
+    sa.Column("last_error", sa.Text),
+    sa.Column("ended_at", sa.DateTime, index=True),  # Sent or, with an error, given up.
 )

@@ -49,11 +49,11 @@ def evaluation(
     return dg.AssetCheckEvaluation(
         asset_key=asset,
         check_name=check_name(result.name),
-        passed=not result.failed,
+        passed=not result.failed or bool(result.waived),
         metadata={**metadata.of_result(result), **(extra or {})},
         target_materialization_data=target,
         severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
-        description=metadata.as_text(result.message),
+        description=metadata.as_text(f"Waived: {result.waived}. {result.message}" if result.waived else result.message),
         blocking=blocks,
         partition=str(day) if day else None,
     )

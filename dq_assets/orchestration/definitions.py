@@ -4,15 +4,24 @@ from pathlib import Path
 
 import dagster as dg
 
+from dq_assets.orchestration.alert_sensor import alerts_sensor
 from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.resources import RESOURCES
+from dq_assets.orchestration.sensors import schedule_of, sources_sensor
 from dq_assets.orchestration.table_assets import table_asset
+from dq_assets.orchestration.waiving import waive_job
 from dq_assets.pipeline.project import Project
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
-    """The project's assets and checks. `Definitions.merge` joins them with a team's own."""
+    """The project's assets, checks and sensors. `Definitions.merge` joins them with a team's own."""
     project = Project(project_dir)
     assets = [table_asset(project, table) for table in project.tables.values()]
     assets += [drift_asset(project, table) for table in project.tables.values() if table.file.drift]
-    return dg.Definitions(assets=assets, resources=RESOURCES)
+    return dg.Definitions(
+        assets=assets,
+        sensors=[sources_sensor(project, assets), alerts_sensor(project, {each.key for each in assets})],
+        schedules=[schedule_of(project, table) for table in project.tables.values() if table.file.schedule],
+        jobs=[waive_job(project)],
+        resources=RESOURCES,
+    )

@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from dq_assets.errors import DqError
 from dq_assets.ledger.drift_records import DriftDay, Incident
+from dq_assets.ledger.records import Partition
 from dq_assets.orchestration import check_events, metadata, reporting
 from dq_assets.orchestration.charts import band_chart
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.resources import RESOURCES, engine_of
+from dq_assets.orchestration.steps import guarded
 from dq_assets.pipeline import gate
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following.due import DRIFT, STATISTICS, waits_until
+from dq_assets.pipeline.following.due import DRIFT, STATISTICS, drift_due, waits_until
 from dq_assets.pipeline.project import Project
 from dq_assets.results import Result, Status
 
 if TYPE_CHECKING:
     from dq_assets.pipeline.following.viewing import Statistics
 
-RESCAN = "dq/rescan"  # A run's tag: measure its days again, though nothing is known to have changed.
+# A run's tag. Its range holds only days in a row, but with this it takes every other day that waits, too.
+ALL_DUE = "dq/all_due"
 _BREACHES_SHOWN = 15
 _STATUSES: dict[str, Status] = {"drift": "fail", "steady": "pass", "learning": "no_data"}
 
@@ -47,10 +49,8 @@ def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.
         required_resource_keys=set(RESOURCES),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        try:
+        with guarded(context, project, table, table.name + DRIFT):
             yield from _run(context, project, table, key)
-        except DqError as error:
-            raise dg.Failure(str(error)) from None
 
     return step
 
@@ -60,33 +60,32 @@ def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key:
     from dq_assets.pipeline.following.table import follow
     from dq_assets.pipeline.following.viewing import Statistics
 
-    days = {each: each or table.today() for each in days_of(context)}
-    known = project.attempts.partitions(table.name, *(min(days.values()), max(days.values())) * bool(table.partition))
+    own = days_of(context)
+    more = (
+        [day for day in drift_due(project, table) if day not in own]
+        if ALL_DUE in context.run.tags and table.partition
+        else []
+    )
+    days = {each: each or table.today() for each in (*own, *more)}
+    known, last = project.attempts.partitions(table.name), max(days.values())
     refusals = {each: _refusal(table, each, known.get(each)) for each in days}
     with engine_of(context, project) as engine:
-        follow(
-            project,
-            engine,
-            table,
-            [day for each, day in days.items() if not refusals[each]],
-            RESCAN in context.run.tags,
-        )
+        follow(project, engine, table, [day for each, day in days.items() if not refusals[each]])
         records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
-        statistics = Statistics(project, engine, table.name)
-        reports = [
-            reporting.Report(each, None if refusals[each] else {"series": 0}, [])  # A closed day has none.
-            if refusals[each] or day not in records
-            else _report(
-                each, records[day], [one for one in incidents if one.covers(day)], statistics, day == max(days.values())
-            )
-            for each, day in days.items()
-        ]
-    yield from reporting.step_events(context, key, reports)
+        statistics, reports = Statistics(project, engine, table.name), []
+        for each, day in days.items():
+            if refusals[each] or day not in records:  # A closed day has no series.
+                reports.append(reporting.Report(each, None if refusals[each] else {"series": 0}, []))
+            else:
+                covering = [one for one in incidents if one.covers(day)]
+                reports.append(_report(each, records[day], covering, statistics, day == last))
+    reporting.report_aside(context.instance, {table.name + DRIFT: reports[len(own) :]})
+    yield from reporting.step_events(context, key, reports[: len(own)])
     if refused := list(filter(None, refusals.values())):
         raise reporting.verdict(refused)
 
 
-def _refusal(table: Table, day: date | None, partition: Any) -> str | None:
+def _refusal(table: Table, day: date | None, partition: Partition | None) -> str | None:
     if day and (ready := waits_until(table, day)):
         return f"{table.name} {day} waits for late data until {ready}."
     # While a rerun is red, the version that is still published can be followed.

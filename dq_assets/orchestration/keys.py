@@ -2,11 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 import dagster as dg
 
 from dq_assets.pipeline.catalog import Table
+
+RANGE = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 
 
 def asset_key(table: str) -> dg.AssetKey:
@@ -30,6 +33,13 @@ def partitions_of(table: Table, with_today: bool = False) -> dg.DailyPartitionsD
     if not table.partition:
         return None
     return daily(table.partition.start, table.partition.end, table.timezone, with_today)
+
+
+def range_of(days: Sequence[date | None]) -> tuple[str | None, dict[str, str]]:
+    """The partition key and the tags of a run of these days, which are in a row."""
+    if len(days) == 1:
+        return str(days[0]) if days[0] else None, {}
+    return None, {RANGE[0]: str(days[0]), RANGE[1]: str(days[-1])}
 
 
 def days_of(context: dg.AssetExecutionContext) -> list[date | None]:

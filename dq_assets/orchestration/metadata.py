@@ -23,6 +23,8 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
         "duration_seconds": round(attempt.seconds, 3),
         "light": attempt.light or attempt.outcome,
         "findings": ", ".join(attempt.findings) or None,
+        "waived": attempt.waived or None,
+        "rolled_back_to": attempt.restores,
         "version": attempt.signature if external else attempt.version,
         "attempt": attempt.id,
         "dagster/column_schema": dg.TableSchema(columns) if columns else None,
@@ -36,7 +38,8 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
 def of_result(result: Result) -> dict[str, Any]:
     value = plain(result.value)
     found = {
-        "status": result.status,
+        "status": "waived" if result.waived else result.status,
+        "waived": result.waived,
         "value": str(value) if isinstance(value, int) and abs(value) >= 2**53 else value,
         "limit": result.limit,
         "failed_rows": result.failed_rows,

@@ -1,8 +1,10 @@
 """Tells Dagster what happened to each day: inside a step, or afterwards for attempts that no step reported."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from typing import Any
 
 import dagster as dg
@@ -10,8 +12,11 @@ import dagster as dg
 from dq_assets.ledger.records import Attempt
 from dq_assets.orchestration import check_events, metadata
 from dq_assets.orchestration.keys import asset_key
+from dq_assets.pipeline.catalog import ON_TIME_CHECK
 from dq_assets.pipeline.project import Project
 from dq_assets.results import Result
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # The events are in the instance.
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,39 @@ class Report:
 def report_of(project: Project, attempt: Attempt) -> Report:
     # A closed day is materialized with no rows, so that it shows as neither missing nor failed.
     done = attempt.outcome in ("published", "closed")
-    return Report(attempt.day, metadata.of_attempt(project, attempt) if done else None, attempt.results)
+    due = project.tables[attempt.table].file.freshness.due and attempt.light
+    results = [*attempt.results, *([on_time(None)] if due else [])]
+    return Report(attempt.day, metadata.of_attempt(project, attempt) if done else None, results)
+
+
+def on_time(late: str | None) -> Result:
+    """`late` says why, if it is."""
+    return Result(
+        ON_TIME_CHECK,
+        "freshness",
+        "warn",
+        "fail" if late else "pass",
+        bool(late),
+        f"Late. {late}" if late else "It has arrived.",
+    )
+
+
+def report_late(instance: dg.DagsterInstance, table: str, late: Mapping[date | None, str]) -> None:
+    report_aside(instance, {table: [Report(day, None, [on_time(reason)]) for day, reason in late.items()]})
+
+
+def report_aside(instance: dg.DagsterInstance, reports: Mapping[str, Sequence[Report]]) -> None:
+    """Outside the assets' steps. It takes a run, since Dagster holds only one runless evaluation of a check's day."""
+
+    @dg.op(name="dq_report", out={})
+    def step() -> Iterator[Any]:
+        for name, own in reports.items():
+            yield from (_materialization(asset_key(name), each) for each in own if each.materialized is not None)
+            # There is nothing to block here, and a blocking failure would fail this step.
+            yield from (each._replace(blocking=False) for each in _evaluations(instance, asset_key(name), own))
+
+    if any(each.materialized is not None or each.results for own in reports.values() for each in own):
+        dg.GraphDefinition("dq_report", node_defs=[step]).execute_in_process(instance=instance, run_config=QUIET)
 
 
 def step_events(context: dg.AssetExecutionContext, key: dg.AssetKey, reports: Sequence[Report]) -> Iterator[Any]:
@@ -55,14 +92,12 @@ def catch_up(project: Project, instance: dg.DagsterInstance, table: str | None =
         left = {lease for lease in {each.lease for each in ended} if not project.database.is_held(lease)}
         still = {each.id for each in project.attempts.unreported(table)} if left else set()
         owed = [each for each in ended if each.lease in left and each.id in still]
+        known, reports = cache(project.attempts.partitions), defaultdict(list)
         for attempt in project.attempts.with_results(owed):
-            known = project.attempts.partitions(attempt.table, attempt.day, attempt.day).get(attempt.day)
-            if attempt.table in project.tables and known and known.latest.id == attempt.id:
-                key, report = asset_key(attempt.table), report_of(project, attempt)
-                if report.materialized is not None:
-                    instance.report_runless_asset_event(_materialization(key, report))
-                for evaluation in _evaluations(instance, key, [report]):
-                    instance.report_runless_asset_event(evaluation)
+            partition = known(attempt.table).get(attempt.day)
+            if attempt.table in project.tables and partition and partition.latest.id == attempt.id:
+                reports[attempt.table].append(report_of(project, attempt))
+        report_aside(instance, reports)
         if owed:
             project.attempts.mark_reported(owed)
 

@@ -1,25 +1,30 @@
 """`dq run`: one Dagster run for each table and stretch of days, in this process, in dependency order."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import groupby
 
 import dagster as dg
 
-from dq_assets.engines.duck import open_engine
-from dq_assets.ledger.records import Run
+from dq_assets.engines.duck import Engine, open_engine
+from dq_assets.ledger.records import Run, new_id
 from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.instance import open_instance
-from dq_assets.orchestration.reporting import catch_up
-from dq_assets.orchestration.resources import RESOURCES
+from dq_assets.orchestration.keys import range_of
+from dq_assets.orchestration.reporting import QUIET, catch_up, report_late
+from dq_assets.orchestration.resources import BATCH, RESOURCES
 from dq_assets.orchestration.table_assets import table_asset
+from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.pipeline.alerting.troubles import tell_of_late
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.due import due_days
 from dq_assets.pipeline.following.due import DRIFT, drift_due
 from dq_assets.pipeline.path import audit_if_changed, refuse_blocked
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.selection import Selection
+from dq_assets.pipeline.status import Board
 
 _DAYS_A_RUN = 200
 Progress = Callable[[str, int, int], None]  # An asset's name, days just done, and days in all.
@@ -30,32 +35,56 @@ class Ran:
     days: dict[str, list[date | None]] = field(default_factory=dict)
     drift: dict[str, list[date]] = field(default_factory=dict)
     crashes: list[str] = field(default_factory=list)
+    undelivered: list[str] = field(default_factory=list)
+    batch: str = field(default_factory=new_id)
 
 
-def run(project: Project, selection: Selection, progress: Progress) -> Ran:
+def run(project: Project, selection: Selection, progress: Progress, instance: dg.DagsterInstance | None = None) -> Ran:
     ran = Ran()
-    with open_instance(project) as instance, open_engine(project.timezone) as engine:
+    with (
+        nullcontext(instance) if instance else open_instance(project) as instance,
+        open_engine(project.timezone) as engine,
+    ):
+        assert instance
+        catch_up(project, instance)
         for table in selection.tables:
-            days = ran.days[table.name] = (
-                selection.named_days(table) if selection.first else due_days(project, engine, table)
-            )
+            days = ran.days[table.name] = _days(project, engine, selection, table)
             # As Dagster itself does with a step whose input failed, leave out the days that are known to be blocked.
+            aside = Run(job="dq_run", batch=ran.batch)
             for name in table.inputs:
-                audit_if_changed(project, engine, project.tables[name], Run(job="dq_run"))
-            blocked = (
-                refuse_blocked(project, table, days, Run(job="dq_run"))
-                if days and table.name not in table.inputs
-                else []
-            )
+                audit_if_changed(project, engine, project.tables[name], aside)
+            blocked = refuse_blocked(project, table, days, aside) if days and table.name not in table.inputs else []
             if open_days := [day for day in days if day not in blocked]:
                 _run_table(project, instance, table, open_days, ran, progress)
             if table.file.drift:
-                due = [
-                    day for day in drift_due(project, table) if day in days or not (selection.first and table.partition)
-                ]
-                _run_drift(project, instance, table, due, ran, progress)
+                named = [*days, selection.first] if selection.first and table.partition else None
+                _run_drift(
+                    project,
+                    instance,
+                    table,
+                    [day for day in drift_due(project, table) if not named or day in named],
+                    ran,
+                    progress,
+                )
+            if table.file.freshness.due:
+                report_late(instance, table.name, tell_of_late(project, Board(project), table))
         catch_up(project, instance)
+    ran.undelivered = deliver(project, retry_now=True)
     return ran
+
+
+def _days(project: Project, engine: Engine, selection: Selection, table: Table) -> list[date | None]:
+    if not selection.resuming:
+        return selection.named_days(table) if selection.first else due_days(project, engine, table)
+    if table is selection.tables[0] and table.name not in table.inputs:
+        return []
+    board, day = Board(project), selection.first
+    waited = {each for each, one in board.standings(table.name).items() if one.state in ("blocked", "stale")}
+    due = [each for each in due_days(project, engine, table) if not (day and each and each < day)]
+    # A day that was never tried goes too, if the mended one was all that it lacked.
+    return [
+        each for each in due if each in waited or (each in (day, None) and not board.clearance(table, each).blockers)
+    ]
 
 
 def _run_table(
@@ -92,8 +121,7 @@ def _stretches(days: Sequence[date | None]) -> Iterator[list[date | None]]:
 def _materialize(
     instance: dg.DagsterInstance, asset: dg.AssetsDefinition, days: Sequence[date | None], ran: Ran
 ) -> None:
-    first, last = days[0], days[-1]
-    span = {"dagster/asset_partition_range_start": str(first), "dagster/asset_partition_range_end": str(last)}
+    key, tags = range_of(days)
     job = dg.Definitions(
         assets=[asset],
         resources=RESOURCES,
@@ -101,10 +129,10 @@ def _materialize(
     ).resolve_job_def("dq_run")
     result = job.execute_in_process(
         instance=instance,
-        partition_key=str(first) if first and first == last else None,
-        tags=span if first != last else None,
+        partition_key=key,
+        tags={**tags, BATCH: ran.batch},
         raise_on_error=False,
-        run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},  # The events are in the instance.
+        run_config=QUIET,
     )
     for event in result.get_step_failure_events():
         failure = event.step_failure_data

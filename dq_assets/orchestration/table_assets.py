@@ -7,12 +7,13 @@ from typing import Any
 import dagster as dg
 
 from dq_assets.checks.judging import sentence
-from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, label
 from dq_assets.orchestration import check_events, reporting
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.resources import RESOURCES, engine_of, run_of
-from dq_assets.pipeline.catalog import Table, downstream
+from dq_assets.orchestration.steps import guarded
+from dq_assets.pipeline.catalog import DRIFT_CHECK, ON_TIME_CHECK, Table, downstream
+from dq_assets.pipeline.following.due import DRIFT
 from dq_assets.pipeline.path import refuse_blocked, run_table
 from dq_assets.pipeline.project import Project
 
@@ -23,7 +24,11 @@ def table_asset(
     key, partitions, owner = asset_key(table.name), partitions_of(table, with_today), table.file.owner
     spec = dg.AssetSpec(
         key,
-        deps=[_dependency(project, table, name) for name in table.inputs],
+        deps=[
+            _dependency(project, table, name, suffix)
+            for name, use in table.inputs.items()
+            for suffix in ("", DRIFT)[: 1 + (DRIFT_CHECK in use.block_on)]
+        ],
         description=table.file.description or None,
         group_name=key.path[0],
         owners=[owner] if owner and "@" in owner else None,
@@ -40,44 +45,41 @@ def table_asset(
         required_resource_keys=set(RESOURCES),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        try:
-            yield from _run(context, project, table, on_progress)
-        except DqError as error:
-            raise dg.Failure(str(error)) from None
+        with guarded(context, project, table, table.name) as lease:
+            yield from _run(context, project, table, lease, on_progress)
 
     return step
 
 
 def _run(
-    context: dg.AssetExecutionContext, project: Project, table: Table, on_progress: Callable[[int], None]
+    context: dg.AssetExecutionContext, project: Project, table: Table, lease: str, on_progress: Callable[[int], None]
 ) -> Iterator[Any]:
     run = run_of(context)
-    with project.database.lease() as lease:
-        with engine_of(context, project) as engine:
-            attempts = run_table(project, engine, table, days_of(context), run, lease, on_progress)
-        for name in {table.name, *(name for name in table.inputs if project.tables[name].file.external)}:
-            reporting.catch_up(project, context.instance, name)
-        yield from reporting.step_events(
-            context, asset_key(table.name), [reporting.report_of(project, each) for each in attempts]
-        )
-        project.attempts.mark_reported(attempts)
-        if stopped := [each for each in attempts if each.outcome not in ("published", "closed")]:
-            selected = context.job_def.asset_layer.selected_asset_keys
-            for name in downstream(project.tables, [table.name])[1:]:
-                if asset_key(name) in selected:  # Dagster will skip its step.
-                    refuse_blocked(project, project.tables[name], [each.day for each in stopped], run)
-            raise reporting.verdict([_explained(each) for each in stopped])
+    with engine_of(context, project) as engine:
+        attempts = run_table(project, engine, table, days_of(context), run, lease, on_progress)
+    for name in {table.name, *(name for name in table.inputs if project.tables[name].file.external)}:
+        reporting.catch_up(project, context.instance, name)
+    yield from reporting.step_events(
+        context, asset_key(table.name), [reporting.report_of(project, each) for each in attempts]
+    )
+    project.attempts.mark_reported(attempts)
+    if stopped := [each for each in attempts if each.outcome not in ("published", "closed")]:
+        selected = context.job_def.asset_layer.selected_asset_keys
+        for name in downstream(project.tables, [table.name])[1:]:
+            if asset_key(name) in selected:  # Dagster will skip its step.
+                refuse_blocked(project, project.tables[name], [each.day for each in stopped], run)
+        raise reporting.verdict([_explained(each) for each in stopped])
 
 
 def _explained(attempt: Attempt) -> str:
-    blocking = [each.message for each in attempt.results if each.failed and each.severity == "block"]
+    blocking = [each.message for each in attempt.results if each.blocks]
     reason = " ".join(blocking) or attempt.message
     return f"{label(attempt.table, attempt.day)} is {attempt.light or attempt.outcome}: {reason}"
 
 
-def _dependency(project: Project, table: Table, name: str) -> dg.AssetDep:
+def _dependency(project: Project, table: Table, name: str, suffix: str) -> dg.AssetDep:
     if not (table.partition and project.tables[name].partition):
-        return dg.AssetDep(asset_key(name))
+        return dg.AssetDep(asset_key(name + suffix))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.BetaWarning)
         mapping = dg.TimeWindowPartitionMapping(
@@ -85,7 +87,7 @@ def _dependency(project: Project, table: Table, name: str) -> dg.AssetDep:
             end_offset=-1 if name == table.name else 0,
             allow_nonexistent_upstream_partitions=True,  # The gate gives the reason for those.
         )
-    return dg.AssetDep(asset_key(name), partition_mapping=mapping)
+    return dg.AssetDep(asset_key(name + suffix), partition_mapping=mapping)
 
 
 def _checks(table: Table) -> Iterator[tuple[str, str, bool]]:
@@ -97,6 +99,8 @@ def _checks(table: Table) -> Iterator[tuple[str, str, bool]]:
         yield "quarantined_share", "Not too many of the rows are quarantined.", True
     if not table.file.allow_empty:
         yield "not_emptied", "A version with no rows does not replace one that has some.", True
+    if due := table.file.freshness.due:
+        yield ON_TIME_CHECK, f"It is there, or is not due yet. It is due at {due:%H:%M}.", False
     for check in table.checks:
         yield check.name, check.description or f"{sentence(check)}.", check.severity == "block"
     for name, use in table.inputs.items():

@@ -102,6 +102,9 @@ def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evid
         fault = Fault(Relation.of(probe.bad_rows, evidence.engine.describe(probe.bad_rows)), sensitive=data.sensitive)
     elif probe.bad is not None:
         fault = Fault(data.relation, trees.all_of(data.where, probe.bad), data.sensitive, _suspects(groups, data.where))
+        if not result.columns:  # A rule is about the columns in its condition.
+            named = (each.name for each in probe.bad.find_all(exp.Column) if each.name in data.relation.schema)
+            result = replace(result, columns=tuple(dict.fromkeys(map(data.relation.schema.name, named))))
     if fault is None or not (result.status == "fail" or result.failed_rows):
         return Finding(result)
     return Finding(evidence.add(result, fault) if result.status == "fail" else result, fault)

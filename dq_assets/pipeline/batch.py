@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -15,6 +16,8 @@ from dq_assets.ledger.records import Attempt, Outcome, now
 from dq_assets.pipeline import quarantine, staging, table_audits
 from dq_assets.pipeline.audit import Audit, Finding, run_audits
 from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.deadline import deadline
+from dq_assets.pipeline.excuses import Excuses
 from dq_assets.pipeline.inputs import Inputs
 from dq_assets.pipeline.origin import Origin
 from dq_assets.pipeline.project import Project
@@ -42,10 +45,11 @@ class Batch:
         self.days = list(self.attempts)
         self.known = project.attempts.partitions(table.name, self.days[0], self.days[-1])
         self.inputs = Inputs(project, engine, table, self.days)
+        self.excuses = Excuses(project, table)
         self.staged: dict[Day, Staged] = {}
         self.findings: dict[Day, list[Finding]] = {}
 
-    def run(self) -> list[Attempt]:
+    def run(self, will_retry: bool = False) -> list[Attempt]:
         """The attempts that ended. Days after one that changed the table's schema are left to the next batch."""
         began, table, inputs = time.perf_counter(), self.table, self.inputs
         self._each(self._gate)
@@ -71,7 +75,7 @@ class Batch:
             shared = time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())
             judged = [replace(each, seconds=each.seconds + shared / len(self.days)) for each in self._judged()]
             ended = self._publish(snapshot, judged)
-            record(self.project, table, ended)
+            record(self.project, table, ended, will_retry)
         return ended
 
     def _open(self) -> list[Day]:
@@ -81,7 +85,8 @@ class Batch:
         self.attempts[day] = replace(self.attempts[day], **fields)
 
     def _add(self, day: Day, *results: Result) -> None:
-        found = (*self.attempts[day].results, *results)
+        found = (*self.attempts[day].results, *self.excuses.applied(self.attempts[day], results))
+        self._note(day, waived=any(each.waived for each in found))
         self._note(
             day, results=found, findings=tuple(each.name for each in found if each.failed), light=light_of(found)
         )
@@ -97,12 +102,18 @@ class Batch:
     def _fail(self, day: Day, error: Exception) -> None:
         self._end(day, "error", privacy.without_values(str(error)) if self.table.sensitive else str(error), light="red")
 
+    def _deadline(self, days: Sequence[Day]) -> AbstractContextManager[None]:
+        timeout = self.table.file.timeout if days else None
+        left = sum(timeout.total_seconds() - self.attempts[day].seconds for day in days) if timeout else 0
+        return deadline(self.engine, timeout, left)
+
     def _each(self, step: Callable[[Day], None]) -> None:
         """Takes each open day through a step. One day's error ends that day alone."""
         for day in self._open():
             began = time.perf_counter()
             try:
-                step(day)
+                with self._deadline([day]):
+                    step(day)
             except (DqError, OSError) as error:
                 self._fail(day, error)
             self._note(day, seconds=self.attempts[day].seconds + time.perf_counter() - began)
@@ -110,7 +121,14 @@ class Batch:
     def _audit(self, audits_of: Callable[[Day], list[Audit]]) -> None:
         planned: list[tuple[Day, Audit]] = []
         self._each(lambda day: planned.extend((day, each) for each in audits_of(day)))
-        for (day, _), findings in zip(planned, run_audits(self.engine, [each for _, each in planned]), strict=True):
+        try:
+            with self._deadline(self._open()):
+                audited = run_audits(self.engine, [each for _, each in planned])
+        except DqError as error:
+            for day in self._open():
+                self._fail(day, error)
+            return
+        for (day, _), findings in zip(planned, audited, strict=True):
             self.findings[day] = findings
             self._add(day, *(each.result for each in findings))
 
@@ -122,6 +140,8 @@ class Batch:
                 self._end(day, "closed", _CLOSED)
             else:
                 self._end(day, "missing", f"There is nothing at {self.origin.located(day).path}.")
+        elif self.origin and (marker := self.origin.ready_file(day)) and not marker.exists():
+            self._end(day, "missing", f"Its files are not ready: there is no {marker}.")
         elif clearance.closed and self._had_rows(day):
             raise DqError("Its inputs are closed on this day, but a version with rows is published. Mend the calendar.")
         elif clearance.closed:
@@ -130,7 +150,7 @@ class Batch:
             self._end(day, "blocked", f"{clearance.blockers[0]}.", blockers=clearance.blockers)
 
     def _stop_if_red(self, day: Day) -> None:
-        if blocking := [each.name for each in self.attempts[day].results if each.failed and each.severity == "block"]:
+        if blocking := [each.name for each in self.attempts[day].results if each.blocks]:
             self._end(day, "withheld", ", ".join(blocking))
 
     def _stage(self, day: Day) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
 from dq_assets.checks.suites import is_suite_file
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.ledger.records import now
 from dq_assets.pipeline.following.plan import check_entries
 from dq_assets.project.folder import Folder
 from dq_assets.project.model import parse
@@ -24,6 +25,9 @@ from dq_assets.project.yaml_file import read_text, read_yaml, where
 from dq_assets.sql import user_sql
 
 BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share")
+DRIFT_CHECK, ON_TIME_CHECK = "drift", "on_time"
+# The keys that cannot change a verdict. The checks count as they were parsed.
+_NO_VERDICT = {"description", "owner", "drift", "checks", "sensitive", "freshness", "schedule", "alerts", "subscribers"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Table:
     checks: tuple[Check, ...]
     inputs: Mapping[str, Use]
     sensitive: frozenset[str]  # Its own and those that it inherits, in lower case.
+    suites: Mapping[str, tuple[str, str | None]]  # For each check from a suite: its name, and where it sends e-mail.
     config: str  # Changes with anything that could change a verdict.
 
     @property
@@ -61,6 +66,11 @@ class Table:
     @property
     def demands(self) -> list[Check]:
         return [check for use in self.inputs.values() for check in use.demands]
+
+    @property
+    def finding_names(self) -> list[str]:
+        own = (check.name for check in (*self.checks, *self.demands))
+        return [*BUILT_IN_CHECKS, *own, *([DRIFT_CHECK] if self.file.drift else [])]
 
     @property
     def quarantines(self) -> bool:
@@ -82,7 +92,7 @@ class Table:
         return self.partition.covers(day) if self.partition and day else not self.partition and not day
 
     def today(self) -> date:
-        return datetime.now(ZoneInfo(self.timezone)).date()
+        return now().astimezone(ZoneInfo(self.timezone)).date()
 
     def days(self) -> Sequence[date | None]:
         """Its partitions, up to yesterday."""
@@ -170,18 +180,26 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
         raise DqError(
             "An external table cannot quarantine rows. Use `block` or `filter`.", where(raw, "partition", "outside")
         )
-    checks = with_names([each for _, each in placed], BUILT_IN_CHECKS)
+    checks = with_names([each for _, each in placed], [*BUILT_IN_CHECKS, DRIFT_CHECK, ON_TIME_CHECK])
     compared = {other: each.where for _, each in placed for other in _tables_of(each, day, file) if other != name}
     inputs = {}
     for key, place in (compared | feeding).items():
         given = settings.get(key, Input())
         demands = tuple(check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key)
         inputs[key] = Use(given.lookback, given.block_on, demands, key in feeding and not file.source, place)
-    settled = file.model_dump(exclude={"description", "owner", "drift", "checks", "sensitive"})
+    settled = file.model_dump(exclude=_NO_VERDICT)
     config = fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)
     sensitive = frozenset(each.lower() for each in file.sensitive)
+    suites = {
+        check.name: (each.suite[0], each.suite[1].email if each.suite[1].email_on_failure else None)
+        for (_, each), check in zip(placed, checks, strict=True)
+        if each.suite
+    }
+    waivable = ["not_emptied", "quarantined_share", *(each.name for each in checks)]
+    for waived in (name for each in file.waivers for name in each.checks if name not in waivable):
+        raise DqError(f"There is no check `{waived}` to waive. {nearest(waived, waivable)}", where(raw, "waivers"))
     return Table(
-        name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, sensitive, config
+        name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, sensitive, suites, config
     )
 
 
@@ -203,7 +221,9 @@ def _check_use(table: Table, name: str, use: Use, tables: Mapping[str, Table]) -
             f"`inputs: {{{name}: {{lookback: 1}}}}`.",
             use.place,
         )
-    findings = [*BUILT_IN_CHECKS, *(check.name for check in (*other.checks, *other.demands))]
+    findings = other.finding_names
+    if DRIFT_CHECK in use.block_on and (not other.file.drift or other is table):
+        raise DqError(f"`block_on: drift` needs another table that has `drift:`, and {name} is not one.", table.path)
     for finding in use.block_on:
         if finding not in findings:
             raise DqError(f"`block_on`: {name} has no check `{finding}`. {nearest(finding, findings)}", table.path)

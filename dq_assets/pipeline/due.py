@@ -19,7 +19,7 @@ def due_days(project: Project, engine: Engine, table: Table) -> list[date | None
         audit_if_changed(project, engine, project.tables[name], Run(job="dq run"))
     board = Board(project)
     known, days = board.partitions(table.name), table.days()
-    due = {day for day in days if day not in known or _worth_another_try(board, table, known[day])}
+    due = {day for day in days if day not in known or worth_another_try(board, table, known[day])}
     if table.file.source:
         due.update(changed_days(project, engine, table, [known[day].latest for day in days if day not in due]))
     if due and table.name in table.inputs:  # Each day is built from the one before.
@@ -27,7 +27,7 @@ def due_days(project: Project, engine: Engine, table: Table) -> list[date | None
     return [day for day in days if day in due]
 
 
-def _worth_another_try(board: Board, table: Table, partition: Partition) -> bool:
+def worth_another_try(board: Board, table: Table, partition: Partition) -> bool:
     latest = partition.latest
     edited = latest.config != table.config
     match latest.outcome:

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.ledger.records import Blocker, Partition, label
-from dq_assets.pipeline.catalog import Table, Use
+from dq_assets.pipeline.catalog import DRIFT_CHECK, Table, Use
 
 Known = Callable[[str], Partitions]
 
@@ -35,7 +35,13 @@ def refusal(
         case "published" if partition.published:
             refused = [name for name in latest.findings if name in block_on]
             reason = f"has a finding that is not accepted here ({', '.join(refused)})"
-            return Blocker(table.name, day, reason, red=True) if refused else None
+            if refused:
+                return Blocker(table.name, day, reason, red=True)
+            if DRIFT_CHECK not in block_on or partition.drift == ():
+                return None
+            if partition.drift is None:
+                return Blocker(table.name, day, "has no drift verdict yet", red=False)
+            return Blocker(table.name, day, f"has drifted (incident {', '.join(map(str, partition.drift))})", red=True)
         case "withheld":
             return Blocker(table.name, day, f"is red ({latest.message})", red=True)
         case "error":

@@ -29,7 +29,7 @@ class Inputs:
         self._published = {
             name: Published(project, engine, project.tables[name], *span(table, name, days)) for name in table.inputs
         }
-        further_up = cache(project.attempts.partitions)
+        further_up = cache(project.partitions)
 
         def known(name: str) -> Partitions:
             return self._published[name].partitions if name in self._published else further_up(name)

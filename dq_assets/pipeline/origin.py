@@ -16,7 +16,7 @@ from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.days import day_of
 from dq_assets.sources.delta_table import delta_bytes
-from dq_assets.sources.locate import Located, locate
+from dq_assets.sources.locate import Located, dated, locate
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import lined_up, read_parts, reading
 from dq_assets.sql import trees
@@ -52,6 +52,10 @@ class Origin:
     def signature(self, day: date | None) -> str:
         """Of the files as they were when first looked at."""
         return self._find(day)[1]
+
+    def ready_file(self, day: date | None) -> Path | None:
+        name = self.table.file.freshness.ready_file
+        return self.located(day).root / dated(name, day) if name else None
 
     def has_changed(self, day: date | None) -> bool:
         return locate(self.source.path, self.root, day).signature != self.signature(day)
@@ -190,7 +194,7 @@ def _all_have(parts: Sequence[Raw], wanted: Wanted, located: Located) -> None:
 def _nothing(wanted: Wanted, column: str | None = None) -> Raw:
     """No rows, for a file too empty to name its columns."""
     schema = Schema({column: "DATE"} if column else {}).merged(wanted.declared or wanted.published)
-    if not schema:
+    if not wanted.declared and not wanted.published:
         raise DqError(
             "The source is empty: it has not even a header. Wait for it to be written, or declare `columns:`."
         )

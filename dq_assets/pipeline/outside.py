@@ -52,4 +52,5 @@ def _frame(data: Any) -> Any:
         return data.read_all()
     if library not in ("polars", "pandas", "pyarrow"):
         raise DqError(f"The data must be a path or a Polars, pandas or Arrow frame, not {type(data).__name__}.")
-    return data
+    named = library == "pandas" and any(data.index.names) and not set(data.index.names) & set(data.columns)
+    return data.reset_index() if named else data

@@ -1,6 +1,7 @@
 """Runs a range of one table's partitions. Every run comes through here, however it was started."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache
 
@@ -16,6 +17,7 @@ from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import record, settled
 
 _BATCH_DAYS = 100
+_FIRST_RETRY = 2  # Seconds. Each wait is twice the one before, up to a minute.
 
 
 def run_table(
@@ -32,18 +34,33 @@ def run_table(
         audit_if_changed(
             project, engine, project.tables[name], run, *(() if name in table.read_whole else span(table, name, days))
         )
-    pending = [Attempt(table.name, day, run, lease, config=table.config) for day in sorted(days, key=str)]
-    project.attempts.start(pending)
     ended: list[Attempt] = []
     with engine.tidy():
-        origin = Origin(engine, table, project.folder.root, days) if table.file.source else None
-        while len(ended) < len(pending):
-            done = Batch(project, engine, table, origin, pending[len(ended) :][:_BATCH_DAYS]).run()
-            if origin and not done:  # Another run got in first, so the source must be looked at anew.
-                origin = Origin(engine, table, project.folder.root, days)
+        for done in _batches(project, engine, table, sorted(days, key=str), run, lease, table.file.retries):
             ended += done
             on_progress(len(done))
     return ended
+
+
+def _batches(
+    project: Project, engine: Engine, table: Table, days: Sequence[date | None], run: Run, lease: str, retries: int
+) -> Iterator[list[Attempt]]:
+    pending = [Attempt(table.name, day, run, lease, config=table.config) for day in days]
+    project.attempts.start(pending)
+    origin = None
+    while pending:
+        origin = origin or (Origin(engine, table, project.folder.root, days) if table.file.source else None)
+        done = Batch(project, engine, table, origin, pending[:_BATCH_DAYS]).run(will_retry=retries > 0)
+        if not done:  # Another run got in first, so the source must be looked at anew.
+            origin = None
+        del pending[: len(done)]
+        if retries and (failed := [each for each in done if each.outcome == "error"]):
+            project.attempts.mark_reported(failed)
+            time.sleep(min(_FIRST_RETRY * 2 ** (table.file.retries - retries), 60))
+            again = _batches(project, engine, table, [each.day for each in failed], run, lease, retries - 1)
+            later = {each.day: each for batch in again for each in batch}
+            done = [later.get(each.day, each) for each in done]
+        yield done
 
 
 def audit_if_changed(
@@ -60,7 +77,7 @@ def audit_if_changed(
 
 def refuse_blocked(project: Project, table: Table, days: Sequence[date | None], run: Run) -> list[date | None]:
     """Records those of the days that are blocked, for a run that will not reach their step, and returns them."""
-    known = cache(project.attempts.partitions)
+    known = cache(project.partitions)
     blocked = [
         Attempt(table.name, day, run, "", ended=now(), outcome="blocked", blockers=blockers, message=f"{blockers[0]}.")
         for day in (days if table.partition else [None])

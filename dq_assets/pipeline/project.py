@@ -1,5 +1,7 @@
 """An open project: its tables, its lake and its ledger."""
 
+from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -7,10 +9,12 @@ import sqlalchemy as sa
 
 from dq_assets.errors import DqError, nearest
 from dq_assets.lake.delta import Lake
-from dq_assets.ledger.attempts import Attempts
+from dq_assets.ledger.alerts import AlertLedger
+from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.pipeline.catalog import Table, load_tables
+from dq_assets.ledger.records import Partition
+from dq_assets.pipeline.catalog import DRIFT_CHECK, Table, load_tables
 from dq_assets.project.folder import find_folder
 
 
@@ -37,9 +41,39 @@ class Project:
     def drift(self) -> DriftLedger:
         return DriftLedger(self.database)
 
+    @cached_property
+    def alerts(self) -> AlertLedger:
+        return AlertLedger(self.database)
+
+    def partitions(
+        self, name: str, first: date | None = None, last: date | None = None, drift: bool = False
+    ) -> Partitions:
+        """As the ledger has them, with their drift verdicts if those are asked for or a consumer blocks on them."""
+        found = self.attempts.partitions(name, first, last)
+        if not drift and name not in self._watched_for_drift:
+            return found
+        records = self.drift.days(name, first, last)
+        standing = [each for each in self.drift.incidents(name) if not each.accepted]
+
+        def verdict(day: date | None, partition: Partition) -> Partition:
+            record = records.get(day or max(records, default=date.min))
+            if not (
+                record and record.limits_config and partition.published and record.attempt == partition.published.id
+            ):
+                return partition
+            return replace(partition, drift=tuple(each.id for each in standing if each.covers(record.day)))
+
+        return {day: verdict(day, each) for day, each in found.items()}
+
+    @cached_property
+    def _watched_for_drift(self) -> set[str]:
+        return {
+            name for each in self.tables.values() for name, use in each.inputs.items() if DRIFT_CHECK in use.block_on
+        }
+
     def table(self, name: str) -> Table:
         """The table of this name or asset key."""
-        key = name.lower().replace("/", ".")
+        key = name.lower().replace("/", ".").removesuffix("__drift")
         if key not in self.tables:
             raise DqError(f"There is no table `{name}`. {nearest(key, self.tables)}")
         return self.tables[key]

@@ -27,7 +27,7 @@ class Published:
         self._project, self._engine, self.table = project, engine, table
         with settled(project, table) as self._snapshot:
             span = (first, last) if table.partition else (None, None)
-            self.partitions = project.attempts.partitions(table.name, *span)
+            self.partitions = project.partitions(table.name, *span)
         self._origin = Origin(engine, table, project.folder.root) if table.file.external else None
         self._read: set[date | None] = set()
 

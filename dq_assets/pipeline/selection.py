@@ -15,6 +15,7 @@ class Selection:
     tables: Sequence[Table]  # In dependency order.
     first: date | None = None
     last: date | None = None
+    resuming: bool = False  # Of the days that are due, only those from `first` on that a mended day has freed.
 
     def named_days(self, table: Table) -> list[date | None]:
         """The named days that the table has. Today can be named, though it is not over."""
@@ -38,6 +39,12 @@ def select(
     if selection.first and daily and not any(map(selection.named_days, daily)):
         raise no_such_day(daily[0])
     return selection
+
+
+def after_mending(project: Project, table: Table, day: date | None) -> Selection:
+    return Selection(
+        [project.tables[name] for name in downstream(project.tables, [table.name])], day, day, resuming=True
+    )
 
 
 def one_partition(table: Table, day: date | None) -> date | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from dq_assets.lake.delta import Snapshot
 from dq_assets.ledger.records import Attempt, Partition, now
+from dq_assets.pipeline.alerting.verdicts import announce
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 
@@ -21,7 +22,7 @@ def settled(project: Project, table: Table) -> Iterator[Snapshot]:
         yield snapshot
 
 
-def record(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
+def record(project: Project, table: Table, ended: Sequence[Attempt], will_retry: bool = False) -> None:
     """Saves attempts that have ended, and lets them stand for their partitions. Call it inside `settled`."""
     days = [each.day for each in ended if each.day]
     before = project.attempts.partitions(table.name, min(days, default=None), max(days, default=None))
@@ -34,7 +35,9 @@ def record(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
             continue
         kept = old.published if old else None
         standing.append(Partition(attempt, attempt if attempt.outcome == "published" else kept))
-    project.attempts.save(ended, standing)
+    with project.database.connect(write=True):
+        project.attempts.save(ended, standing)
+        announce(project, table, [each for each in ended if not (will_retry and each.outcome == "error")])
 
 
 def _follow_lake(project: Project, table: Table, snapshot: Snapshot) -> None:
@@ -51,7 +54,9 @@ def _follow_lake(project: Project, table: Table, snapshot: Snapshot) -> None:
     for day, partition in project.attempts.partitions(table.name).items():
         if day not in committed and believed.get(day) != actual.get(day):
             standing.append(Partition(partition.latest, None))
-    project.attempts.save(list(committed.values()), standing)
+    with project.database.connect(write=True):
+        project.attempts.save(list(committed.values()), standing)
+        announce(project, table, project.attempts.with_results(list(committed.values())))
 
 
 def _end_abandoned(project: Project, table: Table) -> None:

@@ -1,19 +1,22 @@
 """Where each partition stands, and why."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Attempt, Partition, label
+from dq_assets.ledger.drift_records import Incident
+from dq_assets.ledger.records import Attempt, Partition, Run, label
 from dq_assets.pipeline import gate
 from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.lateness import overdue
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
 from dq_assets.results import Result, plain
 
-State = Literal["green", "yellow", "red", "blocked", "missing", "closed", "stale"]
+State = Literal["green", "yellow", "red", "blocked", "missing", "late", "closed", "stale"]
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,14 @@ class Standing:
     latest: Attempt
     published: Attempt | None
     stale_inputs: tuple[str, ...]  # Input partitions that have changed since the published version read them.
+    incidents: tuple[Incident, ...] = ()  # Drift on this day that no one has accepted.
+    late: str = ""  # Why it is late, if it is.
 
     @property
     def state(self) -> State:
         latest = self.latest
+        if self.late:
+            return "late"
         if latest.outcome in ("blocked", "closed"):
             return latest.outcome
         if latest.light is None or (latest.light != "red" and not self.published):
@@ -33,12 +40,20 @@ class Standing:
 
     @property
     def reason(self) -> str:
+        if self.late:
+            return self.late
         if self.state == "stale":
             return f"{self.stale_inputs[0]} changed since this was built."
         if self.state == "missing" and self.latest.outcome == "published":
             return "Its files are no longer in the lake."
         quarantined = f"; {self.latest.quarantined:,} quarantined" if self.latest.quarantined else ""
-        return (self.latest.message or ", ".join(self.latest.findings)) + quarantined
+        drifted = "".join(f"; drift, incident {each.id}" for each in self.incidents)
+        overruled = (
+            "; rolled back" if self.latest.restores else "; waived" * (self.latest.waived and self.state != "red")
+        )
+        return (
+            (self.latest.message or ", ".join(self.latest.findings)) + quarantined + overruled + drifted
+        ).removeprefix("; ")
 
     def to_dict(self) -> dict[str, Any]:
         latest, old = self.latest, self.published
@@ -56,14 +71,17 @@ class Standing:
                 "state": self.state,
                 "light": latest.light,
                 "published": latest.outcome == "published" and old is not None,
-                "waived": False,
+                "waived": latest.waived and latest.outcome == "published",
+                "incidents": [each.id for each in self.incidents],
+                "late": bool(self.late),
+                "rolled_back": latest.restores is not None,
                 "rows": latest.rows,
                 "bytes": latest.bytes,
                 "quarantined": latest.quarantined,
                 "failed_checks": latest.findings,
                 "reason": self.reason,
-                "attempt": latest.id,
-                "run_id": latest.run.id,
+                "attempt": latest.id or None,
+                "run_id": latest.run.id or None,
                 "ended": latest.ended,
                 "staging": latest.staging,
                 "published_version": version,
@@ -82,6 +100,7 @@ class Board:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._partitions: dict[str, Partitions] = {}
+        self._late: dict[str, dict[date | None, str]] = {}
         self._standings: dict[str, dict[date | None, Standing]] = {}
         for name in {
             each.table for each in project.attempts.unreported() if each.outcome == "running"
@@ -91,7 +110,7 @@ class Board:
 
     def partitions(self, name: str) -> Partitions:
         if name not in self._partitions:
-            table, tried = self._project.tables[name], self._project.attempts.partitions(name)
+            table, tried = self._project.tables[name], self._project.partitions(name)
             self._partitions[name] = {day: each for day, each in tried.items() if table.covers(day)}
         return self._partitions[name]
 
@@ -101,18 +120,40 @@ class Board:
     def changed_inputs(self, table: Table, attempt: Attempt) -> list[str]:
         """A new version of an unpartitioned input does not count against days that are already published."""
         versions = self.clearance(table, attempt.day).versions
-        changed = [key for key in {**attempt.inputs, **versions} if attempt.inputs.get(key) != versions.get(key)]
+        read = attempt.inputs if attempt.accepted is None else attempt.accepted
+        changed = [key for key in {**read, **versions} if read.get(key) != versions.get(key)]
         return [key for key in changed if " " in key or not table.partition or attempt.outcome != "published"]
 
     def standings(self, name: str) -> Mapping[date | None, Standing]:
         if name not in self._standings:
             found = self._standings[name] = {}
+            incidents = self._project.drift.incidents(name) if self._project.tables[name].file.drift else []
             for day, partition in self.partitions(name).items():
                 gone = self._project.tables[name].file.external and partition.latest.outcome != "published"
                 found[day] = Standing(
-                    partition.latest, None if gone else partition.published, self._stale(name, partition)
+                    partition.latest,
+                    None if gone else partition.published,
+                    self._stale(name, partition),
+                    tuple(each for each in incidents if not each.accepted and (each.covers(day) if day else each.open)),
                 )
+            if late := self.late(name):
+                for day, reason in late.items():
+                    untried = Standing(Attempt(name, day, Run("", user=""), "", "", outcome="missing"), None, ())
+                    found[day] = replace(found.get(day, untried), late=reason)
+                self._standings[name] = dict(sorted(found.items(), key=lambda each: str(each[0])))
         return self._standings[name]
+
+    def late(self, name: str) -> dict[date | None, str]:
+        """The late days, with why. One that a red input blocks is blocked, not late."""
+        if name in self._late:
+            return self._late[name]
+        table, found = self._project.tables[name], self._late.setdefault(name, {})
+        for day, due in overdue(table, self.partitions(name)).items():
+            clearance = self.clearance(table, day)
+            if not clearance.closed and not any(each.red for each in clearance.blockers):
+                waits = f" {clearance.blockers[0]}." if clearance.blockers else ""
+                found[day] = f"It was due at {due.astimezone(ZoneInfo(table.timezone)):%Y-%m-%d %H:%M %Z}.{waits}"
+        return found
 
     def _stale(self, name: str, partition: Partition) -> tuple[str, ...]:
         table, published = self._project.tables[name], partition.published
@@ -162,7 +203,11 @@ def why(project: Project, table: Table, day: date | None) -> list[Cause]:
         standing = board.standings(name).get(day)
         results = project.attempts.with_results([standing.latest])[0].results if standing else ()
         yield Cause(depth, name, day, standing, [each for each in results if each.failed])
-        blockers = standing.latest.blockers if standing else board.clearance(project.tables[name], day).blockers
+        blockers = (
+            standing.latest.blockers
+            if standing and not standing.late
+            else board.clearance(project.tables[name], day).blockers
+        )
         for blocker in blockers:
             yield from trace(blocker.table, blocker.day, depth + 1)
 

@@ -1,13 +1,16 @@
 """What can be told of a project without running it, beyond the errors that loading it raises."""
 
+import os
 from collections.abc import Iterator
 
 from sqlglot import exp
 
+from dq_assets.alerts.delivery import is_valid
 from dq_assets.checks.parsing import sql_of
 from dq_assets.drift.detectors import detector_of
 from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError, QueryError, nearest, placed_at
+from dq_assets.pipeline.alerting.sending import all_routes
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.sql import user_sql
@@ -30,7 +33,20 @@ def validate(project: Project) -> list[str]:
                 with placed_at(table.path):
                     detector_of(table.file.drift, table.path.parent)
             warnings += _doubts(table, schemas.get(table.name) or Schema(table.file.columns))
-    return warnings
+    return [*warnings, *_of_routes(project)]
+
+
+def _of_routes(project: Project) -> Iterator[str]:
+    alerts = project.folder.settings.alerts
+    for route in (each for each in all_routes(project) if not is_valid(each)):
+        raise DqError(f"The route `{route.name}` is not an Apprise URL, such as mailto://… or slack://….")
+    for name, email in {each for table in project.tables.values() for each in table.suites.values() if each[1]}:
+        if not alerts.smtp:
+            yield f"The suite {name} asks for e-mail, but dq.yaml has no `alerts.smtp` to send it through."
+        elif email and "@" not in email and not os.environ.get(email):
+            yield f"The suite {name} sends e-mail to the address in {email}, but that variable is not set."
+    for owner in alerts.owners.keys() - {table.file.owner for table in project.tables.values()}:
+        yield f"`alerts.owners` names {owner}, who owns no table."
 
 
 def _bind_sql(engine: Engine, table: Table, schemas: dict[str, Schema]) -> Schema | None:

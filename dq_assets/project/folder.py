@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from dq_assets.errors import DqError
+from dq_assets.project.alerting import Alerts
 from dq_assets.project.model import Lowered, Model, Zone, parse
+from dq_assets.project.timing import Sensors
 from dq_assets.project.yaml_file import Entries, read_yaml
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -22,6 +24,12 @@ class Settings(Model):
     engine: Annotated[Literal["duckdb"], Lowered] = Field("duckdb", description="What runs the queries.")
     lake: str = Field(".dq/lake", description="The folder of the published Delta tables.")
     ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
+    alerts: Alerts = Field(default_factory=Alerts, description="Who is told.")
+    sensors: Sensors = Field(default_factory=Sensors, description="How sources are watched.")
+
+    @classmethod
+    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {**given, "sensors": {"enabled": given["sensors"]}} if isinstance(given.get("sensors"), str) else given
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The base of every model, shared field types, and validation errors with file and line."""
 
+import re
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
@@ -105,6 +106,15 @@ def _duration(value: Any) -> Any:
         raise ValueError(f"`{value}` is too long") from None
 
 
+def _clock(value: Any) -> Any:
+    if isinstance(value, time):
+        return value
+    found = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?(am|pm)?", str(value).strip().lower())
+    if not found or int(found[2] or 0) > 59 or int(found[1]) > (12 if found[3] else 23):
+        raise ValueError(f"`{value}` is not a time of day. Write it like 06:00")
+    return time(int(found[1]) % 12 + 12 * (found[3] == "pm") if found[3] else int(found[1]), int(found[2] or 0))
+
+
 def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -119,6 +129,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(listed), WithJsonSchema({"typ
 Number = Annotated[Decimal, BeforeValidator(number), _NUMBER]
 Count = Annotated[int, Field(ge=0), BeforeValidator(number), _NUMBER]
 Share = Annotated[Decimal, Field(ge=0, le=1), BeforeValidator(number), _NUMBER]
-Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": "string"})]
+Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_duration), WithJsonSchema({"type": "string"})]
+Clock = Annotated[time, BeforeValidator(_clock), WithJsonSchema({"type": "string"})]
 Zone = Annotated[str, AfterValidator(_zone)]
 Lowered = BeforeValidator(lowered)

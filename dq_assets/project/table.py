@@ -6,10 +6,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 from sqlglot import Dialect
 
+from dq_assets.project.alerting import Routes, Subscriber
 from dq_assets.project.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
 from dq_assets.project.drift import Drift
-from dq_assets.project.model import Lowered, Model, Names, Share, Zone, listed, parse
+from dq_assets.project.model import Count, Duration, Lowered, Model, Names, Share, Zone, listed, parse
 from dq_assets.project.source import Source
+from dq_assets.project.timing import Cron, Freshness
+from dq_assets.project.waiver import DeclaredWaiver
 from dq_assets.sql import types
 
 
@@ -98,12 +101,21 @@ class TableFile(Audited):
     partition: Partitioning | None = Field(None, description="Makes the table daily.")
     inputs: dict[str, Input | None] = Field({}, description="Settings for each input, by its name; or a list of names.")
     drift: Drift | None = Field(None, description="Follow the table's columns over time.")
+    freshness: Freshness = Field(default_factory=Freshness, description="When a day is ready, and when it is late.")
+    schedule: Cron | None = Field(None, description="Run at these times, for sources that give no sign of new data.")
+    retries: Count = Field(0, le=10, description="How often to try again after an error. Red is never retried.")
+    timeout: Duration | None = Field(None, description="The longest that one partition may take, such as 30m.")
+    waivers: tuple[DeclaredWaiver, ...] = Field((), description="Checks that may fail on known days.")
+    alerts: Routes = Field(default_factory=Routes, description="Routes for this table, in place of the project's.")
+    subscribers: tuple[Subscriber, ...] = Field((), description="Consumers who want to hear of it.")
 
     @classmethod
     def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
         if "drift" in given and not isinstance(given["drift"], dict):
             switch = str(given["drift"]).lower()
             given["drift"] = {} if switch in ("none", "true") else None if switch == "false" else given["drift"]
+        if isinstance(given.get("subscribers"), list):
+            given["subscribers"] = [{"url": each} if isinstance(each, str) else each for each in given["subscribers"]]
         if isinstance(given.get("inputs"), list) and all(isinstance(each, str) for each in given["inputs"]):
             given["inputs"] = dict.fromkeys(given["inputs"])
         return super().respell(given)
@@ -114,6 +126,10 @@ class TableFile(Audited):
             raise ValueError("A table needs exactly one of `load`, `external`, `sql` and `python`.")
         if self.source and self.source.by_day and not self.partition:
             raise ValueError("The path holds `{date}`, so the table needs `partition: {column: …, start: …}`.")
+        if self.freshness.ready_file and not self.source:
+            raise ValueError("`ready_file` is for `load` and `external`. A built table is ready when its inputs are.")
+        if self.waivers and not self.partition:
+            raise ValueError("`waivers` name days, so the table needs `partition:`.")
         if len({name.lower() for name in self.columns}) < len(self.columns):
             raise ValueError("`columns` names a column twice, in different letter case.")
         return self

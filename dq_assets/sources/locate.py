@@ -35,7 +35,7 @@ class Located:
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:32]
 
 
-def for_day(pattern: str, day: date | None) -> str:
+def dated(pattern: str, day: date | None) -> str:
     if day is None:
         return pattern
     return re.sub(r"\{date(?::([^}]*))?\}", lambda match: day.strftime(match[1] or "%Y-%m-%d"), pattern)
@@ -44,7 +44,7 @@ def for_day(pattern: str, day: date | None) -> str:
 def locate(pattern: str, base: Path, day: date | None = None) -> Located:
     if "://" in pattern:
         raise DqError("Sources must be local paths; URLs and object stores are not supported.")
-    given = Path(for_day(pattern, day)).expanduser()
+    given = Path(dated(pattern, day)).expanduser()
     path = base / given
     if (path / "_delta_log").is_dir():
         return Located(str(path), path, tuple(sorted((path / "_delta_log").glob("*.json"))[-1:]), is_delta=True)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from dq_assets_tests.browser.conftest import wait_until
 from dq_assets_tests.shop import Shop, jan
 
-SETTINGS = ""  # The project's dq.yaml.
+SETTINGS = "sensors: false"  # Or they would run the days before the backfill does.
 THREE_DAYS = "partition: {column: day, start: 2026-01-01, end: 2026-01-03}\n"
 RUNS = "{ runsOrError { ... on Runs { results { status } } } }"
 

@@ -110,3 +110,27 @@ def test_rows_with_no_date_or_a_stray_one_are_noted():
     report = replay(rows)
     assert len(report.days) == 42
     assert "rows are left out" in report.notes[0]["note"]
+
+
+def test_an_open_incident_does_not_swallow_another_fault_in_its_column():
+    rows = spoil(orders(near(500, 60)), "net", None, range(30, 60), pl.col("order_id") % 10 == 0)
+    assert alert_days(replay(spoil(rows, "net", pl.col("net") * 100, range(50, 60)))) == [30, 50]
+
+
+@pytest.mark.parametrize("value", [pl.lit(1.0), 7.45 + (pl.col("day").dt.day() % 5) / 1000])
+def test_a_value_that_is_the_same_all_day_is_still_followed(value):
+    assert alert_days(replay(spoil(orders([50] * 40).with_columns(rate=value), "rate", 0, [35]))) == [35]
+
+
+def test_a_weekly_table_is_judged():
+    rows = orders([300 * (at % 7 == 0) for at in range(141)])
+    assert alert_days(replay(spoil(rows, "net", None, [133]))) == [133]
+
+
+def test_one_of_many_one_row_segments_may_not_vanish():
+    rows = pl.DataFrame(
+        [(day(at), store) for at in range(30) for store in range(80) if (at, store) != (25, 7)],
+        ["day", "store_id"],
+        orient="row",
+    )
+    assert [each["segment"] for each in replay(rows, dimensions=["store_id"]).incidents] == [{"store_id": 7}]

@@ -312,3 +312,12 @@ def test_dagster_shows_the_breaches_and_a_chart(table):
     assert event.partition == str(day(20))
     assert "city=Ribe" in event.metadata["breaching"].value
     assert "data:image/png" in event.metadata["chart"].value
+
+
+def test_new_limits_need_no_scan_and_a_new_monitor_does(table):
+    table.load(orders([50, 50, 50]))
+    table.judge(0, 1, 2)
+    table.describe("{dimensions: [city], sensitivity: high, monitors: [{monitor: mean, column: net, max: 1}]}")
+    assert (table.judge(0, 1, 2), table.drifted()) == ([], [0, 1, 2])
+    table.describe("{dimensions: [city], monitors: [{name: top, sql: max(net)}]}")
+    assert (table.judge(0, 1, 2), table.drifted()) == ([0, 1, 2], [])

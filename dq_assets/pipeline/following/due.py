@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from dq_assets.errors import DqError
 from dq_assets.ledger.drift_records import DriftDay
 from dq_assets.pipeline.catalog import Table, fingerprint
 from dq_assets.pipeline.project import Project
@@ -24,7 +25,14 @@ class Configs:
     def of(cls, table: Table) -> "Configs":
         drift = table.file.drift
         assert drift
-        monitors = [each.model_dump(exclude={"min", "max"}) for each in drift.monitors]
+        # Fixed limits on a monitor that its column has anyway measure nothing new.
+        automatic = drift.automatic and not drift.include and not drift.exclude
+        given = [
+            each
+            for each in drift.monitors
+            if each.name or each.to or not automatic or (each.min is None and each.max is None)
+        ]
+        monitors = [each.model_dump(exclude={"min", "max"}) for each in given]
         measured = drift.model_dump(exclude={*_OF_LIMITS, "delay", "monitors"})
         return cls(
             fingerprint(measured, monitors, sorted(table.sensitive)),
@@ -49,13 +57,29 @@ def is_measured(known: DriftDay | None, attempt: str, configs: Configs) -> bool:
 
 
 def drift_due(project: Project, table: Table) -> list[date]:
-    """The published days whose version has no verdict; after an edit of `drift:`, the last 90 too."""
+    """The published days whose version has no verdict or that were asked for; after an edit, the last 90 too."""
     known, configs, published = project.drift.days(table.name), Configs.of(table), versions(project, table)
     recent = max(published, default=date.min).toordinal() - 90
 
+    requests = [each for each in project.drift.requests() if each.table == table.name]
+
     def is_due(day: date, own: DriftDay | None) -> bool:
+        if any(each.first <= day <= each.last for each in requests):
+            return True
         if own is None or own.attempt != published[day] or not own.limits_config:
             return True
         return day.toordinal() >= recent and (own.values_config, own.limits_config) != (configs.values, configs.limits)
 
     return [day for day in sorted(published) if is_due(day, known.get(day)) and not waits_until(table, day)]
+
+
+def recompute(project: Project, table: Table, first: date | None, last: date | None, user: str) -> list[date]:
+    """Queues the published days in this span, and returns them."""
+    if not table.file.drift:
+        raise DqError(f"{table.name} has no `drift:`, so there is nothing to recompute.", table.path)
+    if not (
+        days := sorted(day for day in versions(project, table) if (first or date.min) <= day <= (last or date.max))
+    ):
+        raise DqError(f"{table.name} has no published day in that span. `dq status {table.name}` shows its days.")
+    project.drift.ask(table.name, days[0], days[-1], user)
+    return days

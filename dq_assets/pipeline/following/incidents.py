@@ -4,14 +4,24 @@ from typing import cast, get_args
 
 from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.drift_records import Feedback, Incident
+from dq_assets.pipeline.alerting.verdicts import announce_incidents
 from dq_assets.pipeline.following.due import STATISTICS
 from dq_assets.pipeline.project import Project
 
-EFFECTS = {
+_EFFECTS = {
     "real": "Its days are left out of training. It stays open until the data is mended.",
     "expected": "The new level is accepted from the next day on.",
     "false-alarm": "The limits of its series are widened from the next day on.",
 }
+
+
+def effect(incident: Incident) -> str:
+    over = incident.feedback == "expected" and not any(each.lasting for each in incident.spells)
+    return (
+        "It was over, so there is no new level; its days are left out of training."
+        if over
+        else _EFFECTS[str(incident.feedback)]
+    )
 
 
 def incident(project: Project, id_: int) -> Incident:
@@ -27,5 +37,10 @@ def give_feedback(project: Project, id_: int, feedback: str, user: str) -> Incid
     with project.database.lock(table + STATISTICS):  # A run would save the incident as it had read it.
         found = incident(project, id_)
         found.feedback, found.feedback_by = cast(Feedback, said), user
-        project.drift.save(table, [found])
+        for spell in found.spells:
+            spell.lasting = said == "expected" and (spell.lasting or spell.ended is None)
+        with project.database.connect(write=True):
+            project.drift.save(table, [found])
+            if table in project.tables:
+                announce_incidents(project, project.tables[table], [], [found])
     return found

@@ -13,13 +13,13 @@ from dq_assets.drift.monitors import MONITORS, ROW_COUNT, SHARE
 from dq_assets.drift.roles import MAX_CATEGORIES
 from dq_assets.drift.series import POOLED, WHOLE, Series
 from dq_assets.engines.duck import Engine
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, placed_at
 from dq_assets.metrics.segments import DAY, by_segment, grouped
 from dq_assets.pipeline.following.coding import Coding, admit, coded
 from dq_assets.pipeline.following.plan import DATE, Planned, Truth, followed_columns, plan
 from dq_assets.pipeline.following.profile import Profile
 from dq_assets.project.drift import Drift
-from dq_assets.sql import trees
+from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -76,6 +76,11 @@ class Measurer:
         self._profile.learn(self._engine, rows, days, columns, self._sensitive)
         roles = self._profile.roles(schema, columns, self._sensitive)
         planned = plan(drift, schema, roles, self._truth, days, self._dialect)
+        for each in (one for one in planned if one.name not in MONITORS):  # So that an error can say whose SQL it is.
+            with placed_at(f"the monitor `{each.name}`"):
+                [type_] = self._engine.describe(rows.select(each.metric.sql())).values()
+                if types.kind(type_) not in (*types.NUMBERS, "boolean", "blank"):
+                    raise DqError(f"It must give a number, not {type_}.")
         named = dict.fromkeys(
             tuple(dict.fromkeys(map(schema.name, each)))
             for each in drift.dimensions

@@ -43,6 +43,12 @@ def check_entries(drift: Drift, sensitive: Collection[str], dialect: str = "duck
             raise DqError(f"`{entry.name}` is a built-in monitor. Give this one another `name`.")
         if entry.monitor and not entry.columns and entry.monitor not in (ROW_COUNT, DUPLICATE_RATE):
             raise DqError(f"The monitor `{entry.label}` needs a `column`.")
+        if (
+            entry.monitor
+            and MONITORS[entry.monitor].kind in ("rate", "share")
+            and not all(0 <= each <= 1 for each in (entry.min or 0, entry.max or 0))
+        ):
+            raise DqError(f"The limits of `{entry.label}` are shares. Write them like 0.05 or 5%.")
         if (entry.monitor in _COMPARING) != bool(entry.to):
             raise DqError(f"`to` names the source of truth of {' and '.join(_COMPARING)}, and they need it.")
         for column in entry.columns or [None]:

@@ -19,9 +19,10 @@ from dq_assets.errors import DqError
 from dq_assets.lake.delta import Part
 from dq_assets.ledger.drift_records import DriftDay
 from dq_assets.ledger.records import Attempt, new_id
+from dq_assets.pipeline.alerting.verdicts import announce_incidents, desk_of
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following import plan, statistics
-from dq_assets.pipeline.following.due import STATISTICS, Configs, is_measured
+from dq_assets.pipeline.following.due import DRIFT, STATISTICS, Configs, is_measured
 from dq_assets.pipeline.following.measuring import Measurer, stretches
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.profile import Profile
@@ -32,11 +33,11 @@ from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 
-def follow(project: Project, engine: Engine, table: Table, days: Sequence[date], rescan: bool = False) -> None:
+def follow(project: Project, engine: Engine, table: Table, days: Sequence[date]) -> None:
     """Judges these published days, and again every later one that has a verdict, since each rests on those before."""
     with project.database.lock(table.name + STATISTICS):
         try:
-            _Following(project, engine, table).run(days, rescan)
+            _Following(project, engine, table).run(days)
         except DqError as error:
             message = privacy.without_values(str(error)) if table.sensitive else str(error)
             raise DqError(f"`drift`: {message}", table.path) from None
@@ -58,7 +59,8 @@ class _Following:
         self.history = History(Catalogue(plan.renamed(self.drift)))
         self.profile = Profile(project.drift.profile(table.name))
 
-    def run(self, days: Sequence[date], rescan: bool) -> None:
+    def run(self, days: Sequence[date]) -> None:
+        requests = [each for each in self.project.drift.requests() if each.table == self.table.name]
         if not (asked := {day for day in days if day in self.versions or day in self.known}):
             return
         first = min(asked)
@@ -69,8 +71,7 @@ class _Following:
         scanned = {
             day
             for day in needed
-            if day in self.versions
-            and ((rescan and day in asked) or not is_measured(self.known.get(day), self.versions[day], self.configs))
+            if day in self.versions and not is_measured(self.known.get(day), self.versions[day], self.configs)
         }
         schema = Schema(next((each.schema for each in reversed(self.published.values()) if each), {}))
         seen = Schema(item for each in self.published.values() if each for item in each.schema.items())
@@ -100,7 +101,16 @@ class _Following:
         finally:
             self.project.lake.discard(self.name, batch)
         changed = [each for each in follower.incidents if each not in before]
-        self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
+        new, waiting = [each for each in changed if not each.table], self.versions.keys() - judged
+        with self.project.database.connect(write=True):
+            self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
+            self.project.drift.answered(
+                [each for each in requests if not any(each.first <= day <= each.last for day in waiting)]
+            )
+            announce_incidents(self.project, self.table, new, changed)
+            desk = desk_of(self.project, self.table.name + DRIFT)
+            for alert in desk.open("crashed"):
+                desk.over(alert, None, "It has run again.")
 
     def _fill(self, days: Sequence[date], scanned: set[date]) -> Iterator[date]:
         """Brings each day into the history, from the statistics table or else from the table's rows."""

@@ -9,11 +9,32 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "alerts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("subject", sa.String(length=255), nullable=False),
+        sa.Column("kind", sa.String(length=16), nullable=False),
+        sa.Column("causes", sa.JSON(), nullable=False),
+        sa.Column("days", sa.JSON(), nullable=False),
+        sa.Column("batch", sa.String(length=64), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("audience", sa.JSON(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("touched_at", sa.DateTime(), nullable=False),
+        sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.Column("called_off", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("alerts_by_subject", "alerts", ["subject", "closed_at"], unique=False)
+    op.create_table(
         "attempts",
         sa.Column("id", sa.String(length=32), nullable=False),
         sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("domain", sa.String(length=255), nullable=False),
         sa.Column("partition_key", sa.String(length=10), nullable=False),
         sa.Column("run_id", sa.String(length=64), nullable=False),
+        sa.Column("batch_id", sa.String(length=64), nullable=False),
+        sa.Column("job_id", sa.String(length=64), nullable=False),
         sa.Column("job_name", sa.String(length=255), nullable=False),
         sa.Column("step_name", sa.String(length=255), nullable=False),
         sa.Column("run_by", sa.String(length=255), nullable=False),
@@ -37,6 +58,10 @@ def upgrade() -> None:
         sa.Column("source_digest", sa.String(length=128), nullable=True),
         sa.Column("config_hash", sa.String(length=64), nullable=False),
         sa.Column("staging", sa.Text(), nullable=True),
+        sa.Column("failed_checks", sa.Text(), nullable=False),
+        sa.Column("waived", sa.Boolean(), nullable=False),
+        sa.Column("restores_id", sa.String(length=32), nullable=True),
+        sa.Column("accepted_inputs", sa.JSON(), nullable=True),
         sa.Column("reported", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -60,6 +85,7 @@ def upgrade() -> None:
         "drift_profiles",
         sa.Column("table_name", sa.String(length=255), nullable=False),
         sa.Column("glimpses", sa.JSON(), nullable=False),
+        sa.Column("saved_id", sa.String(length=32), nullable=False),
         sa.PrimaryKeyConstraint("table_name"),
     )
     op.create_table(
@@ -79,6 +105,38 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("incidents_by_table", "incidents", ["table_name", "last_day"], unique=False)
+    op.create_table(
+        "recomputes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("first_day", sa.Date(), nullable=False),
+        sa.Column("last_day", sa.Date(), nullable=False),
+        sa.Column("asked_by", sa.String(length=255), nullable=False),
+        sa.Column("asked_at", sa.DateTime(), nullable=False),
+        sa.Column("done_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("alert_id", sa.Integer(), nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("url_hash", sa.String(length=16), nullable=False),
+        sa.Column("tone", sa.String(length=16), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("not_before", sa.DateTime(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["alert_id"],
+            ["alerts.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_outbox_alert_id"), "outbox", ["alert_id"], unique=False)
+    op.create_index(op.f("ix_outbox_ended_at"), "outbox", ["ended_at"], unique=False)
     op.create_table(
         "partitions",
         sa.Column("table_name", sa.String(length=255), nullable=False),
@@ -111,9 +169,26 @@ def upgrade() -> None:
         sa.Column("column_names", sa.JSON(), nullable=False),
         sa.Column("samples", sa.JSON(), nullable=False),
         sa.Column("query_text", sa.Text(), nullable=True),
+        sa.Column("waiver_reason", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["attempt_id"],
             ["attempts.id"],
         ),
         sa.PrimaryKeyConstraint("attempt_id", "position"),
     )
+    op.create_table(
+        "waivers",
+        sa.Column("attempt_id", sa.String(length=32), nullable=False),
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("partition_key", sa.String(length=10), nullable=False),
+        sa.Column("check_names", sa.JSON(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("waived_by", sa.String(length=255), nullable=False),
+        sa.Column("waived_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["attempt_id"],
+            ["attempts.id"],
+        ),
+        sa.PrimaryKeyConstraint("attempt_id"),
+    )
+    op.create_index(op.f("ix_waivers_table_name"), "waivers", ["table_name"], unique=False)

@@ -1,0 +1,64 @@
+"""A project of many tables with a long history, for timing what reads it.
+
+One table of each kind is really run. The others get copies of its rows in the ledger, and share its source.
+"""
+
+import shutil
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from benchmarks.harness import WORK
+from dq_assets.engines.duck import open_engine
+from dq_assets.ledger.records import Partition, Run, new_id
+from dq_assets.pipeline.path import run_table
+from dq_assets.pipeline.project import Project
+
+LOADED = """\
+description: Orders from shop {n}.
+owner: team-{team}@example.com
+load: {{path: "in/{{date}}.csv"}}
+partition: {{column: day, start: {start}}}
+freshness: {{due: "23:59"}}
+checks:
+  - {{type: size, threshold: 2}}
+  - {{type: unique, column: id}}
+  - {{type: complete, column: city, severity: warn}}
+"""
+BUILT = "sql: t{n}.sql\npartition: {{column: day, start: {start}}}\nchecks: [{{type: non_negative, column: n}}]\n"
+
+
+def large_project(tables: int, days: int) -> Path:
+    """Half of the tables are loaded, and each of the others is built from one of those."""
+    root, start = WORK / f"project_{tables}_{days}_{date.today()}", date.today() - timedelta(days)
+    if (root / "done").exists():
+        return root
+    shutil.rmtree(root, ignore_errors=True)
+    files = {"dq.yaml": "sensors: {settle: 0s}"}
+    for n in range(tables // 2):
+        files[f"tables/raw{n % 10}/t{n}.yaml"] = LOADED.format(n=n, team=n % 7, start=start)
+        files[f"tables/mart{n % 10}/t{n}.yaml"] = BUILT.format(n=n, start=start)
+        files[f"tables/mart{n % 10}/t{n}.sql"] = f"select city, count(*) as n from raw{n % 10}.t{n} group by 1"
+    for day in range(days):
+        files[f"in/{start + timedelta(day)}.csv"] = f"id,city\n1,a\n2,{'' if day % 9 == 0 else 'b'}\n"
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    project = Project(root)
+    with open_engine() as engine, project.database.lease() as lease:
+        ran = [
+            run_table(project, engine, table, table.days(), Run(), lease)
+            for table in map(project.table, ("raw0.t0", "mart0.t0"))
+        ]
+    project.attempts.mark_reported([each for attempts in ran for each in attempts])
+    for n in range(1, tables // 2):
+        raw, mart = project.table(f"raw{n % 10}.t{n}"), project.table(f"mart{n % 10}.t{n}")
+        loads = [replace(each, id=new_id(), table=raw.name, config=raw.config) for each in ran[0]]
+        builds = [
+            replace(each, id=new_id(), table=mart.name, config=mart.config, inputs={f"{raw.name} {each.day}": load.id})
+            for each, load in zip(ran[1], loads, strict=True)
+        ]
+        project.attempts.start([*loads, *builds], reported=True)
+        project.attempts.save([*loads, *builds], [Partition(each, each) for each in (*loads, *builds)])
+    (root / "done").touch()
+    return root

@@ -1,0 +1,98 @@
+"""Alerts, and the outbox of their messages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from dq_assets.ledger.database import Database
+from dq_assets.ledger.records import now
+from dq_assets.ledger.rows import read_time, stored_time
+from dq_assets.ledger.tables import alerts, outbox
+
+Kind = Literal["red", "late", "crashed", "yellow", "drift", "blocked", "check", "warning"]
+
+
+@dataclass
+class Alert:
+    """One trouble, however many days it touches."""
+
+    subject: str  # A table, or the key of another asset.
+    kind: Kind
+    causes: list[str]  # Such as the names of checks.
+    days: list[str]  # The partitions that still have it.
+    batch: str = ""  # The backfill or command that last touched it.
+    title: str = ""
+    body: str = ""
+    audience: list[list[str]] = field(default_factory=list)  # Each route's name, and the hash of its URL.
+    opened_at: datetime = field(default_factory=now)
+    touched_at: datetime = field(default_factory=now)
+    closed_at: datetime | None = None
+    called_off: bool = False  # The last that its audience heard was that it is over.
+    id: int | None = None
+
+
+@dataclass
+class Message:
+    alert_id: int | None
+    route: str
+    url_hash: str
+    tone: str
+    title: str
+    body: str
+    not_before: datetime
+    tries: int = 0
+    last_error: str | None = None
+    ended_at: datetime | None = None
+    id: int | None = None
+
+
+class AlertLedger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def alerts(
+        self, subject: str | None = None, only_open: bool = False, batch: str = "", limit: int | None = None
+    ) -> list[Alert]:
+        """The newest first. With `only_open`, also those that `batch` closed."""
+        query = sa.select(alerts).order_by(alerts.c.id.desc()).limit(limit)
+        query = query.where(alerts.c.subject == subject) if subject else query
+        query = query.where(alerts.c.closed_at.is_(None) | (alerts.c.batch == (batch or "-"))) if only_open else query
+        return [Alert(**row) for row in self._read(query)]
+
+    def waiting(self) -> list[Message]:
+        return [
+            Message(**row)
+            for row in self._read(sa.select(outbox).where(outbox.c.ended_at.is_(None)).order_by(outbox.c.id))
+        ]
+
+    def messages(self, first_alert: int) -> list[Message]:
+        return [
+            Message(**row)
+            for row in self._read(sa.select(outbox).where(outbox.c.alert_id >= first_alert).order_by(outbox.c.id))
+        ]
+
+    def save(self, records: Sequence[Alert | Message]) -> None:
+        with self._database.connect(write=True) as connection:
+            for record in records:
+                table = alerts if isinstance(record, Alert) else outbox
+                row = {
+                    key: stored_time(each) if isinstance(each, datetime) else each
+                    for key, each in vars(record).items()
+                    if key != "id"
+                }
+                if record.id:
+                    connection.execute(table.update().where(table.c.id == record.id).values(row))
+                else:
+                    key: Any = connection.execute(table.insert().values(row)).inserted_primary_key
+                    record.id = key[0]
+
+    def _read(self, query: sa.Executable) -> list[Mapping[str, Any]]:
+        with self._database.connect() as connection:
+            found = connection.execute(query).mappings()
+            return [
+                {key: read_time(each) if isinstance(each, datetime) else each for key, each in row.items()}
+                for row in found
+            ]

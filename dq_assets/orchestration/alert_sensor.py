@@ -1,0 +1,58 @@
+"""The sensor that delivers alerts, and raises them for failed checks on any other asset in the Dagster instance."""
+
+import json
+import time
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.orchestration.sensors import interval_of, status_of
+from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.pipeline.alerting.troubles import announce_check
+from dq_assets.pipeline.project import Project
+
+_ENDINGS: tuple[Any, ...] = (
+    dg.DagsterEventType.RUN_SUCCESS,
+    dg.DagsterEventType.RUN_FAILURE,
+)  # Warnings come in runs that succeed.
+_FIRST_LOOK_BACK = 24 * 3600
+_RUNS_A_TICK = 200
+
+
+def alerts_sensor(project: Project, own: Collection[dg.AssetKey]) -> dg.SensorDefinition:
+    @dg.sensor(
+        name="dq_alerts",
+        description="Delivers alerts, and raises them for the failed checks of other assets.",
+        minimum_interval_seconds=interval_of(project),
+        default_status=status_of(project),
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        cursor = json.loads(context.cursor or "{}") or {"since": time.time() - _FIRST_LOOK_BACK}
+        for evaluation in _evaluations(context.instance, cursor):
+            if evaluation.asset_key not in own:
+                urgent = evaluation.severity == dg.AssetCheckSeverity.ERROR
+                message = evaluation.description or "The check gave no description."
+                failure = None if evaluation.passed else ("check" if urgent else "warning", message[:2000])
+                announce_check(project, evaluation.asset_key.path, evaluation.check_name, evaluation.partition, failure)  # type: ignore[arg-type]
+        problems = deliver(project)
+        return dg.SensorResult(skip_reason=" ".join(problems) or "No alert is waiting.", cursor=json.dumps(cursor))
+
+    return sensor
+
+
+def _evaluations(instance: dg.DagsterInstance, cursor: dict[str, Any]) -> Iterator[dg.AssetCheckEvaluation]:
+    """Those of the runs that ended since the cursor, which is moved on. Check events cannot be polled themselves."""
+    ended: list[dg.EventLogRecord] = []
+    for ending in _ENDINGS:
+        wanted = dg.RunStatusChangeRecordsFilter(
+            ending, after_timestamp=cursor["since"], after_storage_id=cursor.get("after")
+        )
+        ended += instance.fetch_run_status_changes(wanted, limit=_RUNS_A_TICK, ascending=True).records
+    for record in sorted(ended, key=lambda each: each.storage_id)[:_RUNS_A_TICK]:
+        for each in instance.get_records_for_run(
+            record.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION
+        ).records:
+            if each.event_log_entry.dagster_event:
+                yield each.event_log_entry.dagster_event.asset_check_evaluation_data
+        cursor["after"] = record.storage_id

@@ -1,0 +1,40 @@
+"""What every step does around its work: tells of a crash, and delivers the alerts that it caused."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import dagster as dg
+
+from dq_assets.checks import privacy
+from dq_assets.errors import DqError
+from dq_assets.orchestration.keys import days_of
+from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.pipeline.alerting.troubles import announce_crash
+from dq_assets.pipeline.catalog import Table, fingerprint
+from dq_assets.pipeline.project import Project
+
+
+@contextmanager
+def guarded(context: dg.AssetExecutionContext, project: Project, table: Table, asset: str) -> Iterator[str]:
+    """Yields a lease that is named after the run, by which the sensor can tell that the run is alive."""
+    try:
+        with project.database.lease(lease_of(context.run.run_id, asset)) as lease:
+            yield lease
+    except dg.Failure:
+        raise
+    except Exception as error:
+        message = str(error) if isinstance(error, DqError) else f"{type(error).__name__}: {error}"
+        with suppress(DqError):  # The ledger may be what failed.
+            announce_crash(
+                project, table, asset, days_of(context), privacy.without_values(message) if table.sensitive else message
+            )
+        if isinstance(error, DqError):
+            raise dg.Failure(message) from None
+        raise
+    finally:
+        for problem in deliver(project):
+            context.log.warning(f"An alert is waiting to be tried again. {problem}")
+
+
+def lease_of(run_id: str, asset: str) -> str:
+    return fingerprint(run_id, asset)

@@ -1,0 +1,1 @@
+"""Turns what happened to a project's tables into alerts, and sends them."""

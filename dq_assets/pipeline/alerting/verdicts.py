@@ -1,0 +1,144 @@
+"""The alerts that follow from attempts and incidents. Each is written in the transaction that records its cause."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from dq_assets.alerts.desk import Desk, Notice
+from dq_assets.checks.wording import listing
+from dq_assets.ledger.alerts import Kind
+from dq_assets.ledger.drift_records import Incident
+from dq_assets.ledger.records import Attempt, label
+from dq_assets.ledger.rows import key_of
+from dq_assets.pipeline.alerting.wording import command, notice, span
+from dq_assets.pipeline.catalog import DRIFT_CHECK, Table
+from dq_assets.pipeline.project import Project
+
+
+def desk_of(project: Project, subject: str, batch: str = "") -> Desk:
+    return Desk(project.alerts, project.folder.settings, subject, batch)
+
+
+def announce(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
+    if not ended:
+        return
+    desk, troubles = desk_of(project, table.name, ended[0].run.batch or ended[0].run.id), _troubles(table, ended)
+    good = [each for each in ended if each.outcome in ("published", "closed")]
+    for alert in desk.open("late"):
+        came = [each for each in ended if (each.light or each in good) and key_of(each.day) in alert.days]
+        if came:
+            desk.over(
+                alert,
+                [key_of(each.day) for each in came],
+                f"{label(table.name, came[-1].day)} has arrived, and is {came[-1].light or 'closed'}.",
+            )
+    for (kind, causes), attempts in troubles.items():
+        days = [key_of(each.day) for each in attempts]
+        raised = desk.trouble(kind, causes, days, partial(_notice, project, table, kind, attempts, causes))
+        for other in desk.open(kind) if kind == "red" else ():
+            if other is not raised:
+                desk.over(other, days, None)
+    for alert in desk.open("red", "blocked", "crashed"):
+        if mended := [each for each in good if key_of(each.day) in alert.days]:
+            title = f"{table.name} is back{span([each.day for each in mended])}"
+            desk.over(alert, [key_of(each.day) for each in mended], _how(mended[-1]), f"Resolved: {title}")
+    for alert in desk.open("yellow"):
+        clean = [each for each in good if each.light and not set(each.findings) & set(alert.causes)]
+        # A warning is over once a later day is free of it. No one is expected to mend the past.
+        later = bool(clean) and key_of(clean[-1].day) >= alert.days[-1]
+        if clean:
+            how = f"{label(table.name, clean[-1].day)} has no such finding."
+            desk.over(alert, None if later else [key_of(each.day) for each in clean], how)
+
+
+def _troubles(table: Table, ended: Sequence[Attempt]) -> dict[tuple[Kind, tuple[str, ...]], list[Attempt]]:
+    """Days whose causes overlap are one trouble."""
+    found: dict[Kind, list[tuple[set[str], list[Attempt]]]] = defaultdict(list)
+    for attempt in ended:
+        if trouble := _trouble(table, attempt):
+            kind, causes = trouble
+            if not (same := next((each for each in found[kind] if each[0] & causes or kind == "yellow"), None)):
+                found[kind].append(same := (set(), []))
+            same[0].update(causes)
+            same[1].append(attempt)
+    return {(kind, tuple(sorted(causes))): attempts for kind, groups in found.items() for causes, attempts in groups}
+
+
+def _trouble(table: Table, attempt: Attempt) -> tuple[Kind, set[str]] | None:
+    if attempt.outcome == "withheld":
+        return "red", {each.name for each in attempt.results if each.blocks}
+    if attempt.outcome == "error":
+        return "red", {"an error"}
+    if attempt.outcome == "blocked" and table.file.subscribers and any(each.red for each in attempt.blockers):
+        return "blocked", {each.table for each in attempt.blockers if each.red}
+    warnings = {each.name for each in attempt.results if each.failed and not each.waived}
+    # Whoever waived or rolled back a day has just seen its findings.
+    seen = attempt.restores or attempt.run.job == "dq_waive"
+    return ("yellow", warnings) if attempt.outcome == "published" and warnings and not seen else None
+
+
+def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attempt], causes: Sequence[str]) -> Notice:
+    shown = {
+        each.name: (one, each)
+        for one in reversed(attempts)
+        for each in one.results
+        if each.failed and each.name in causes
+    }
+    lines = [
+        f"{name}{f' ({one.day})' if len(attempts) > 1 else ''}: {each.message}" for name, (one, each) in shown.items()
+    ]
+    first = attempts[0]
+    state = {"red": "is red and was withheld", "blocked": "is withheld, since an input is red", "yellow": "is yellow"}[
+        kind
+    ]
+    next_ = command("why", table, first.day)
+    if first.outcome == "withheld":
+        next_ += f'\nIf the data is right after all: {command("waive", table, first.day)} --reason "…"'
+    title = f"{table.name} {state}{span([each.day for each in attempts])}: {listing(causes, 3)}"
+    return notice(project, table, kind, title, lines or [first.message], next_, causes)
+
+
+def _how(attempt: Attempt) -> str:
+    name, reason = (
+        label(attempt.table, attempt.day),
+        next((each.waived for each in attempt.results if each.waived), None),
+    )
+    if attempt.restores:
+        return f"{name} was rolled back by {attempt.run.user}."
+    if reason:
+        return f"{name} was published under a waiver: {reason}"
+    return (
+        f"{name} is published, and is {attempt.light}." if attempt.light else f"{name} is closed: no data is expected."
+    )
+
+
+def announce_incidents(project: Project, table: Table, new: Sequence[Incident], changed: Sequence[Incident]) -> None:
+    def told(incidents: Sequence[Incident]) -> Notice:
+        lines = [f"Incident {each.id} ({each.first}): {each.sentence}" for each in incidents]
+        title = f"{table.name} drifted{span([incidents[0].first])}: {incidents[0].sentence}"
+        title = title if len(incidents) == 1 else f"{table.name} has {len(incidents)} drift incidents"
+        return notice(
+            project,
+            table,
+            "drift",
+            title,
+            lines,
+            f"dq feedback {incidents[-1].id} real|expected|false-alarm",
+            [DRIFT_CHECK],
+        )
+
+    desk = desk_of(project, table.name)
+    for incident in (each for each in new if each.open):
+        desk.trouble("drift", [str(incident.id)], [str(incident.first)], partial(told, [incident]))
+    if past := [
+        each for each in new if each.status == "closed"
+    ]:  # A backfill's finds are one message, with no recovery.
+        desk.over(desk.trouble("drift", [str(each.id) for each in past], [""], partial(told, past)), None, None)
+    for alert in desk.open("drift"):
+        for incident in (each for each in changed if not each.open and [str(each.id)] == alert.causes):
+            how = "was not found when its days were judged again" if incident.withdrawn else "is back within its limits"
+            desk.over(
+                alert,
+                None,
+                f"Incident {incident.id} {f'was marked {incident.feedback}' if incident.accepted else how}.",
+            )

@@ -1,0 +1,54 @@
+"""What an alert says: what failed, what it stops, where to look and what to run."""
+
+from collections.abc import Sequence
+from datetime import date
+from urllib.parse import quote
+
+from dq_assets.alerts.desk import Notice
+from dq_assets.alerts.routes import routes_for
+from dq_assets.checks.wording import listing
+from dq_assets.ledger.alerts import Kind
+from dq_assets.pipeline.catalog import Table, downstream
+from dq_assets.pipeline.project import Project
+
+
+def span(days: Sequence[date | None]) -> str:
+    """What follows a table's name."""
+    if len(days) == 1:
+        return f" on {days[0]}" if days[0] else ""
+    return f" on {len(days)} days from {min(filter(None, days))} to {max(filter(None, days))}"
+
+
+def command(verb: str, table: Table, day: date | None) -> str:
+    return f"dq {verb} {table.name}{f' --partition {day}' if day else ''}"
+
+
+def asset_link(project: Project, path: Sequence[str]) -> str:
+    return f"{project.folder.settings.alerts.link.rstrip('/')}/assets/{'/'.join(quote(each, safe='') for each in path)}"
+
+
+def notice(
+    project: Project, table: Table, kind: Kind, title: str, lines: Sequence[str], next_: str, causes: Sequence[str] = ()
+) -> Notice:
+    if kind in ("red", "late", "blocked", "crashed"):
+        stopped = downstream(project.tables, [table.name])[1:]
+    else:
+        strict = [
+            each.name
+            for each in project.tables.values()
+            if (use := each.inputs.get(table.name)) and set(use.block_on) & set(causes)
+        ]
+        stopped = downstream(project.tables, strict)
+    body = [
+        *lines[:10],
+        *([f"… and {len(lines) - 10} more."] if len(lines) > 10 else []),
+        "",
+        f"Blocked downstream: {listing(stopped, 12) or 'nothing'}.",
+        *([f"Owner: {table.file.owner}"] if table.file.owner else []),
+        f"Look: {asset_link(project, table.name.split('.'))}",
+        f"Next: {next_}",
+    ]
+    suites = list(dict.fromkeys(table.suites[name] for name in causes if name in table.suites))
+    return Notice(
+        title, "\n".join(body), routes_for(kind, project.folder.settings.alerts, table.name, table.file, suites)
+    )
