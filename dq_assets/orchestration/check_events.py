@@ -42,7 +42,7 @@ def targets(instance: dg.DagsterInstance, asset: dg.AssetKey, days: Sequence[dat
 
 
 def evaluation(
-    asset: dg.AssetKey, day: date | None, result: Result, target: Target | None, extra: Mapping[str, Any] | None = None
+    asset: dg.AssetKey, day: date | None, result: Result, target: Target | None, extra: Mapping[str, Any] | None = None, may_block: bool = True
 ) -> dg.AssetCheckEvaluation:
     """Yield it after the day's materialization. An `AssetCheckResult` would lose its partition in a range run."""
     blocks = result.severity == "block"
@@ -54,7 +54,7 @@ def evaluation(
         target_materialization_data=target,
         severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
         description=metadata.as_text(f"Waived: {result.waived}. {result.message}" if result.waived else result.message),
-        blocking=blocks,
+        blocking=blocks and may_block,
         partition=str(day) if day else None,
     )
 

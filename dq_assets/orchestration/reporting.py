@@ -59,7 +59,7 @@ def report_aside(instance: dg.DagsterInstance, reports: Mapping[str, Sequence[Re
         for name, own in reports.items():
             yield from (_materialization(asset_key(name), each) for each in own if each.materialized is not None)
             # There is nothing to block here, and a blocking failure would fail this step.
-            yield from (each._replace(blocking=False) for each in _evaluations(instance, asset_key(name), own))
+            yield from _evaluations(instance, asset_key(name), own, may_block=False)
 
     if any(each.materialized is not None or each.results for own in reports.values() for each in own):
         dg.GraphDefinition("dq_report", node_defs=[step]).execute_in_process(instance=instance, run_config=QUIET)
@@ -107,9 +107,9 @@ def _materialization(key: dg.AssetKey, report: Report) -> dg.AssetMaterializatio
 
 
 def _evaluations(
-    instance: dg.DagsterInstance, key: dg.AssetKey, reports: Sequence[Report]
+    instance: dg.DagsterInstance, key: dg.AssetKey, reports: Sequence[Report], may_block: bool = True
 ) -> Iterator[dg.AssetCheckEvaluation]:
     targets = check_events.targets(instance, key, [each.day for each in reports if each.results])
     for each in reports:
         for result in each.results:
-            yield check_events.evaluation(key, each.day, result, targets.get(each.day), each.extra)
+            yield check_events.evaluation(key, each.day, result, targets.get(each.day), each.extra, may_block)
