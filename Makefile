@@ -33,6 +33,7 @@ bench: install
 	$(BIN)/python -m benchmarks.drift.quality
 	$(BIN)/python -m benchmarks.drift.speed
 	$(BIN)/python -m benchmarks.sensor
+	$(BIN)/python -m benchmarks.portal
 
 # Records the versions that are installed now.
 pins:

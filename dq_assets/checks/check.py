@@ -16,7 +16,7 @@ from dq_assets.metrics.metric import Aggregate, Metric
 from dq_assets.metrics.metric import Count as Rows
 from dq_assets.project.model import Count, Lowered, Model, Names, Share
 from dq_assets.results import Severity
-from dq_assets.sql import trees
+from dq_assets.sql import trees, user_sql
 
 TYPES: dict[str, type["Check"]] = {}
 
@@ -72,11 +72,21 @@ class Check(Model):
     def limit(self) -> str:
         raise NotImplementedError
 
+    def bounds(self) -> tuple[Any, Any]:
+        """The least and the greatest value that pass, for a chart. Either may be None."""
+        return None, None
+
     def probe(self, data: Subject) -> Probe:
         raise NotImplementedError
 
     def tested_columns(self) -> tuple[str, ...]:
         return ()
+
+    def named_columns(self, dialect: str) -> list[str]:
+        """Those that it tests, by name or in its SQL. Its filter does not count."""
+        texts = (text for text in self.expressions() if text != self.where)
+        trees_ = (user_sql.expression(text, user_sql.ANY_DAY, dialect) for text in texts)
+        return [*self.tested_columns(), *(each.name for tree in trees_ for each in tree.find_all(exp.Column))]
 
     def text_columns(self) -> tuple[str, ...]:
         """The columns that it tests as they were written, so that a text file's `1.10` must not become 1.1."""
@@ -172,6 +182,9 @@ class ShareCheck(Check):
         if self.max_failed_rows is not None:
             return f"at most {self.max_failed_rows:,} failed"
         return f"at least {wording.percent(self._least())}"
+
+    def bounds(self) -> tuple[Any, Any]:
+        return self._least() if self.max_failed_rows is None else None, None
 
     def probe(self, data: Subject) -> Probe:
         broken, untested = self.broken(data), self.untested(data)

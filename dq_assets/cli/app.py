@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli import checking, drifting, on_call, reading, running
+from dq_assets.cli import checking, drifting, on_call, reading, running, serving
 from dq_assets.cli.as_json import print_json
 from dq_assets.errors import DqError
 
@@ -28,7 +28,8 @@ for command in (
     drifting.incidents,
     drifting.feedback,
     drifting.recompute,
-    running.up,
+    serving.up,
+    serving.report,
     checking.check,
     drifting.drift,
     checking.schema,

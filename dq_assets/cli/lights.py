@@ -8,9 +8,8 @@ from rich.text import Text
 
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
-from dq_assets.pipeline.status import Cause, Standing, State
+from dq_assets.pipeline.status import STOPPED, Cause, Standing, State
 
-STOPPED = ("red", "late", "blocked", "missing")
 _STATES: tuple[State, ...] = ("green", "yellow", "red", "late", "blocked", "missing", "stale", "closed")
 _MOST = 15
 

@@ -49,7 +49,7 @@ def status(
         output.say("Nothing has been run yet. Start with `dq run`.")
     else:
         (lights.print_days if table else lights.print_summary)(standings)
-    raise typer.Exit(int(any(each.state in lights.STOPPED for each in standings)))
+    raise typer.Exit(int(any(each.state in statuses.STOPPED for each in standings)))
 
 
 def why(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:
@@ -69,7 +69,7 @@ def why(table: TableName, partition: Partition = None, project: ProjectDir = Non
         print_json([each.to_dict() for each in causes])
     else:
         lights.print_causes(causes)
-    raise typer.Exit(int(causes[0].standing is None or causes[0].standing.state in lights.STOPPED))
+    raise typer.Exit(int(causes[0].standing is None or causes[0].standing.state in statuses.STOPPED))
 
 
 def query(

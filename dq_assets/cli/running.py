@@ -1,6 +1,6 @@
-"""Commands that start things: `demo`, `init`, `run` and `up`."""
+"""Commands that run things: `demo`, `init` and `run`."""
 
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +9,7 @@ import typer
 from dq_assets.cli.as_json import print_json
 from dq_assets.cli.drifting import print_incidents
 from dq_assets.cli.options import First, Json, Last, Partition, Port, ProjectDir
+from dq_assets.cli.serving import up
 from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the project.")] = Path("demo"),
-    serve: Annotated[bool, typer.Option(help="Serve the Dagster UI afterwards.")] = True,
+    serve: Annotated[bool, typer.Option(help="Serve the portal and the Dagster UI afterwards.")] = True,
     port: Port = 3000,
 ) -> None:
     """Write the demo project on New York's flights of 2013, run it, and serve the UI.
@@ -78,31 +79,6 @@ def run(
     )
 
 
-def up(
-    project: ProjectDir = None,
-    port: Port = 3000,
-    browser: Annotated[bool, typer.Option(help="Open the UI in a browser.")] = False,
-) -> None:
-    """Serve the Dagster UI and its daemon until Ctrl-C.
-
-    Example: dq up --port 3001
-    """
-    import sys
-    import webbrowser
-
-    from dq_assets.cli.output import say
-    from dq_assets.orchestration.serving import serve
-    from dq_assets.pipeline.project import Project
-
-    def ready(url: str) -> None:
-        say(f"The Dagster UI is at {url}. Ctrl-C stops it.")
-        if browser and sys.stdout.isatty():
-            webbrowser.open(url)
-
-    with suppress(KeyboardInterrupt):
-        serve(Project(project), port, ready)
-
-
 def run_selection(project: "Project", selection: "Selection", json: bool) -> int:
     import sys
 
@@ -110,7 +86,7 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
 
     from dq_assets.cli import lights, output
     from dq_assets.orchestration import runner
-    from dq_assets.pipeline.status import status
+    from dq_assets.pipeline.status import STOPPED, status
 
     columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     bars = progress.Progress(
@@ -161,4 +137,4 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
         output.say(output.lit("error", "Error:"), crash, stderr=True)
     if ran.crashes or any(each.latest.outcome == "error" for each in standings):
         return 2
-    return int(bool(drifted) or any(each.state in lights.STOPPED for each in standings))
+    return int(bool(drifted) or any(each.state in STOPPED for each in standings))

@@ -70,8 +70,8 @@ def lost(facts: Facts, window: Window, training: Training, nulls: Flags, flags: 
     counts[training.alerted[places]] = np.nan
     least, usual = np.sort(counts)[:, min(1, counts.shape[1] - 1)], baseline.median(counts)
     # By chance, a count of 12 is 0 on one day in 160,000. A smaller one must be fixed, as with one row a region.
-    # Among the categories of a large table such a count is common, and so is its end, as when a route closes.
-    alone = (kind[places] == "rows") | (least >= 0.02 * table_rows)
+    # Beside large segments or among many categories such a count is common, and so is its end, as when a route closes.
+    alone = least >= table_rows * np.where(kind[places] == "rows", 0.3 / (kind == "rows").sum(), 0.02)
     fixed = (
         alone
         & (least >= baseline.quantile(counts, 0.8))

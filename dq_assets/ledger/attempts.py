@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import sqlalchemy as sa
 
 from dq_assets.ledger import rows
 from dq_assets.ledger.database import Database
+from dq_assets.ledger.marks import touch
 from dq_assets.ledger.records import Attempt, Partition, Waiver
 from dq_assets.ledger.tables import attempts, partitions, results, waivers
 
@@ -39,6 +40,8 @@ class Attempts:
                 connection.execute(results.insert(), found)
             if standing:
                 _point(connection, standing)
+                for table in {each.latest.table for each in standing}:
+                    touch(connection, table)
 
     def partitions(self, table: str, first: date | None = None, last: date | None = None) -> Partitions:
         """The table's partitions that were tried, in order."""
@@ -65,16 +68,6 @@ class Attempts:
         query = query.where(partitions.c.table_name == table, partitions.c.published_id.is_not(None))
         with self._database.connect() as connection:
             return {rows.day_of(key): id_ for key, id_ in connection.execute(query)}
-
-    def marks(self) -> dict[str, str]:
-        """For each table, something that changes whenever one of its partitions does."""
-        latest = partitions.c.latest_id
-        query = sa.select(partitions.c.table_name, sa.func.max(latest), sa.func.count(partitions.c.published_id))
-        with self._database.connect() as connection:
-            return {
-                name: f"{last}/{count}"
-                for name, last, count in connection.execute(query.group_by(partitions.c.table_name))
-            }
 
     def waive(self, waiver: Waiver) -> None:
         row = (
@@ -107,6 +100,30 @@ class Attempts:
         """Every attempt at the partition, oldest first."""
         mine = (attempts.c.table_name == table) & (attempts.c.partition_key == rows.key_of(day))
         return self._read(sa.select(attempts).where(mine).order_by(attempts.c.id))
+
+    def tallies(self, table: str, first: date) -> list[tuple[date | None, str, int, int]]:
+        """For each partition from this day on and each type of check: how many results stand, and how many failed."""
+        failed = sa.func.sum(sa.case((results.c.failed, 1), else_=0))
+        query = sa.select(partitions.c.partition_key, results.c.check_type, sa.func.count(), failed)
+        query = query.join_from(partitions, results, results.c.attempt_id == partitions.c.latest_id)
+        query = query.where(
+            partitions.c.table_name == table, ~partitions.c.partition_key.between("0", str(first - timedelta(1)))
+        )
+        with self._database.connect() as connection:
+            found = connection.execute(query.group_by(partitions.c.partition_key, results.c.check_type))
+            return [(rows.day_of(key), type_, count, int(bad)) for key, type_, count, bad in found]
+
+    def arrivals(self, table: str) -> dict[date | None, datetime]:
+        """When each partition got its first verdict."""
+        query = sa.select(attempts.c.partition_key, sa.func.min(attempts.c.ended_at))
+        query = query.where(
+            attempts.c.table_name == table, attempts.c.light.is_not(None), attempts.c.ended_at.is_not(None)
+        )
+        with self._database.connect() as connection:
+            return {
+                rows.day_of(key): rows.read_time(at)
+                for key, at in connection.execute(query.group_by(attempts.c.partition_key))
+            }
 
     def unreported(self, table: str | None = None) -> list[Attempt]:
         """Attempts that Dagster has not been told of, whether they have ended or not."""

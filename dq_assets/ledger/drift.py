@@ -1,6 +1,5 @@
 """Which days have been measured and judged, what is known of each table's columns, and the incidents."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from datetime import date
@@ -10,7 +9,8 @@ import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift_records import DriftDay, Incident, Request, Spell
-from dq_assets.ledger.records import new_id, now
+from dq_assets.ledger.marks import touch
+from dq_assets.ledger.records import now
 from dq_assets.ledger.rows import day_of, read_time, stored_time
 from dq_assets.ledger.tables import drift_days, drift_profiles, incidents, recomputes
 from dq_assets.results import plain
@@ -51,6 +51,7 @@ class DriftLedger:
         }
         with self._database.connect(write=True) as connection:
             connection.execute(recomputes.insert().values(row))
+            touch(connection, table)
 
     def requests(self) -> list[Request]:
         query = sa.select(*recomputes.c[:4]).where(recomputes.c.done_at.is_(None)).order_by(recomputes.c.id)
@@ -61,18 +62,6 @@ class DriftLedger:
         done = recomputes.update().where(recomputes.c.id.in_([each.id for each in requests]))
         with self._database.connect(write=True) as connection:
             connection.execute(done.values(done_at=stored_time(now())))
-
-    def marks(self) -> dict[str, str]:
-        """For each table, something that changes with its verdicts, its feedback and its requests."""
-        queries = (
-            sa.select(drift_profiles.c.table_name, drift_profiles.c.saved_id),
-            sa.select(recomputes.c.table_name, sa.func.max(recomputes.c.id)).group_by(recomputes.c.table_name),
-        )
-        found: dict[str, str] = defaultdict(str)
-        with self._database.connect() as connection:
-            for table, mark in (row for query in queries for row in connection.execute(query)):
-                found[table] += f"{mark}/"
-        return dict(found)
 
     def save(
         self,
@@ -98,9 +87,10 @@ class DriftLedger:
                     drift_days.insert(),
                     [dict(zip(drift_days.c.keys(), (table, *astuple(each)), strict=True)) for each in days],
                 )
-            glimpses = self.profile(table) if profile is None else profile
-            connection.execute(drift_profiles.delete().where(drift_profiles.c.table_name == table))
-            connection.execute(drift_profiles.insert().values(table_name=table, glimpses=glimpses, saved_id=new_id()))
+            if profile is not None:
+                connection.execute(drift_profiles.delete().where(drift_profiles.c.table_name == table))
+                connection.execute(drift_profiles.insert().values(table_name=table, glimpses=profile))
+            touch(connection, table)
 
 
 def _row(incident: Incident) -> dict[str, Any]:

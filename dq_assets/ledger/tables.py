@@ -97,7 +97,6 @@ drift_profiles = sa.Table(
     metadata,
     sa.Column("table_name", sa.String(255), primary_key=True),
     sa.Column("glimpses", sa.JSON, nullable=False),
-    sa.Column("saved_id", sa.String(32), nullable=False),
 )
 
 incidents = sa.Table(
@@ -175,4 +174,12 @@ outbox = sa.Table(
     sa.Column("tries", sa.Integer, nullable=False),
     sa.Column("last_error", sa.Text),
     sa.Column("ended_at", sa.DateTime, index=True),  # Sent or, with an error, given up.
+)
+
+# Changes whenever anything about the table does, so that readers need not look at its history to know.
+marks = sa.Table(
+    "marks",
+    metadata,
+    sa.Column("table_name", sa.String(255), primary_key=True),
+    sa.Column("mark", sa.String(32), nullable=False),
 )

@@ -42,7 +42,12 @@ def targets(instance: dg.DagsterInstance, asset: dg.AssetKey, days: Sequence[dat
 
 
 def evaluation(
-    asset: dg.AssetKey, day: date | None, result: Result, target: Target | None, extra: Mapping[str, Any] | None = None, may_block: bool = True
+    asset: dg.AssetKey,
+    day: date | None,
+    result: Result,
+    target: Target | None,
+    extra: Mapping[str, Any] | None = None,
+    may_block: bool = True,
 ) -> dg.AssetCheckEvaluation:
     """Yield it after the day's materialization. An `AssetCheckResult` would lose its partition in a range run."""
     blocks = result.severity == "block"

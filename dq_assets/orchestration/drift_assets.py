@@ -36,7 +36,10 @@ def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.
         deps=[asset_key(table.name)],
         description=f"The series of {table.name}, judged against limits from earlier days.",
         group_name="drift",
-        metadata={"dagster/table_name": table.name + STATISTICS},
+        metadata={
+            "dagster/table_name": table.name + STATISTICS,
+            "portal": dg.MetadataValue.url(project.links.in_portal(f"tables/{table.name}/drift")),
+        },
         kinds={"prophet", "deltalake"},
         partitions_def=partitions,
         skippable=True,

@@ -33,9 +33,6 @@ def serve(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
         "daemon": ["-m", "dagster._daemon", "run", *code],
     }
     environment = {**os.environ, "DAGSTER_HOME": str(dagster_home(project)), "DQ_PROJECT": str(project.folder.root)}
-    # A shell starts background jobs with SIGINT ignored, and children would inherit that.
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.default_int_handler)
     with ExitStack() as stack:
         started = {
             name: stack.enter_context(_child(args, environment, logs / f"{name}.log"))

@@ -32,7 +32,10 @@ def table_asset(
         description=table.file.description or None,
         group_name=key.path[0],
         owners=[owner] if owner and "@" in owner else None,
-        metadata={"owner": owner} if owner else None,
+        metadata={
+            "portal": dg.MetadataValue.url(project.links.in_portal(f"tables/{table.name}")),
+            **({"owner": owner} if owner else {}),
+        },
         kinds={"polars" if table.python else "duckdb", *([] if table.file.external else ["deltalake"])},
         partitions_def=partitions,
         skippable=True,  # Or Dagster would record a materialization for a day that was withheld.

@@ -15,6 +15,7 @@ from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
 from dq_assets.ledger.records import Partition
 from dq_assets.pipeline.catalog import DRIFT_CHECK, Table, load_tables
+from dq_assets.project.alerting import Links
 from dq_assets.project.folder import find_folder
 
 
@@ -27,6 +28,10 @@ class Project:
     @property
     def timezone(self) -> str:
         return self.folder.settings.timezone
+
+    @property
+    def links(self) -> Links:
+        return self.folder.settings.links
 
     @cached_property
     def database(self) -> Database:

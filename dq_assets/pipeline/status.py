@@ -19,6 +19,9 @@ from dq_assets.results import Result, plain
 State = Literal["green", "yellow", "red", "blocked", "missing", "late", "closed", "stale"]
 
 
+STOPPED: tuple[State, ...] = ("red", "late", "blocked", "missing")
+
+
 @dataclass(frozen=True)
 class Standing:
     latest: Attempt
@@ -134,7 +137,11 @@ class Board:
                     partition.latest,
                     None if gone else partition.published,
                     self._stale(name, partition),
-                    tuple(each for each in incidents if not each.accepted and (each.covers(day) if day else each.open)),
+                    tuple(
+                        each
+                        for each in incidents
+                        if partition.published and not each.accepted and (each.covers(day) if day else each.open)
+                    ),
                 )
             if late := self.late(name):
                 for day, reason in late.items():

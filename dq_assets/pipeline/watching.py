@@ -9,6 +9,7 @@ from typing import Any
 
 from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError
+from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import now
 from dq_assets.pipeline.alerting.troubles import announce_crash, tell_of_late
 from dq_assets.pipeline.catalog import Table, fingerprint
@@ -48,8 +49,8 @@ class Look:
 
 def look(project: Project, memory: dict[str, Seen], busy: Busy) -> Look:
     """Changes `memory` in place."""
-    marks, drift_marks = project.attempts.marks(), project.drift.marks()
-    states = {name: _state(project, table, marks, drift_marks) for name, table in project.tables.items()}
+    marks = read_marks(project.database)
+    states = {name: _state(project, table, marks) for name, table in project.tables.items()}
     changed = [name for name, state in states.items() if memory.setdefault(name, Seen()).quiet != state]
     in_turn = sorted(states.keys() - set(changed), key=lambda name: memory[name].at)
     with open_engine(project.timezone) as engine:
@@ -68,13 +69,13 @@ def look(project: Project, memory: dict[str, Seen], busy: Busy) -> Look:
     return watcher.found
 
 
-def _state(project: Project, table: Table, marks: Mapping[str, str], drift_marks: Mapping[str, str]) -> str:
+def _state(project: Project, table: Table, marks: Mapping[str, str]) -> str:
     signatures, source, today = [], table.file.source, table.today()
     if source:
         for day in [today - timedelta(back + 1) for back in range(_RECENT_DAYS)] if source.by_day else [None]:
             with suppress(DqError, OSError):
                 signatures.append(locate(source.path, project.folder.root, day).signature)
-    ledger = [(marks.get(name), drift_marks.get(name)) for name in (table.name, *table.inputs)]
+    ledger = [marks.get(name) for name in (table.name, *table.inputs)]
     minute = table.file.schedule and now().strftime("%H:%M")
     return fingerprint(table.config, table.file.drift, today, last_due(table), minute, signatures, ledger)[:12]
 

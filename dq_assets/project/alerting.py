@@ -1,7 +1,10 @@
 """The keys that say who is told, and when: `alerts:` and `subscribers:`."""
 
+import os
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -46,7 +49,6 @@ class Alerts(Routes):
     owners: dict[str, Routes] = Field({}, description="Routes for the tables of each `owner`, in place of these.")
     suites: dict[str, Routes] = Field({}, description="More routes, for the checks of each named suite.")
     smtp: str | None = Field(None, repr=False, description="A `mailto://` URL with no recipient, for suites' `email`.")
-    link: str = Field("http://127.0.0.1:3000", description="Where people reach the Dagster UI.")
 
     @classmethod
     def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -63,3 +65,24 @@ class Subscriber(Model):
     lights: Annotated[
         tuple[Annotated[Literal["red", "yellow", "late", "drift"], Lowered], ...], BeforeValidator(listed)
     ] = Field(("red",), description="What to hear of. Default: red, which includes being blocked by a red input.")
+
+
+class Links(Model):
+    """`dq up` sets these variables for what it starts."""
+
+    portal: str = Field(
+        default_factory=lambda: os.environ.get("DQ_PORTAL_URL", "http://127.0.0.1:3001"),
+        pattern="^https?://",
+        description="Where people reach the portal. Default: where `dq up` serves it.",
+    )
+    dagster: str = Field(
+        default_factory=lambda: os.environ.get("DQ_DAGSTER_URL", "http://127.0.0.1:3000"),
+        pattern="^https?://",
+        description="Where people reach the Dagster UI. Default: where `dq up` serves it.",
+    )
+
+    def in_portal(self, path: str) -> str:
+        return f"{self.portal.rstrip('/')}/{path}"
+
+    def in_dagster(self, asset: Sequence[str]) -> str:
+        return f"{self.dagster.rstrip('/')}/assets/{'/'.join(quote(each, safe='') for each in asset)}"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from dq_assets.errors import DqError
-from dq_assets.project.alerting import Alerts
+from dq_assets.project.alerting import Alerts, Links
 from dq_assets.project.model import Lowered, Model, Zone, parse
 from dq_assets.project.timing import Sensors
 from dq_assets.project.yaml_file import Entries, read_yaml
@@ -25,6 +25,7 @@ class Settings(Model):
     lake: str = Field(".dq/lake", description="The folder of the published Delta tables.")
     ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
     alerts: Alerts = Field(default_factory=Alerts, description="Who is told.")
+    links: Links = Field(default_factory=Links, description="The addresses that alerts and pages link to.")
     sensors: Sensors = Field(default_factory=Sensors, description="How sources are watched.")
 
     @classmethod

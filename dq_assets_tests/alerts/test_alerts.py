@@ -36,7 +36,7 @@ def test_a_backfill_with_one_fault_sends_one_message_and_its_recovery_one_more(s
     for part in (
         "id to be unique in every row; 2 of 2 rows",
         "Blocked downstream: mart.total",
-        "http://127.0.0.1:3000/",
+        "http://127.0.0.1:3001/tables/raw.orders/days/2026-01-01",
         "dq why raw.orders --partition 2026-01-01",
     ):
         assert part in message["message"]

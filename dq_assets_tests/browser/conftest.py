@@ -50,7 +50,18 @@ class Server:
             probe.bind((HOST, 0))
             port = probe.getsockname()[1]
         self.url, self._log = f"http://{HOST}:{port}", log
-        command = [sys.executable, "-m", "dq_assets.cli", "up", "--port", str(port), "--project", str(root)]
+        command = [
+            sys.executable,
+            "-m",
+            "dq_assets.cli",
+            "up",
+            "--port",
+            str(port),
+            "--portal-port",
+            "0",
+            "--project",
+            str(root),
+        ]
         with log.open("wb") as output:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True

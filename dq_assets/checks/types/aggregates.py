@@ -23,6 +23,9 @@ class _Aggregate(OnColumns, Bounded):
     def limit(self) -> str:
         return self.span()
 
+    def bounds(self) -> tuple[Any, Any]:
+        return self.min, self.max
+
     def expects(self) -> str:
         return f"the {self.noun} {wording.listing(self.columns)} to be {self.span()}"
 

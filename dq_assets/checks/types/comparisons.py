@@ -182,6 +182,9 @@ class Change(_OfMetric):
     def limit(self) -> str:
         return f"at most {wording.percent(self.max)}"
 
+    def bounds(self) -> tuple[Any, Any]:
+        return None, self.max
+
     def expects(self) -> str:
         return f"{self.metric} to change by {self.limit()} against {self.against.replace('_', ' ')}"
 

@@ -36,6 +36,9 @@ class _Own(Check):
     def limit(self) -> str:
         return f"at most {self.max_failed_rows:,}"
 
+    def bounds(self) -> tuple[Any, Any]:
+        return None, self.max_failed_rows
+
     def finds(self, finder: str) -> str:
         return f"{finder} to find {f'at most {self.max_failed_rows:,}' if self.max_failed_rows else 'no'} bad rows"
 

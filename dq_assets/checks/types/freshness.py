@@ -23,6 +23,9 @@ class Freshness(OnColumns):
     def limit(self) -> str:
         return f"at most {_hours(self.max_age):,g} hours"
 
+    def bounds(self) -> tuple[None, float]:
+        return None, _hours(self.max_age)
+
     def expects(self) -> str:
         return f"the newest {self.column} to be {self.limit()} old"
 

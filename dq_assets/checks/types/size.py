@@ -40,6 +40,9 @@ class Size(Check):
     def limit(self) -> str:
         return wording.span(self.threshold, self.max)
 
+    def bounds(self) -> tuple[Any, Any]:
+        return self.threshold, self.max
+
     def expects(self) -> str:
         return f"{self.limit()} row{'' if (self.max or self.threshold) == 1 else 's'}"
 

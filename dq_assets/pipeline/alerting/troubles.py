@@ -8,7 +8,7 @@ from dq_assets.alerts.routes import routes_for
 from dq_assets.ledger.alerts import Kind
 from dq_assets.ledger.rows import key_of
 from dq_assets.pipeline.alerting.verdicts import desk_of
-from dq_assets.pipeline.alerting.wording import asset_link, command, notice, span
+from dq_assets.pipeline.alerting.wording import command, notice, span
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.lateness import overdue
 from dq_assets.pipeline.project import Project
@@ -73,7 +73,7 @@ def announce_check(
         if failure:
             kind, message = failure
             title = f"{name} failed its check {check}{f' on {day}' if day else ''}"
-            body = f"{message}\n\nLook: {asset_link(project, asset)}?view=checks"
+            body = f"{message}\n\nLook: {project.links.in_dagster(asset)}?view=checks"
             desk.trouble(
                 kind,
                 [check],

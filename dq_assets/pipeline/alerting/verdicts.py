@@ -95,7 +95,16 @@ def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attem
     if first.outcome == "withheld":
         next_ += f'\nIf the data is right after all: {command("waive", table, first.day)} --reason "…"'
     title = f"{table.name} {state}{span([each.day for each in attempts])}: {listing(causes, 3)}"
-    return notice(project, table, kind, title, lines or [first.message], next_, causes)
+    return notice(
+        project,
+        table,
+        kind,
+        title,
+        lines or [first.message],
+        next_,
+        causes,
+        f"tables/{table.name}/days/{first.day or 'all'}",
+    )
 
 
 def _how(attempt: Attempt) -> str:
@@ -125,6 +134,7 @@ def announce_incidents(project: Project, table: Table, new: Sequence[Incident], 
             lines,
             f"dq feedback {incidents[-1].id} real|expected|false-alarm",
             [DRIFT_CHECK],
+            f"incidents/{incidents[-1].id}",
         )
 
     desk = desk_of(project, table.name)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from urllib.parse import quote
 
 from dq_assets.alerts.desk import Notice
 from dq_assets.alerts.routes import routes_for
@@ -23,12 +22,15 @@ def command(verb: str, table: Table, day: date | None) -> str:
     return f"dq {verb} {table.name}{f' --partition {day}' if day else ''}"
 
 
-def asset_link(project: Project, path: Sequence[str]) -> str:
-    return f"{project.folder.settings.alerts.link.rstrip('/')}/assets/{'/'.join(quote(each, safe='') for each in path)}"
-
-
 def notice(
-    project: Project, table: Table, kind: Kind, title: str, lines: Sequence[str], next_: str, causes: Sequence[str] = ()
+    project: Project,
+    table: Table,
+    kind: Kind,
+    title: str,
+    lines: Sequence[str],
+    next_: str,
+    causes: Sequence[str] = (),
+    page: str = "",
 ) -> Notice:
     if kind in ("red", "late", "blocked", "crashed"):
         stopped = downstream(project.tables, [table.name])[1:]
@@ -45,7 +47,7 @@ def notice(
         "",
         f"Blocked downstream: {listing(stopped, 12) or 'nothing'}.",
         *([f"Owner: {table.file.owner}"] if table.file.owner else []),
-        f"Look: {asset_link(project, table.name.split('.'))}",
+        f"Look: {project.links.in_portal(page or f'tables/{table.name}')}",
         f"Next: {next_}",
     ]
     suites = list(dict.fromkeys(table.suites[name] for name in causes if name in table.suites))

@@ -101,7 +101,7 @@ def plan(
 ) -> list[Planned]:
     found = [_built_in(MONITORS[name], None, schema) for name in (ROW_COUNT, DUPLICATE_RATE)[: 1 + drift.automatic]]
     for column, role in roles.items():
-        found += [_built_in(each, column, schema) for each in _monitors_for(role, types.kind(schema[column]))]
+        found += [_built_in(each, column, schema) for each in monitors_for(role, types.kind(schema[column]))]
     for entry in (each for each in drift.monitors if each.monitor != SHARE):
         with placed_at(f"the monitor `{entry.label}`"):
             other = truth(entry.to, days if entry.monitor == "entity_ratio" else None) if entry.to else None
@@ -113,7 +113,7 @@ def plan(
     return list({(each.column, each.name): each for each in found}.values())
 
 
-def _monitors_for(role: Role, kind: types.Kind) -> Iterator[Monitor]:
+def monitors_for(role: Role, kind: types.Kind) -> Iterator[Monitor]:
     for each in MONITORS.values():
         of_numbers = each.name in ("zero_rate", "negative_rate")
         fits = (kind == "text" or not each.of_text) and (kind in types.NUMBERS or not of_numbers)

@@ -129,7 +129,7 @@ class _Following:
             for columns, alike in groupby(run, lambda day: tuple(self._attempt(day).schema)):
                 sizes = {day: self._attempt(day).rows or 0 for day in alike}
                 for part in stretches(sizes, len(columns)):
-                    rows = replace(_dated(self.source, part, columns), size=sum(sizes[day] for day in part))
+                    rows = replace(dated(self.source, part, columns), size=sum(sizes[day] for day in part))
                     yield from statistics.add_days(self.history, measurer.measure(rows, part))
 
     def _attempt(self, day: date) -> Attempt:
@@ -141,7 +141,7 @@ class _Following:
         other = Published(self.project, self.engine, self.project.table(name))
         if days is None or not other.table.partition:
             return other.rows()
-        return _dated(other, [day for day in days if day in other.readable()], None)
+        return dated(other, [day for day in days if day in other.readable()], None)
 
     def _staged(self, batch: str, day: date, frame: pl.DataFrame) -> Part:
         with self.engine.tidy():
@@ -164,7 +164,7 @@ def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> Drift
     )
 
 
-def _dated(source: Published, days: Sequence[date], columns: Sequence[str] | None) -> Relation:
+def dated(source: Published, days: Sequence[date], columns: Sequence[str] | None) -> Relation:
     """The days' rows, each with its day."""
     parts = []
     for day in days or [date.min]:

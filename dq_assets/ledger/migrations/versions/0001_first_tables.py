@@ -85,7 +85,6 @@ def upgrade() -> None:
         "drift_profiles",
         sa.Column("table_name", sa.String(length=255), nullable=False),
         sa.Column("glimpses", sa.JSON(), nullable=False),
-        sa.Column("saved_id", sa.String(length=32), nullable=False),
         sa.PrimaryKeyConstraint("table_name"),
     )
     op.create_table(
@@ -105,6 +104,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("incidents_by_table", "incidents", ["table_name", "last_day"], unique=False)
+    op.create_table(
+        "marks",
+        sa.Column("table_name", sa.String(length=255), nullable=False),
+        sa.Column("mark", sa.String(length=32), nullable=False),
+        sa.PrimaryKeyConstraint("table_name"),
+    )
     op.create_table(
         "recomputes",
         sa.Column("id", sa.Integer(), nullable=False),

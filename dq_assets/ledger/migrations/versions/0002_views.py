@@ -15,3 +15,19 @@ def upgrade() -> None:
         FROM attempts
         WHERE outcome IN ('published', 'withheld', 'error', 'interrupted')
     """)
+    op.execute("""
+        CREATE VIEW volumes AS
+        SELECT a.domain, a.table_name, a.partition_key, a.row_count, a.byte_count, a.file_count,
+            a.quarantined_count, a.seconds, a.table_version, a.ended_at
+        FROM partitions p JOIN attempts a ON a.id = p.published_id
+    """)
+    op.execute("""
+        CREATE VIEW lights AS
+        SELECT a.domain, a.table_name, a.partition_key, COALESCE(a.light, a.outcome) AS light, a.failed_checks,
+            a.waived, p.published_id IS NOT NULL AS has_version, a.ended_at
+        FROM partitions p JOIN attempts a ON a.id = p.latest_id
+    """)
+    op.execute("""
+        CREATE VIEW drift_incidents AS
+        SELECT id, table_name, first_day, last_day, status, sentence, feedback, found_at, closed_at FROM incidents
+    """)

@@ -1,0 +1,44 @@
+"""The monitors that suit a table, from its last published days."""
+
+from typing import Any
+
+from dq_assets.checks.types.keys import Reference
+from dq_assets.drift.roles import SETTLED_AFTER
+from dq_assets.engines.duck import open_engine
+from dq_assets.errors import DqError
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.following.plan import DATE, monitors_for
+from dq_assets.pipeline.following.profile import Profile
+from dq_assets.pipeline.following.table import dated
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.published import Published
+from dq_assets.sql import types
+
+
+def suggested_monitors(project: Project, table: Table) -> list[dict[str, Any]]:
+    """Each is an entry for `monitors`, with `why`. Those marked `automatic` come with `drift:` by themselves."""
+    with open_engine(project.timezone) as engine:
+        source, profile = Published(project, engine, table), Profile()
+        if not (days := [day or table.today() for day in source.readable()[-SETTLED_AFTER:]]):
+            raise DqError(f"Nothing of {table.name} is published yet. Run `dq run {table.name}`.")
+        rows = dated(source, days, None)
+        columns = [name for name in rows.schema if name != DATE]
+        profile.learn(engine, rows, days, columns, table.sensitive)
+    found = [
+        {"monitor": each.name, "column": name, "automatic": True, "why": f"The role of {name} is {role}."}
+        for name, role in profile.roles(rows.schema, columns, table.sensitive).items()
+        for each in monitors_for(role, types.kind(rows.schema[name]))
+    ]
+    keys = [each for each in table.checks if isinstance(each, Reference) and len(each.columns) == 1]
+    return found + [
+        {
+            "monitor": monitor,
+            "column": key.column,
+            "to": key.to,
+            "to_column": (key.to_columns or key.columns)[0],
+            "automatic": False,
+            "why": f"The check {key.name} refers to {key.to}.",
+        }
+        for key in keys
+        for monitor in ("key_coverage", "entity_ratio")
+    ]

@@ -1,0 +1,103 @@
+"""A small summary of each table, kept until the table changes, so that pages about all tables read no history."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from dq_assets.ledger.drift_records import DriftDay, Incident
+from dq_assets.ledger.marks import read_marks
+from dq_assets.ledger.records import Attempt
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.insight.kpis import Tallies, tallies_of
+from dq_assets.pipeline.lateness import last_due
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.status import STOPPED, Board, Standing, State
+
+STRIP_DAYS = 14
+_TROUBLES = 5
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A partition's volumes, with the rows that it was built from."""
+
+    standing: Standing
+    rows_in: Mapping[str, int]
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.standing.latest
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    strip: Sequence[tuple[date | None, State]]
+    troubles: Sequence[Standing]  # The latest of the partitions that are stopped.
+    trouble_count: int
+    latest: Flow | None
+    newest: date | None  # The latest published day.
+    published_at: datetime | None
+    rows: int
+    bytes: int
+    incidents: Sequence[Incident]
+    drift: DriftDay | None
+    tallies: Tallies
+
+    @property
+    def state(self) -> State | None:
+        return self.strip[-1][1] if self.strip else None
+
+
+def flow_of(board: Board, table: Table, standing: Standing) -> Flow:
+    rows_in = {}
+    for name, days in board.clearance(table, standing.latest.day).shown.items():
+        if table.inputs[name].feeds and standing.latest.rows is not None:
+            rows_in[name] = sum(each.rows or 0 for day in days if (each := board.partitions(name)[day].published))
+    return Flow(standing, rows_in)
+
+
+def summary_of(project: Project, board: Board, table: Table) -> Summary:
+    standings = board.standings(table.name)
+    ordered = list(standings.values())
+    published = [each.published for each in ordered if each.published]
+    stopped = [each for each in reversed(ordered) if each.state in STOPPED]
+    judged = (
+        [each for each in project.drift.days(table.name).values() if each.limits_config] if table.file.drift else []
+    )
+    return Summary(
+        table.name,
+        [(each.latest.day, each.state) for each in ordered[-STRIP_DAYS:]],
+        sorted(stopped, key=lambda each: STOPPED.index(each.state))[:_TROUBLES],
+        len(stopped),
+        flow_of(board, table, ordered[-1]) if ordered else None,
+        published[-1].day if published else None,
+        max((each.ended for each in published if each.ended), default=None),
+        sum(each.rows or 0 for each in published),
+        sum(each.bytes or 0 for each in published),
+        project.drift.incidents(table.name) if table.file.drift else [],
+        judged[-1] if judged else None,
+        tallies_of(project, table, standings),
+    )
+
+
+class Summaries:
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[object, Summary]] = {}
+        self._lock = threading.Lock()
+
+    def of(self, project: Project, seconds: float = float("inf")) -> tuple[dict[str, Summary], int]:
+        """The summaries, brought up to date for at most so long, and how many tables are still to be read."""
+        deadline, marks = time.monotonic() + seconds, read_marks(project.database)
+        keys: dict[str, object] = {}
+        for name, table in project.tables.items():  # Inputs come first, and staleness is inherited from them.
+            inputs = tuple(keys.get(each) for each in table.inputs)
+            keys[name] = hash((marks.get(name), table.config, id(table.file), last_due(table), inputs))
+        behind = [name for name, key in keys.items() if self._kept.get(name, (None,))[0] != key]
+        while behind and time.monotonic() < deadline:
+            with self._lock:
+                if self._kept.get(name := behind.pop(0), (None,))[0] != keys[name]:
+                    self._kept[name] = keys[name], summary_of(project, Board(project), project.tables[name])
+        return {name: self._kept[name][1] for name in sorted(keys) if name in self._kept}, len(behind)

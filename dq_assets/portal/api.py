@@ -1,0 +1,255 @@
+"""The HTTP API. Each endpoint is a thin front on the function that the CLI calls."""
+
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from dq_assets.engines.duck import open_engine
+from dq_assets.pipeline import consumers
+from dq_assets.pipeline.alerting.sending import listed
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.following import due, editing, incidents
+from dq_assets.pipeline.following.suggesting import suggested_monitors
+from dq_assets.pipeline.following.viewing import Statistics
+from dq_assets.pipeline.selection import one_partition
+from dq_assets.pipeline.status import status
+from dq_assets.portal.context import NotFound, Portal
+from dq_assets.results import plain
+
+router = APIRouter(prefix="/api")
+
+
+def _portal(request: Request) -> Portal:
+    portal: Portal = request.app.state.portal
+    return portal
+
+
+Open = Annotated[Portal, Depends(_portal)]
+
+
+def _table(portal: Open, table: str) -> Table:
+    return portal.table(table)
+
+
+Named = Annotated[Table, Depends(_table)]
+First = Annotated[date | None, Query(alias="from")]
+Last = Annotated[date | None, Query(alias="to")]
+Monitor = Annotated[dict[str, Any], Body(examples=[{"monitor": "null_rate", "column": "city", "max": 0.05}])]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    by: str = Field("api", max_length=200, description="Who asks.")
+
+
+class Feedback(_Body):
+    feedback: Literal["real", "expected", "false-alarm"]
+
+
+class Waiver(_Body):
+    partition: date | None = None
+    reason: str
+    attempt: str | None = Field(None, description="Refuse if another attempt has replaced this one.")
+
+
+class Recompute(_Body):
+    first: date | None = Field(None, alias="from")
+    last: date | None = Field(None, alias="to")
+
+
+def _described(table: Table) -> dict[str, Any]:
+    file = table.file
+    return {
+        "table": table.name,
+        "description": file.description,
+        "owner": file.owner,
+        "daily": bool(file.partition),
+        "inputs": list(table.inputs),
+        "drift": bool(file.drift),
+    }
+
+
+@router.get("/tables")
+def tables(portal: Open) -> Any:
+    """Every table, with the state of its latest partition."""
+    summaries, _ = portal.summaries()
+    return [
+        {**_described(each), "state": summaries[name].state if name in summaries else None}
+        for name, each in portal.project.tables.items()
+    ]
+
+
+@router.get("/tables/{table}")
+def table(table: Named) -> Any:
+    checks = [
+        {"name": each.name, "type": each.type_name, "severity": each.severity, "limit": each.limit()}
+        for each in (*table.checks, *table.demands)
+    ]
+    return {**_described(table), "columns": table.file.columns, "checks": checks}
+
+
+@router.get("/tables/{table}/lights")
+def lights(portal: Open, table: Named, first: First = None, last: Last = None) -> Any:
+    """As `dq status TABLE --json`."""
+    found = status(portal.project, [table.name])
+    return [
+        each.to_dict()
+        for each in found
+        if not each.latest.day or (first or date.min) <= each.latest.day <= (last or date.max)
+    ]
+
+
+@router.get("/tables/{table}/gate")
+def gate(
+    portal: Open,
+    table: Named,
+    partition: date | None = None,
+    columns: Annotated[list[str] | None, Query()] = None,
+    block_on: Annotated[list[str] | None, Query()] = None,
+) -> Any:
+    """As `dq gate --json`. Read the partition only if `open` is true."""
+    return consumers.decide(portal.project, table, partition, columns or (), block_on or ()).to_dict()
+
+
+@router.get("/tables/{table}/results")
+def results(portal: Open, table: Named, partition: date | None = None) -> Any:
+    """Each check's result in the partition's latest attempt."""
+    day, attempts = one_partition(table, partition), portal.project.attempts
+    if not (found := attempts.partitions(table.name, day, day).get(day)):
+        raise NotFound("The partition has not been run.")
+    return [each.to_dict() for each in attempts.with_results([found.latest])[0].results]
+
+
+@router.get("/tables/{table}/series")
+def series(
+    portal: Open,
+    table: Named,
+    day: date | None = None,
+    column: str | None = None,
+    monitor: str | None = None,
+    status: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Any:
+    """One day of the statistics table, breaches first. Default: the last day."""
+    with open_engine(portal.project.timezone) as engine:
+        statistics = Statistics(portal.project, engine, table.name)
+        return plain(
+            statistics.worst(
+                day or max(statistics.days, default=date.min),
+                limit,
+                offset,
+                column=column,
+                monitor=monitor,
+                status=status,
+            )
+        )
+
+
+@router.get("/tables/{table}/series/{id_}")
+def course(portal: Open, table: Named, id_: int, first: First = None, last: Last = None) -> Any:
+    """One series day by day. Default: its last 90 days."""
+    with open_engine(portal.project.timezone) as engine:
+        statistics = Statistics(portal.project, engine, table.name)
+        last = last or max(statistics.days, default=date.today())
+        return plain(statistics.courses([id_], first or max(last, date(1900, 1, 1)) - timedelta(90), last)[id_])
+
+
+@router.get("/incidents")
+def list_incidents(
+    portal: Open, table: str | None = None, only_open: Annotated[bool, Query(alias="open")] = False
+) -> Any:
+    """As `dq incidents --json`."""
+    return [
+        each.to_dict()
+        for each in portal.project.drift.incidents(table and portal.table(table).name)
+        if each.open or not only_open
+    ]
+
+
+@router.get("/incidents/{id_}")
+def incident(portal: Open, id_: int) -> Any:
+    return portal.incident(id_).to_dict()
+
+
+@router.post("/incidents/{id_}/feedback")
+def give_feedback(portal: Open, id_: int, body: Feedback) -> Any:
+    return incidents.give_feedback(portal.project, portal.incident(id_).id, body.feedback, body.by).to_dict()
+
+
+@router.get("/alerts")
+def alerts(portal: Open, only_open: Annotated[bool, Query(alias="open")] = False) -> Any:
+    """As `dq alerts --json`."""
+    return listed(portal.project, only_open, 100)
+
+
+@router.get("/tables/{table}/waivers")
+def waivers(portal: Open, table: Named) -> Any:
+    return plain([vars(each) for each in portal.project.attempts.waivers(table.name)])
+
+
+@router.post("/tables/{table}/waivers", status_code=201)
+def waive(portal: Open, table: Named, body: Waiver, later: BackgroundTasks) -> Any:
+    """As `dq waive`. What the partition blocked is run after the answer."""
+    done = portal.waive(table, body.partition, body.reason, body.by, body.attempt)
+    later.add_task(portal.resume, table, done.day)
+    return plain(
+        {
+            "table": table.name,
+            "partition": done.day,
+            "attempt": done.id,
+            "light": done.light,
+            "published": done.outcome == "published",
+        }
+    )
+
+
+@router.post("/tables/{table}/recompute", status_code=202)
+def recompute(portal: Open, table: Named, body: Recompute) -> Any:
+    """As `dq recompute`."""
+    days = due.recompute(portal.project, table, body.first, body.last, body.by)
+    return plain({"table": table.name, "from": days[0], "to": days[-1], "days": len(days)})
+
+
+@router.get("/tables/{table}/suggested-monitors")
+def suggest_monitors(portal: Open, table: Named) -> Any:
+    return suggested_monitors(portal.project, table)
+
+
+@router.get("/tables/{table}/monitors")
+def monitors(table: Named) -> Any:
+    """The entries under `drift: monitors:` in the table's file."""
+    return editing.monitors_of(table)
+
+
+@router.post("/tables/{table}/monitors", status_code=201)
+def add_monitor(portal: Open, table: Named, monitor: Monitor) -> Any:
+    """Writes it to the table's file. A table with no `drift:` gets one."""
+    return _edit(portal, table, None, monitor)
+
+
+@router.put("/tables/{table}/monitors/{id_}")
+def change_monitor(portal: Open, table: Named, id_: str, monitor: Monitor) -> Any:
+    return _edit(portal, table, id_, monitor)
+
+
+@router.delete("/tables/{table}/monitors/{id_}", status_code=204)
+def remove_monitor(portal: Open, table: Named, id_: str) -> None:
+    _edit(portal, table, id_, None)
+
+
+def _edit(portal: Portal, table: Table, id_: str | None, monitor: dict[str, Any] | None) -> Any:
+    # What the API itself adds to a monitor may be sent back with it.
+    entry = (
+        None
+        if monitor is None
+        else {key: value for key, value in monitor.items() if key not in ("id", "why", "automatic")}
+    )
+    try:
+        new = editing.edit_monitor(portal.project, table, id_, entry)
+    except KeyError as error:
+        raise NotFound(error.args[0]) from None
+    portal.reload()
+    return next((each for each in editing.monitors_of(portal.table(table.name)) if each["id"] == new), None)
