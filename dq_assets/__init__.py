@@ -8,6 +8,8 @@ _HOMES = {
     "check": "dq_assets.pipeline.checking",
     "detect_drift": "dq_assets.pipeline.following.replay",
     "gate": "dq_assets.pipeline.consumers",
+    "record_write": "dq_assets.pipeline.other_writes",
+    "record_spark_writes": "dq_assets.pipeline.other_writes",
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 

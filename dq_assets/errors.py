@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class DqError(Exception):
@@ -23,6 +25,16 @@ def placed_at(place: object) -> Iterator[None]:
         yield
     except DqError as error:
         raise DqError(str(error), place) from None
+
+
+def needs(module: str, extra: str) -> Any:
+    """Imports a library that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise DqError(
+            f"This needs {module.partition('.')[0]}. Run `pip install '.[{extra}]'` in the folder of dq-assets."
+        ) from None
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

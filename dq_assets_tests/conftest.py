@@ -18,6 +18,7 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
+pytest_plugins = ["dq_assets_tests.servers"]
 
 
 @pytest.fixture(autouse=True)

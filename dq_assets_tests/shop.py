@@ -3,19 +3,28 @@
 import io
 import json
 import textwrap
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import date
 
 from dq_assets.cli.app import main
-from dq_assets.engines.duck import open_engine
 from dq_assets.ledger.records import Run
 from dq_assets.pipeline.path import run_table
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.status import status
 
+PATIENCE = 240  # Seconds. Only a failing test waits this long.
 DAILY = "partition: {column: day, start: 2026-01-01, end: 2026-01-09}\n"
 LOADED = 'load: {path: "in/{date}.csv"}\n' + DAILY
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"Waited {PATIENCE} s for {what}."
+        time.sleep(0.2)
+    return found
 
 
 def jan(day):
@@ -73,7 +82,7 @@ class Shop:
     def run(self, name, *days):
         """The path alone, without Dagster. Returns the attempts."""
         project = self.project
-        with open_engine(project.timezone) as engine, project.database.lease() as lease:
+        with project.engine() as engine, project.database.lease() as lease:
             return run_table(project, engine, project.table(name), [jan(day) for day in days] or [None], Run(), lease)
 
     def lights(self, name, *days):

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from dq_assets.cli.options import Data, Json, ReadSettings, settings_of
-from dq_assets.errors import DqError
 
 
 def check(
@@ -15,7 +14,7 @@ def check(
         str, typer.Option(metavar="FILE", help="YAML with a `checks:` list, or suites (FILE#NAME picks one).")
     ],
     settings: ReadSettings = None,
-    engine: Annotated[str, typer.Option(metavar="E", help="What runs the checks.")] = "duckdb",
+    engine: Annotated[str, typer.Option(metavar="E", help="duckdb or spark.")] = "duckdb",
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML here.")] = None,
     failed_rows: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the bad rows as .csv or .parquet.")
@@ -28,9 +27,7 @@ def check(
     """
     from dq_assets.pipeline import checking
 
-    if engine != "duckdb":
-        raise DqError(f"`{engine}` is not an engine. Choose duckdb.")
-    report = checking.check(data, checks, failed_rows=failed_rows, **settings_of(settings))
+    report = checking.check(data, checks, failed_rows=failed_rows, engine=engine.lower(), **settings_of(settings))
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_text(report.to_junit(data), encoding="utf-8")

@@ -26,7 +26,6 @@ def waive(
     Example: dq waive raw.orders --partition 2026-12-25 --reason "Christmas Day"
     """
     from dq_assets.cli.output import say
-    from dq_assets.engines.duck import open_engine
     from dq_assets.ledger.records import Run, label
     from dq_assets.pipeline import overruling
     from dq_assets.pipeline.project import Project
@@ -35,7 +34,7 @@ def waive(
     opened = Project(project)
     asked = opened.table(table)
     day = one_partition(asked, partition)
-    with open_engine(opened.timezone) as engine:
+    with opened.engine() as engine:
         done = overruling.waive(opened, engine, asked, day, reason, Run(job="dq_waive"), attempt)
     say(
         f"Waived {', '.join(each.name for each in done.results if each.waived)} on {label(asked.name, day)}.",
@@ -50,7 +49,6 @@ def rollback(table: TableName, partition: Partition = None, project: ProjectDir 
     Example: dq rollback raw.orders --partition 2026-01-03
     """
     from dq_assets.cli.output import say
-    from dq_assets.engines.duck import open_engine
     from dq_assets.ledger.records import Run, label
     from dq_assets.pipeline import overruling
     from dq_assets.pipeline.project import Project
@@ -59,7 +57,7 @@ def rollback(table: TableName, partition: Partition = None, project: ProjectDir 
     opened = Project(project)
     asked = opened.table(table)
     day = one_partition(asked, partition)
-    with open_engine(opened.timezone) as engine:
+    with opened.engine() as engine:
         done = overruling.roll_back(opened, engine, asked, day, Run(job="dq_rollback"))
     say(
         f"{label(asked.name, day)} has its earlier {done.rows:,} rows again, until its source or inputs change.",

@@ -1,6 +1,8 @@
 """What a series' own past says: its usual level, and how far it has strayed from that before."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 
@@ -43,10 +45,14 @@ def past_of(
     for name, array in vars(past).items():
         array.T[..., constant] = 0 if name.startswith(("sigma", "recent", "worst")) else least[constant]
     moving = np.flatnonzero(wanted & ~constant)
-    for start in range(0, len(moving), _CHUNK):
-        part = moving[start : start + _CHUNK]
+    parts = [moving[start : start + _CHUNK] for start in range(0, len(moving), _CHUNK)]
+
+    def fit(part: NDArray[np.intp]) -> None:
         for name, array in vars(_past(values[part], kind[part], days, festive, detector)).items():
             getattr(past, name)[part] = array
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        list((pool.map if len(parts) > 1 else map)(fit, parts))
     return past
 
 

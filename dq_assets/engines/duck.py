@@ -5,10 +5,12 @@ import shutil
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,8 +18,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import duckdb
 from sqlglot import exp
 
+from dq_assets import places
+from dq_assets.engines.cluster import Cluster, session_of
 from dq_assets.errors import QueryError
-from dq_assets.sql import trees, types
+from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import BLANK, Schema
 
@@ -30,21 +34,61 @@ CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_
 @dataclass(frozen=True)
 class Written:
     relation: Relation
-    rows: int
+    files: dict[str, int]  # The rows in each.
     bytes: int
+
+    @property
+    def rows(self) -> int:
+        return sum(self.files.values())
 
 
 class Engine:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, timezone: str, scratch: Path) -> None:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        timezone: str,
+        scratch: Path,
+        storage: places.Options | None = None,
+        cluster: Cluster | None = None,
+    ) -> None:
         self._connection = connection
         self._numbers = count()
         self._undo: list[str] = []
+        self.cleanups: list[Callable[[], object]] = []
         self.scratch = scratch
-        self.timezone = timezone
+        self.timezone, self.storage, self._cluster = timezone, storage or {}, cluster
+        self.local = self  # DuckDB, whichever engine this is.
+        self._stores: dict[str, places.Options] = {}
+        self._spark: Engine | None = None
         settings = {"TimeZone": timezone, "temp_directory": str(scratch / "spill"), "parquet_metadata_cache": True}
         self._run("SET enable_progress_bar = false")
         for name, value in settings.items():
             self._run(f"SET GLOBAL {name} = {trees.to_sql(trees.literal(value))}")
+
+    def named(self, name: str) -> "Engine":
+        """This engine, or the other."""
+        local = self.local
+        if name == "duckdb":
+            return local
+        if local._spark is None:
+            from dq_assets.engines.spark import SparkEngine
+
+            local._spark = SparkEngine(local, local._cluster or Cluster(partial(session_of, {}), local.scratch))
+        return local._spark
+
+    def reach(self, path: Path, options: places.Options | None = None) -> None:
+        """Lets queries read and write the path's store. DuckDB takes one set of options for each kind."""
+        protocol, is_url, _ = str(path).partition("://")
+        options = self.storage if options is None else options
+        if is_url and self._stores.get(protocol) != options:
+            import fsspec
+
+            if protocol in self._stores:
+                self._connection.unregister_filesystem(protocol)
+            self._connection.register_filesystem(
+                fsspec.filesystem(protocol, **places.fsspec_options(protocol, options))
+            )
+            self._stores[protocol] = options
 
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
         with _explained():
@@ -71,6 +115,13 @@ class Engine:
         name = self._temporary("TABLE")
         [(rows,)] = self._run(f"CREATE TABLE {name} AS {trees.to_sql(relation.select())}")
         return Relation(exp.to_table(name), relation.schema, size=rows)
+
+    def lazy(self, relation: Relation) -> Any:
+        """The rows as a builder gets them."""
+        return self.frame(relation.select()).lazy()
+
+    def from_user_sql(self, text: str, day: date | None, dialect: str) -> Relation:
+        return self.from_sql(user_sql.as_duckdb(text, day, dialect))
 
     def from_sql(self, text: str, unique_names: bool = True) -> Relation:
         """The rows of a query, run as it was written."""
@@ -133,20 +184,28 @@ class Engine:
             trees.named(trees.cast(trees.column(name), types.storable(type_)), name)
             for name, type_ in relation.schema.items()
         ]
-        folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"{name}-0.parquet"
-        rows = self.export(relation.select(*columns), path, "parquet")
+        files = self._write(relation.select(*columns), folder, name)
         schema = Schema({name: t if t == BLANK else types.storable(t) for name, t in relation.schema.items()})
-        return Written(Relation(read_parquet([str(path)]), schema, (str(path),), rows), rows, path.stat().st_size)
+        paths, rows = tuple(map(str, files)), sum(files.values())
+        size = sum(each.stat().st_size for each in files)
+        return Written(
+            Relation(read_parquet(paths), schema, paths, rows), dict(zip(paths, files.values(), strict=True)), size
+        )
+
+    def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
+        places.make_folder(folder)
+        return {(path := folder / f"{name}-0.parquet"): self.export(query, path, "parquet")}
 
     @contextmanager
     def tidy(self) -> Iterator[None]:
         """Frees the rows and scratch files that were made inside."""
-        mark, outer = len(self._undo), self.scratch
+        mark, cleanups, outer = len(self._undo), len(self.cleanups), self.scratch
         self.scratch = outer / f"scratch-{next(self._numbers)}"
         try:
             yield
         finally:
+            while len(self.cleanups) > cleanups:
+                self.cleanups.pop()()
             if self._undo[mark:]:
                 self._run(";".join(reversed(self._undo[mark:])))
             del self._undo[mark:]
@@ -168,9 +227,18 @@ class Engine:
 
 
 @contextmanager
-def open_engine(timezone: str = "UTC", connection: duckdb.DuckDBPyConnection | None = None) -> Iterator[Engine]:
+def open_engine(
+    timezone: str = "UTC",
+    connection: duckdb.DuckDBPyConnection | None = None,
+    storage: places.Options | None = None,
+    cluster: Cluster | None = None,
+) -> Iterator[Engine]:
     with tempfile.TemporaryDirectory(prefix="dq-") as scratch, connection or duckdb.connect(config=CONFIG) as opened:
-        yield Engine(opened, timezone, Path(scratch))
+        engine = Engine(opened, timezone, Path(scratch), storage, cluster)
+        if cluster:
+            engine.reach(cluster.scratch)  # The lake's store.
+        with engine.tidy():
+            yield engine
 
 
 def _quoted(path: Path) -> str:

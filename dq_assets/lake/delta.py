@@ -1,9 +1,7 @@
 """Staging folders, and the atomic commit that publishes their files as they are."""
 
 import json
-import os
 import re
-import shutil
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from dq_assets import places
 from dq_assets.errors import DqError
 from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, parquet_as
@@ -50,8 +49,11 @@ class Part:
 
 
 class Lake:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, options: places.Options | None = None) -> None:
+        self.root, self._options = root, dict(options or {}) if places.is_remote(root) else None
+
+    def file(self, name: str) -> Path:
+        return places.place(name, self.root, self._options)
 
     def folder(self, table: str) -> Path:
         return self.root.joinpath(*table.split("."))
@@ -60,7 +62,7 @@ class Lake:
         return self.root / "_staging" / table / attempt
 
     def discard(self, table: str, attempt: str) -> None:
-        shutil.rmtree(self.staging(table, attempt), ignore_errors=True)
+        places.remove_tree(self.staging(table, attempt))
 
     def quarantine(self, table: str, attempt: str) -> Path:
         """Kept by attempt, so the commit that publishes the good rows makes these the day's bad rows too."""
@@ -68,7 +70,7 @@ class Lake:
 
     def abandon(self, table: str, attempt: str) -> None:
         self.discard(table, attempt)
-        shutil.rmtree(self.quarantine(table, attempt), ignore_errors=True)
+        places.remove_tree(self.quarantine(table, attempt))
 
     def snapshot(self, table: str, version: int | None = None) -> Snapshot:
         from deltalake import DeltaTable
@@ -78,7 +80,7 @@ class Lake:
         if not any((folder / "_delta_log").glob("*.json")):
             return Snapshot()
         try:
-            delta = DeltaTable(folder, version)
+            delta = DeltaTable(str(folder), version, self._options)
             actions = delta.get_add_actions()
             listed = sorted(zip(*(actions.column(name).to_pylist() for name in ("path", "num_records")), strict=True))
         except DeltaError as error:
@@ -88,7 +90,7 @@ class Lake:
         rows: Counter[date | None] = Counter()
         for path, count in listed:
             day = date.fromisoformat(path.partition("=")[2][:10]) if partition_by else None
-            files[day].append(f"{folder}{os.sep}{path}")
+            files[day].append(f"{folder}/{path}")
             rows[day] += count
         columns = from_delta(delta.schema().to_json()).items()
         schema = Schema((name, type_) for name, type_ in columns if name != DAY_COLUMN)
@@ -109,24 +111,25 @@ class Lake:
         return f"To rebuild it, move {self.folder(table)} away and run `dq run {table}`."
 
     def destination(self, table: str, partition_by: str | None, part: Part, file: str) -> Path:
-        folder = self.folder(table) / (f"{partition_by}={part.day}" if partition_by else "")
+        folder = self.folder(table) / f"{partition_by}={part.day}" if partition_by else self.folder(table)
         return folder / f"{part.attempt}-{Path(file).name}"
 
     def publish(
         self, table: str, before: Snapshot, parts: Sequence[Part], schema: Schema, partition_by: str | None, note: Any
     ) -> int:
-        """Replaces these partitions in one commit, which carries the note. Returns the new version."""
+        """Replaces these partitions in one commit, which carries the note. Returns the new version.
+
+        The staged files are linked, not moved, so that they are whole if the commit fails.
+        """
         import deltalake
         from deltalake.transaction import AddAction, create_table_with_add_actions
 
         actions = []
         for part in parts:
             for file, rows in part.files.items():
-                target = self.destination(table, partition_by, part, file)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                Path(file).replace(target)
+                target = places.link(self.file(file), self.destination(table, partition_by, part, file))
                 values = {partition_by: str(part.day)} if partition_by else {}
-                path, stats = target.relative_to(self.folder(table)).as_posix(), json.dumps({"numRecords": rows})
+                path, stats = str(target).removeprefix(f"{self.folder(table)}/"), json.dumps({"numRecords": rows})
                 actions.append(AddAction(path, target.stat().st_size, values, int(time.time() * 1000), True, stats))
         text = to_delta(Schema({**schema, DAY_COLUMN: "DATE"}) if partition_by == DAY_COLUMN else schema)
         keys = [partition_by] if partition_by else []
@@ -136,7 +139,12 @@ class Lake:
             if before.version is None:
                 folder = str(self.folder(table))
                 create_table_with_add_actions(
-                    folder, delta_schema, actions, partition_by=keys, commit_properties=commit
+                    folder,
+                    delta_schema,
+                    actions,
+                    partition_by=keys,
+                    commit_properties=commit,
+                    storage_options=self._options,
                 )
                 return 0
             if "timestamp_ntz" in text and "timestampNtz" not in (before.delta.protocol().reader_features or ()):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.records import now
-from dq_assets.ledger.rows import read_time, stored_time
+from dq_assets.ledger.rows import read_time, storable, stored_time
 from dq_assets.ledger.tables import alerts, outbox
 
 Kind = Literal["red", "late", "crashed", "yellow", "drift", "blocked", "check", "warning"]
@@ -79,7 +79,11 @@ class AlertLedger:
             for record in records:
                 table = alerts if isinstance(record, Alert) else outbox
                 row = {
-                    key: stored_time(each) if isinstance(each, datetime) else each
+                    key: stored_time(each)
+                    if isinstance(each, datetime)
+                    else storable(each)
+                    if isinstance(each, str)
+                    else each
                     for key, each in vars(record).items()
                     if key != "id"
                 }

@@ -2,36 +2,40 @@
 
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from dq_assets.errors import DqError
+from dq_assets.ledger.locks import FileLocks, ServerLocks
 from dq_assets.ledger.records import new_id
 from dq_assets.ledger.tables import REVISION
+from dq_assets.sql.connecting import address_of, engine_at, failure
 
 
 class Database:
     def __init__(self, url: str | sa.URL, base: Path, locks: Path) -> None:
-        self._locks, self._current = locks, threading.local()
-        try:
-            address = sa.make_url(url)
-            if address.get_backend_name() == "sqlite":
-                file = base / (address.database or "")
-                file.parent.mkdir(parents=True, exist_ok=True)
-                self._engine = sa.create_engine(address.set(database=str(file)), connect_args={"timeout": 60})
-                sa.event.listen(self._engine, "connect", _prepare_sqlite)
-                sa.event.listen(self._engine, "begin", _begin_sqlite)
-            else:
-                self._engine = sa.create_engine(address, pool_pre_ping=True)
-        except (sa.exc.ArgumentError, ValueError):
-            raise DqError("`ledger` is not a SQLAlchemy URL, such as sqlite:///ledger.db.", base / "dq.yaml") from None
-        except ImportError as error:
-            raise DqError(f"The ledger's driver is not installed. Run `pip install {error.name}`.") from None
+        self._current, address = threading.local(), address_of(url, "ledger")
+        self._locks: FileLocks | ServerLocks
+        if address.get_backend_name() == "sqlite":
+            file = base / (address.database or "")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            self._engine = engine_at(address.set(database=str(file)), connect_args={"timeout": 60}, max_overflow=-1)
+            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+            sa.event.listen(self._engine, "begin", _begin_sqlite)
+            self._locks = FileLocks(locks)
+        elif address.get_backend_name() in ("postgresql", "mysql", "mariadb"):
+            self._engine = engine_at(
+                address, pool_pre_ping=True, pool_size=3, max_overflow=-1, isolation_level="READ COMMITTED"
+            )
+            self._locks = ServerLocks(self._engine)
+        else:
+            raise DqError("The ledger can be on SQLite, PostgreSQL or MySQL.", base / "dq.yaml")
+        weakref.finalize(self, self._engine.dispose)
         if self._revision() != REVISION:
             with self.lock("migration"):
                 self._migrate()
@@ -42,46 +46,38 @@ class Database:
         if outer := getattr(self._current, "connection", None):
             yield outer
             return
-        try:
-            with self._engine.connect().execution_options(dq_write=write) as connection, connection.begin():
-                self._current.connection = connection
-                try:
-                    yield connection
-                finally:
-                    self._current.connection = None
-        except sa.exc.DBAPIError as error:
-            address = self._engine.url.set(query={}).render_as_string(hide_password=True)
-            raise DqError(f"The ledger at {address} failed: {str(error.orig).strip().splitlines()[0]}") from None
+        with (
+            self._explained(),
+            self._engine.connect().execution_options(dq_write=write) as connection,
+            connection.begin(),
+        ):
+            self._current.connection = connection
+            try:
+                yield connection
+            finally:
+                self._current.connection = None
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Held by one process at a time. The system releases it if that process dies."""
-        with self._lock(name):
+        with self._explained(), self._locks.held(name):
             yield
 
     @contextmanager
     def lease(self, name: str | None = None) -> Iterator[str]:
         """A new lock, by which others can tell that this process is still at work."""
-        name = name or new_id()
-        try:
-            with self._lock(name):
-                yield name
-        finally:
-            (self._locks / name).unlink(missing_ok=True)
+        with self._explained(), self._locks.held(name := name or new_id(), once=True):
+            yield name
 
     def is_held(self, lease: str) -> bool:
-        if not (self._locks / lease).exists():
-            return False
-        try:
-            self._lock(lease).acquire(blocking=False).lock.release()
-        except Timeout:
-            return True
-        (self._locks / lease).unlink(missing_ok=True)
-        return False
+        with self._explained():
+            return bool(lease) and self._locks.is_held(lease)
 
-    def _lock(self, name: str) -> FileLock:
-        self._locks.mkdir(parents=True, exist_ok=True)
-        return FileLock(self._locks / name)
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            raise failure("The ledger", self._engine.url, error) from None
 
     def _revision(self) -> str | None:
         with self.connect() as connection:

@@ -11,7 +11,7 @@ from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift_records import DriftDay, Incident, Request, Spell
 from dq_assets.ledger.marks import touch
 from dq_assets.ledger.records import now
-from dq_assets.ledger.rows import day_of, read_time, stored_time
+from dq_assets.ledger.rows import day_of, read_time, storable, stored_time
 from dq_assets.ledger.tables import drift_days, drift_profiles, incidents, recomputes
 from dq_assets.results import plain
 
@@ -99,7 +99,7 @@ def _row(incident: Incident) -> dict[str, Any]:
         "first_day": incident.first,
         "last_day": incident.last,
         "status": incident.status,
-        "sentence": incident.sentence,
+        "sentence": storable(incident.sentence),
         "series": list(incident.series),
         "spells": [plain(vars(each)) for each in incident.spells],
         "found_at": stored_time(incident.found_at),

@@ -60,6 +60,11 @@ def day_of(key: str | None) -> date | None:
     return date.fromisoformat(key) if key else None
 
 
+def storable(text: str) -> str:
+    """PostgreSQL holds no NUL in text."""
+    return text.replace("\0", "\ufffd")
+
+
 def stored_time(moment: datetime | None) -> datetime | None:
     return moment and moment.astimezone(UTC).replace(tzinfo=None)
 
@@ -75,6 +80,7 @@ def attempt_row(attempt: Attempt) -> dict[str, Any]:
         "partition_key": key_of(attempt.day),
         "started_at": stored_time(attempt.started),
         "ended_at": stored_time(attempt.ended),
+        "message": storable(attempt.message),
         "domain": attempt.table.partition(".")[0],
         "findings": list(attempt.findings),
         "failed_checks": ", ".join(attempt.findings),
@@ -99,6 +105,7 @@ def attempt_of(row: Mapping[Any, Any]) -> Attempt:
 def result_row(attempt: Attempt, position: int, result: Result) -> dict[str, Any]:
     return {
         **{column: getattr(result, field) for field, column in _RESULT.items()},
+        "message": storable(result.message),
         "attempt_id": attempt.id,
         "position": position,
         "value_json": json.dumps(plain(result.value)),

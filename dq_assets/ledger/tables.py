@@ -1,8 +1,13 @@
 """The ledger's tables as they are today. Each change here needs a migration; a test compares the two."""
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
 
 REVISION = "0002"
+
+# MySQL would keep only whole seconds, and 64 kB of text.
+TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
 
 metadata = sa.MetaData()
 
@@ -20,11 +25,11 @@ attempts = sa.Table(
     sa.Column("step_name", sa.String(255), nullable=False),
     sa.Column("run_by", sa.String(255), nullable=False),
     sa.Column("lease", sa.String(32), nullable=False),
-    sa.Column("started_at", sa.DateTime, nullable=False),  # UTC, as are all times here.
-    sa.Column("ended_at", sa.DateTime),
+    sa.Column("started_at", TIME, nullable=False),  # UTC, as are all times here.
+    sa.Column("ended_at", TIME),
     sa.Column("outcome", sa.String(16), nullable=False),
     sa.Column("light", sa.String(8)),
-    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("message", TEXT, nullable=False),
     sa.Column("findings", sa.JSON, nullable=False),
     sa.Column("table_version", sa.BigInteger),
     sa.Column("row_count", sa.BigInteger),
@@ -38,8 +43,8 @@ attempts = sa.Table(
     sa.Column("source_signature", sa.String(64)),
     sa.Column("source_digest", sa.String(128)),
     sa.Column("config_hash", sa.String(64), nullable=False),
-    sa.Column("staging", sa.Text),
-    sa.Column("failed_checks", sa.Text, nullable=False),  # The findings again, for people who read the views.
+    sa.Column("staging", TEXT),
+    sa.Column("failed_checks", TEXT, nullable=False),  # The findings again, for people who read the views.
     sa.Column("waived", sa.Boolean, nullable=False),
     sa.Column("restores_id", sa.String(32)),
     sa.Column("accepted_inputs", sa.JSON),
@@ -53,19 +58,19 @@ results = sa.Table(
     metadata,
     sa.Column("attempt_id", sa.String(32), sa.ForeignKey("attempts.id"), primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("check_name", sa.Text, nullable=False),
+    sa.Column("check_name", TEXT, nullable=False),
     sa.Column("check_type", sa.String(32), nullable=False),
     sa.Column("severity", sa.String(16), nullable=False),
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("failed", sa.Boolean, nullable=False),
-    sa.Column("message", sa.Text, nullable=False),
-    sa.Column("value_json", sa.Text, nullable=False),
-    sa.Column("limit_text", sa.Text, nullable=False),
+    sa.Column("message", TEXT, nullable=False),
+    sa.Column("value_json", TEXT, nullable=False),
+    sa.Column("limit_text", TEXT, nullable=False),
     sa.Column("failed_rows", sa.BigInteger),
     sa.Column("column_names", sa.JSON, nullable=False),
     sa.Column("samples", sa.JSON, nullable=False),
-    sa.Column("query_text", sa.Text),
-    sa.Column("waiver_reason", sa.Text),
+    sa.Column("query_text", TEXT),
+    sa.Column("waiver_reason", TEXT),
 )
 
 partitions = sa.Table(
@@ -107,11 +112,11 @@ incidents = sa.Table(
     sa.Column("first_day", sa.Date, nullable=False),
     sa.Column("last_day", sa.Date, nullable=False),
     sa.Column("status", sa.String(16), nullable=False),  # open, closed or withdrawn.
-    sa.Column("sentence", sa.Text, nullable=False),
+    sa.Column("sentence", TEXT, nullable=False),
     sa.Column("series", sa.JSON, nullable=False),
     sa.Column("spells", sa.JSON, nullable=False),
-    sa.Column("found_at", sa.DateTime, nullable=False),
-    sa.Column("closed_at", sa.DateTime),
+    sa.Column("found_at", TIME, nullable=False),
+    sa.Column("closed_at", TIME),
     sa.Column("feedback", sa.String(16)),
     sa.Column("feedback_by", sa.String(255)),
     sa.Index("incidents_by_table", "table_name", "last_day"),
@@ -125,8 +130,8 @@ recomputes = sa.Table(
     sa.Column("first_day", sa.Date, nullable=False),
     sa.Column("last_day", sa.Date, nullable=False),
     sa.Column("asked_by", sa.String(255), nullable=False),
-    sa.Column("asked_at", sa.DateTime, nullable=False),
-    sa.Column("done_at", sa.DateTime),
+    sa.Column("asked_at", TIME, nullable=False),
+    sa.Column("done_at", TIME),
 )
 
 waivers = sa.Table(
@@ -136,9 +141,9 @@ waivers = sa.Table(
     sa.Column("table_name", sa.String(255), nullable=False, index=True),
     sa.Column("partition_key", sa.String(10), nullable=False),
     sa.Column("check_names", sa.JSON, nullable=False),
-    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("reason", TEXT, nullable=False),
     sa.Column("waived_by", sa.String(255), nullable=False),
-    sa.Column("waived_at", sa.DateTime, nullable=False),
+    sa.Column("waived_at", TIME, nullable=False),
 )
 
 alerts = sa.Table(
@@ -150,12 +155,12 @@ alerts = sa.Table(
     sa.Column("causes", sa.JSON, nullable=False),
     sa.Column("days", sa.JSON, nullable=False),
     sa.Column("batch", sa.String(64), nullable=False),
-    sa.Column("title", sa.Text, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("title", TEXT, nullable=False),
+    sa.Column("body", TEXT, nullable=False),
     sa.Column("audience", sa.JSON, nullable=False),
-    sa.Column("opened_at", sa.DateTime, nullable=False),
-    sa.Column("touched_at", sa.DateTime, nullable=False),
-    sa.Column("closed_at", sa.DateTime),
+    sa.Column("opened_at", TIME, nullable=False),
+    sa.Column("touched_at", TIME, nullable=False),
+    sa.Column("closed_at", TIME),
     sa.Column("called_off", sa.Boolean, nullable=False),
     sa.Index("alerts_by_subject", "subject", "closed_at"),
 )
@@ -165,15 +170,15 @@ outbox = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("alert_id", sa.Integer, sa.ForeignKey("alerts.id"), nullable=False, index=True),
-    sa.Column("route", sa.Text, nullable=False),  # A name. URLs hold secrets, and are never stored.
+    sa.Column("route", TEXT, nullable=False),  # A name. URLs hold secrets, and are never stored.
     sa.Column("url_hash", sa.String(16), nullable=False),
     sa.Column("tone", sa.String(16), nullable=False),
-    sa.Column("title", sa.Text, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
-    sa.Column("not_before", sa.DateTime, nullable=False),
+    sa.Column("title", TEXT, nullable=False),
+    sa.Column("body", TEXT, nullable=False),
+    sa.Column("not_before", TIME, nullable=False),
     sa.Column("tries", sa.Integer, nullable=False),
-    sa.Column("last_error", sa.Text),
-    sa.Column("ended_at", sa.DateTime, index=True),  # Sent or, with an error, given up.
+    sa.Column("last_error", TEXT),
+    sa.Column("ended_at", TIME, index=True),  # Sent or, with an error, given up.
 )
 
 # Changes whenever anything about the table does, so that readers need not look at its history to know.
@@ -182,4 +187,20 @@ marks = sa.Table(
     metadata,
     sa.Column("table_name", sa.String(255), primary_key=True),
     sa.Column("mark", sa.String(32), nullable=False),
+)
+
+# What jobs outside the project say that they wrote.
+writes = sa.Table(
+    "writes",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("domain", sa.String(255), nullable=False),
+    sa.Column("table_name", sa.String(255), nullable=False),
+    sa.Column("partition_key", sa.String(10), nullable=False),
+    sa.Column("job_name", sa.String(255), nullable=False),
+    sa.Column("row_count", sa.BigInteger, nullable=False),
+    sa.Column("byte_count", sa.BigInteger),
+    sa.Column("file_count", sa.Integer),
+    sa.Column("seconds", sa.Double),
+    sa.Column("ended_at", TIME, nullable=False),
 )

@@ -28,6 +28,8 @@ def by_segment(
     from dq_assets.metrics.percentiles import sorted_quantiles
 
     named = {str(place): metric for place, metric in enumerate(metrics)}
+    if engine is not engine.local:
+        return plainly(engine, rows, codes, named)
     quantiles = {name: each for name, each in named.items() if isinstance(each, Quantile)}
     cells = (rows.size or _SORTED_CELLS) * (1 + len({each.values().sql() for each in quantiles.values()}))
     quantiles = quantiles if cells <= _SORTED_CELLS else {}

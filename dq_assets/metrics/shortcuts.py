@@ -23,6 +23,7 @@ _Task = Callable[[Engine], dict[Metric, Any]]
 
 def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> dict[Metric, Any] | None:
     """None if the relation is too small to gain anything, or its size is not known."""
+    here = engine is engine.local  # Spark gains from the footers alone.
     if relation.size is not None and relation.size < LARGE:
         return None
     footers = Footers.of(engine, relation) if relation.files else None
@@ -37,6 +38,9 @@ def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> di
         }
         found = {each: answer[0] for each in same.values() if (answer := footers.answer(each))}
     left = [each for each in dict.fromkeys(same.values()) if each not in found]
+    if not here:
+        found |= plain.measure(engine, [relation], left, ())[0].get((), {})
+        return {metric: found[same[metric]] for metric in metrics}
     # A subquery may read rows that only this connection can see.
     apart = [each for each in left if footers and not any(part.find(exp.Query) for part in each.all_parts())]
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:

@@ -6,7 +6,7 @@ import dagster as dg
 
 from dq_assets.orchestration.alert_sensor import alerts_sensor
 from dq_assets.orchestration.drift_assets import drift_asset
-from dq_assets.orchestration.resources import RESOURCES
+from dq_assets.orchestration.resources import resources_of
 from dq_assets.orchestration.sensors import schedule_of, sources_sensor
 from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.orchestration.waiving import waive_job
@@ -23,5 +23,5 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
         sensors=[sources_sensor(project, assets), alerts_sensor(project, {each.key for each in assets})],
         schedules=[schedule_of(project, table) for table in project.tables.values() if table.file.schedule],
         jobs=[waive_job(project)],
-        resources=RESOURCES,
+        resources=resources_of(project),
     )

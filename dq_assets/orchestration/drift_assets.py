@@ -11,7 +11,7 @@ from dq_assets.ledger.records import Partition
 from dq_assets.orchestration import check_events, metadata, reporting
 from dq_assets.orchestration.charts import band_chart
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
-from dq_assets.orchestration.resources import RESOURCES, engine_of
+from dq_assets.orchestration.resources import engine_of, resources_of
 from dq_assets.orchestration.steps import guarded
 from dq_assets.pipeline import gate
 from dq_assets.pipeline.catalog import Table
@@ -49,7 +49,7 @@ def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.
         name="__".join(key.path),
         specs=[spec],
         check_specs=[check_events.spec(key, "drift", "Every series is within its limits.", False, partitions)],
-        required_resource_keys=set(RESOURCES),
+        required_resource_keys=set(resources_of(project)),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with guarded(context, project, table, table.name + DRIFT):

@@ -2,24 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
 
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from dq_assets.engines.duck import CONFIG, Engine, open_engine
+from dq_assets.engines.cluster import quiet_import, spark_config, started
+from dq_assets.engines.duck import CONFIG, Engine
+from dq_assets.errors import needs
 from dq_assets.ledger.records import Run
 from dq_assets.pipeline.project import Project
 
 BATCH = "dq/batch"  # A tag that is the same on all the runs of one command.
-RESOURCES = {"dq_duckdb": DuckDBResource(database=":memory:", connection_config=CONFIG)}
+
+
+@lru_cache(maxsize=1)
+def resources_of(project: Project) -> dict[str, Any]:
+    found: dict[str, Any] = {"dq_duckdb": DuckDBResource(database=":memory:", connection_config=CONFIG)}
+    if project.uses_spark:
+        with quiet_import():
+            lazy = needs("dagster_pyspark", "spark").LazyPySparkResource
+        found["dq_spark"] = lazy(spark_config=spark_config(project.folder.settings.spark))
+    return found
 
 
 @contextmanager
 def engine_of(context: dg.AssetExecutionContext | dg.OpExecutionContext, project: Project) -> Iterator[Engine]:
-    with (
-        context.resources.dq_duckdb.get_connection() as connection,
-        open_engine(project.timezone, connection) as engine,
-    ):
+    def spark() -> Any:
+        return started(lambda: context.resources.dq_spark.spark_session)
+
+    with context.resources.dq_duckdb.get_connection() as connection, project.engine(connection, spark) as engine:
         yield engine
 
 

@@ -8,13 +8,13 @@ from itertools import groupby
 
 import dagster as dg
 
-from dq_assets.engines.duck import Engine, open_engine
+from dq_assets.engines.duck import Engine
 from dq_assets.ledger.records import Run, new_id
 from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.instance import open_instance
 from dq_assets.orchestration.keys import range_of
 from dq_assets.orchestration.reporting import QUIET, catch_up, report_late
-from dq_assets.orchestration.resources import BATCH, RESOURCES
+from dq_assets.orchestration.resources import BATCH, resources_of
 from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.pipeline.alerting.sending import deliver
 from dq_assets.pipeline.alerting.troubles import tell_of_late
@@ -43,7 +43,7 @@ def run(project: Project, selection: Selection, progress: Progress, instance: dg
     ran = Ran()
     with (
         nullcontext(instance) if instance else open_instance(project) as instance,
-        open_engine(project.timezone) as engine,
+        project.engine() as engine,
     ):
         assert instance
         catch_up(project, instance)
@@ -98,7 +98,7 @@ def _run_table(
     progress(table.name, 0, len(days))
     asset = table_asset(project, table, with_today=True, on_progress=lambda done: progress(table.name, done, len(days)))
     for stretch in _stretches(days):
-        _materialize(instance, asset, stretch, ran)
+        _materialize(project, instance, asset, stretch, ran)
 
 
 def _run_drift(
@@ -107,7 +107,7 @@ def _run_drift(
     ran.drift[table.name] = list(days)
     for stretch in _stretches(days if table.partition else [None] * bool(days)):
         progress(table.name + DRIFT, 0, len(days))
-        _materialize(instance, drift_asset(project, table, with_today=True), stretch, ran)
+        _materialize(project, instance, drift_asset(project, table, with_today=True), stretch, ran)
         progress(table.name + DRIFT, len(stretch), len(days))
 
 
@@ -119,12 +119,12 @@ def _stretches(days: Sequence[date | None]) -> Iterator[list[date | None]]:
 
 
 def _materialize(
-    instance: dg.DagsterInstance, asset: dg.AssetsDefinition, days: Sequence[date | None], ran: Ran
+    project: Project, instance: dg.DagsterInstance, asset: dg.AssetsDefinition, days: Sequence[date | None], ran: Ran
 ) -> None:
     key, tags = range_of(days)
     job = dg.Definitions(
         assets=[asset],
-        resources=RESOURCES,
+        resources=resources_of(project),
         jobs=[dg.define_asset_job("dq_run", [asset])],
     ).resolve_job_def("dq_run")
     result = job.execute_in_process(

@@ -10,7 +10,7 @@ from dq_assets.checks.judging import sentence
 from dq_assets.ledger.records import Attempt, label
 from dq_assets.orchestration import check_events, reporting
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
-from dq_assets.orchestration.resources import RESOURCES, engine_of, run_of
+from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.orchestration.steps import guarded
 from dq_assets.pipeline.catalog import DRIFT_CHECK, ON_TIME_CHECK, Table, downstream
 from dq_assets.pipeline.following.due import DRIFT
@@ -36,7 +36,10 @@ def table_asset(
             "portal": dg.MetadataValue.url(project.links.in_portal(f"tables/{table.name}")),
             **({"owner": owner} if owner else {}),
         },
-        kinds={"polars" if table.python else "duckdb", *([] if table.file.external else ["deltalake"])},
+        kinds={
+            "polars" if table.python and table.engine == "duckdb" else table.engine,
+            *([] if table.file.external else ["deltalake"]),
+        },
         partitions_def=partitions,
         skippable=True,  # Or Dagster would record a materialization for a day that was withheld.
     )
@@ -45,7 +48,7 @@ def table_asset(
         name="__".join(key.path),
         specs=[spec],
         check_specs=[check_events.spec(key, *each, partitions) for each in _checks(table)],
-        required_resource_keys=set(RESOURCES),
+        required_resource_keys=set(resources_of(project)),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with guarded(context, project, table, table.name) as lease:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dq_assets.errors import DqError
 from dq_assets.orchestration import runner
-from dq_assets.orchestration.resources import RESOURCES, engine_of, run_of
+from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.pipeline.overruling import waive
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.selection import after_mending, one_partition
@@ -23,7 +23,7 @@ class WaiveConfig(dg.Config):
 
 
 def waive_job(project: Project) -> dg.JobDefinition:
-    @dg.op(name="dq_waive_partition", required_resource_keys=set(RESOURCES))
+    @dg.op(name="dq_waive_partition", required_resource_keys=set(resources_of(project)))
     def step(context: dg.OpExecutionContext, config: WaiveConfig) -> None:
         try:
             table = project.table(config.table)

@@ -135,7 +135,7 @@ class Batch:
     def _gate(self, day: Day) -> None:
         clearance = self.inputs.clearances[day]
         self._note(day, inputs=clearance.versions, signature=self.origin and self.origin.signature(day))
-        if self.origin and not self.origin.located(day).files:
+        if self.origin and not self.origin.is_there(day):
             if self.table.is_closed(day) and not self._had_rows(day):
                 self._end(day, "closed", _CLOSED)
             else:
@@ -176,7 +176,17 @@ class Batch:
         attempt, before = self.attempts[day], self.staged[day]
         if parted := quarantine.part(before.relation, self.findings[day]):
             bad = self.engine.write(parted.bad, self.project.lake.quarantine(self.table.name, attempt.id))
-            self._staged(day, staging.keep_only(self.engine, self.table, before, parted.good, self.wanted))
+            self._staged(
+                day,
+                staging.keep_only(
+                    self.engine,
+                    self.table,
+                    before,
+                    parted.good,
+                    self.wanted,
+                    self.project.lake.staging(self.table.name, attempt.id),
+                ),
+            )
             moved = {each.result.name for each in self.findings[day] if each.fault}
             results = (
                 quarantine.pointing_at(bad.relation, each) if each.name in moved else each for each in attempt.results

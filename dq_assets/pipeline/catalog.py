@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -26,8 +26,20 @@ from dq_assets.sql import user_sql
 
 BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share")
 DRIFT_CHECK, ON_TIME_CHECK = "drift", "on_time"
+_SECRETS: Any = {"url", "storage_options"}  # A new password is no reason to run anything again.
 # The keys that cannot change a verdict. The checks count as they were parsed.
-_NO_VERDICT = {"description", "owner", "drift", "checks", "sensitive", "freshness", "schedule", "alerts", "subscribers"}
+_NO_VERDICT = {
+    "description",
+    "owner",
+    "drift",
+    "checks",
+    "sensitive",
+    "freshness",
+    "schedule",
+    "alerts",
+    "subscribers",
+    "engine",
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,8 @@ class Table:
     path: Path
     file: TableFile
     timezone: str  # The project's.
+    engine: str
+    storage: Mapping[str, str] = field(repr=False)  # The options for its source.
     sql: str | None
     python: UserCode | None
     checks: tuple[Check, ...]
@@ -156,7 +170,8 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     if file.sql:
         sql = read_text(path.parent / file.sql, where(raw, "sql"))
         with placed_at(path.parent / file.sql):
-            user_sql.as_duckdb(sql, day, file.dialect)
+            if (file.engine or folder.settings.engine) == "duckdb":
+                user_sql.as_duckdb(sql, day, file.dialect)
             feeding |= dict.fromkeys(
                 user_sql.tables(user_sql.query(sql, day, file.dialect)), str(path.parent / file.sql)
             )
@@ -187,7 +202,9 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
         given = settings.get(key, Input())
         demands = tuple(check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key)
         inputs[key] = Use(given.lookback, given.block_on, demands, key in feeding and not file.source, place)
-    settled = file.model_dump(exclude=_NO_VERDICT)
+    settled = file.model_dump(
+        exclude={**dict.fromkeys(_NO_VERDICT, True), **dict.fromkeys(("load", "external"), _SECRETS)}
+    )
     config = fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)
     sensitive = frozenset(each.lower() for each in file.sensitive)
     suites = {
@@ -198,8 +215,25 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     waivable = ["not_emptied", "quarantined_share", *(each.name for each in checks)]
     for waived in (name for each in file.waivers for name in each.checks if name not in waivable):
         raise DqError(f"There is no check `{waived}` to waive. {nearest(waived, waivable)}", where(raw, "waivers"))
+    storage = (
+        folder.settings.storage_options
+        if not file.source or file.source.storage_options is None
+        else file.source.storage_options
+    )
     return Table(
-        name, path, file, folder.settings.timezone, sql, python, tuple(checks[:own]), inputs, sensitive, suites, config
+        name,
+        path,
+        file,
+        folder.settings.timezone,
+        file.engine or folder.settings.engine,
+        storage,
+        sql,
+        python,
+        tuple(checks[:own]),
+        inputs,
+        sensitive,
+        suites,
+        config,
     )
 
 

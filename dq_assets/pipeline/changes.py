@@ -8,7 +8,7 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
 
 
@@ -17,7 +17,7 @@ def changed_days(project: Project, engine: Engine, table: Table, latest: Iterabl
     changed, same = [], []
     unreadable: list[date | None] = []
     with engine.tidy():
-        origin = Origin(engine, table, project.folder.root)
+        origin = origin_of(engine, table, project.folder.root)
         for attempt in latest:
             day = attempt.day
             if attempt.outcome == "blocked" or not table.covers(day):

@@ -21,7 +21,7 @@ from dq_assets.pipeline import quarantine
 from dq_assets.pipeline.audit import Audit, Finding, run_audits
 from dq_assets.pipeline.check_file import Rules, is_database, read_rules
 from dq_assets.pipeline.failed_rows import save_failed_rows
-from dq_assets.pipeline.outside import open_data
+from dq_assets.pipeline.outside import is_spark_frame, open_data
 from dq_assets.pipeline.report import Report
 from dq_assets.project.source import ReadOptions
 from dq_assets.sql import trees
@@ -30,9 +30,15 @@ from dq_assets.sql.types import Schema
 
 
 def check(
-    data: Any, checks: Any, *, failed_rows: str | Path | None = None, now: datetime | None = None, **options: Any
+    data: Any,
+    checks: Any,
+    *,
+    failed_rows: str | Path | None = None,
+    now: datetime | None = None,
+    engine: str | None = None,
+    **options: Any,
 ) -> Report:
-    """Runs checks on a path or a Polars, pandas or Arrow frame.
+    """Runs checks on a path or a Polars, pandas, Arrow or Spark frame.
 
     `checks` is a list of dicts, or a YAML file's path. `options` are the other keys of such a file, such as
     `null_values` or `sensitive`. `failed_rows` names a .csv or .parquet file to save the bad rows in.
@@ -43,24 +49,28 @@ def check(
     declared = Schema({name: type_ for columns in (*own, file.columns) for name, type_ in columns.items()})
     if is_database(data) and not file.table and all(each.query for each in rules.checks) and rules.tables:
         file = file.model_copy(update={"table": rules.tables[0]})
-    with open_engine(file.timezone) as engine:
-        typed = open_data(engine, data, file, declared, lambda schema: _as_text(rules, schema))
+    name = engine or ("spark" if is_spark_frame(data) else "duckdb")
+    if name not in ("duckdb", "spark"):
+        raise DqError(f"`{name}` is not an engine. Choose duckdb or spark.")
+    with open_engine(file.timezone) as local:
+        runner = local.named("spark" if is_spark_frame(data) else name)
+        typed = open_data(runner, data, file, declared, lambda schema: _as_text(rules, schema))
         rows = typed.relation
-        others = _Others(engine, rules, data, rows)
+        others = _Others(runner, rules, data, rows)
         subject = Subject(
             rows,
             table=others.table,
             whole=others.table,
-            frame=engine.frame,
+            frame=runner.frame,
             contract=Contract(Schema(file.columns), misfits=typed.misfits) if file.columns else None,
             sensitive=frozenset(name.lower() for name in file.sensitive),
             now=(now or datetime.now()).astimezone(UTC),
             timezone=file.timezone,
             dialect=file.dialect,
         )
-        findings = _audit(engine, subject, rules)
+        findings = _audit(runner, subject, rules)
         if failed_rows:
-            save_failed_rows(engine, findings, Path(failed_rows), data)
+            save_failed_rows(runner, findings, Path(failed_rows), data)
         return Report(tuple(_as_data(each, rows) for each in findings))
 
 

@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from dq_assets.engines.duck import open_engine
 from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.records import Partition, Run, label
 from dq_assets.pipeline.catalog import DRIFT_CHECK, Table
@@ -68,7 +67,7 @@ def decide(
     for name in (each for each in block_on if each not in table.finding_names):
         raise DqError(f"{table.name} has no check `{name}`. {nearest(name, table.finding_names)}")
     if table.file.external:
-        with open_engine(project.timezone) as engine:
+        with project.engine() as engine:
             audit_if_changed(project, engine, table, Run(job="dq gate"), day, day)
     with settled(project, table):
         partition = project.partitions(table.name, day, day, drift=bool(table.file.drift)).get(day)

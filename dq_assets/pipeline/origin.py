@@ -16,6 +16,7 @@ from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.days import day_of
 from dq_assets.sources.delta_table import delta_bytes
+from dq_assets.sources.hudi_table import hudi_bytes
 from dq_assets.sources.locate import Located, dated, locate
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import lined_up, read_parts, reading
@@ -39,7 +40,8 @@ class Origin:
     def __init__(self, engine: Engine, table: Table, root: Path, days: Sequence[date | None] = ()) -> None:
         """`days` are those that will be asked for, if known: only their rows are kept at hand."""
         assert table.file.source
-        self.engine, self.table, self.root, self.source = engine, table, root, table.file.source
+        self._copies = engine is engine.local  # Spark reads the files themselves.
+        self.engine, self.table, self.root, self.source = engine.local, table, root, table.file.source
         self.shared = bool(table.partition) and not self.source.by_day  # All days lie in the same files.
         self._keeps_dayless = bool(table.partition and table.partition.outside != "filter")
         self._days = [day for day in days if day]
@@ -58,7 +60,10 @@ class Origin:
         return self.located(day).root / dated(name, day) if name else None
 
     def has_changed(self, day: date | None) -> bool:
-        return locate(self.source.path, self.root, day).signature != self.signature(day)
+        return locate(self.source.path, self.root, day, self.table.storage).signature != self.signature(day)
+
+    def is_there(self, day: date | None) -> bool:
+        return bool(self.located(day).files)
 
     def has_rows(self, day: date | None) -> bool:
         """Whether anything has come for the day: its files, or its rows in files that days share."""
@@ -75,7 +80,8 @@ class Origin:
     def bytes(self, day: date | None, rows: int) -> int:
         """The size of the day's files; where days share files, its share by rows."""
         located = self.located(day)
-        size = delta_bytes(located.root) if located.is_delta else sum(file.stat().st_size for file in located.files)
+        measure = {"delta": delta_bytes, "hudi": hudi_bytes}.get(located.kind)
+        size = measure(located) if measure else sum(file.stat().st_size for file in located.files)
         total = sum(each.rows for each in self._contents.values()) if self.shared else 0
         return size * rows // total if total else size
 
@@ -107,7 +113,8 @@ class Origin:
     def _find(self, day: date | None) -> tuple[Located, str]:
         key = day if self.source.by_day else None
         if key not in self._located:
-            located = locate(self.source.path, self.root, key)
+            located = locate(self.source.path, self.root, key, self.table.storage)
+            self.engine.reach(located.root, self.table.storage)
             self._located[key] = located, located.signature
         return self._located[key]
 
@@ -165,7 +172,7 @@ class Origin:
         with reading(self.located(None)):
             typed = convert(self.engine, raw, wanted, self.source).relation
             rows = typed.with_columns({_DAY: (self._day_of(typed), "DATE")})
-            if len(self._days) > 1:
+            if len(self._days) > 1 and self._copies:
                 asked = ":x BETWEEN :first AND :last OR :x IS NULL"
                 span = trees.template(asked, x=trees.column(_DAY), first=min(self._days), last=max(self._days))
                 rows = self.engine.keep(rows.where(span))

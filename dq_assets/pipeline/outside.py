@@ -32,8 +32,9 @@ def open_data(
     located = locate(os.fspath(data), base)
     if not located.files:
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
+    engine.reach(located.root)
     with reading(located):
-        raw = read(engine, located, options, engine.scratch)
+        raw = read(engine.local, located, options, engine.scratch)
         if raw is None:
             raise DqError("The file is empty: it has not even a header.", located.path)
         raw = replace(
@@ -44,13 +45,17 @@ def open_data(
         return Typed(*convert_into(engine, raw, Wanted(declared), options, engine.keep))
 
 
+def is_spark_frame(data: Any) -> bool:
+    return type(data).__module__.startswith("pyspark")
+
+
 def _frame(data: Any) -> Any:
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "collect"):
         return data.collect()
     if hasattr(data, "read_all"):  # A stream can be read only once.
         return data.read_all()
-    if library not in ("polars", "pandas", "pyarrow"):
-        raise DqError(f"The data must be a path or a Polars, pandas or Arrow frame, not {type(data).__name__}.")
+    if library not in ("polars", "pandas", "pyarrow", "pyspark"):
+        raise DqError(f"The data must be a path or a Polars, pandas, Arrow or Spark frame, not {type(data).__name__}.")
     named = library == "pandas" and any(data.index.names) and not set(data.index.names) & set(data.columns)
     return data.reset_index() if named else data

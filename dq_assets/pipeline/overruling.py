@@ -1,7 +1,5 @@
 """What a person can do about a bad day besides mending it: waive it, or roll it back."""
 
-import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
@@ -17,11 +15,12 @@ from dq_assets.pipeline import gate
 from dq_assets.pipeline.alerting.wording import command
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.excuses import signed
-from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.path import audit_if_changed, run_table
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.publishing import publish
 from dq_assets.pipeline.settle import record, settled
+from dq_assets.places import link
 from dq_assets.results import light_of
 from dq_assets.sql import trees
 from dq_assets.sql.relation import read_parquet
@@ -51,7 +50,7 @@ def waive(
             if red.rows is not None:
                 results = tuple(replace(each, waived=signed(waiver)) if each.blocks else each for each in red.results)
                 waived = replace(red, results=results, light=light_of(results), waived=True)
-                files = sorted(Path(red.staging).glob("*.parquet")) if red.staging else []
+                files = sorted(project.lake.staging(table.name, red.id).glob("*.parquet")) if red.staging else []
                 if len(files) != red.files and not table.file.external:
                     raise DqError(
                         f"The withheld files are gone from staging. Run `{command('run', table, day)}` again."
@@ -108,7 +107,7 @@ def roll_back(project: Project, engine: Engine, table: Table, day: date | None, 
         if not partition or not (earlier := _previous(project, table, partition)):
             raise DqError(f"{name} has no earlier published version to return to.")
         old = snapshot if earlier == partition.published else project.lake.snapshot(table.name, earlier.version)
-        files = list(map(Path, old.files.get(day, ())))
+        files = list(map(project.lake.file, old.files.get(day, ())))
         if not files or not all(each.exists() for each in files):
             raise DqError(f"The files of the earlier version of {name} have been removed from the lake.")
         if changed := _retyped(old.schema, snapshot.schema):
@@ -119,7 +118,7 @@ def roll_back(project: Project, engine: Engine, table: Table, day: date | None, 
         if clearance.blockers:
             raise DqError(f"{clearance.blockers[0]}. Mend that first: {name} would still be blocked by it.")
         # With the source as it is now, so that nothing loads the day again until that changes.
-        origin = Origin(engine, table, project.folder.root) if table.file.source else None
+        origin = origin_of(engine, table, project.folder.root) if table.file.source else None
         [attempt] = project.attempts.with_results([earlier])
         attempt = replace(
             attempt,
@@ -186,7 +185,7 @@ def _publish_again(
     else:
         lake, rows, results = project.lake, {}, attempt.results
         for place, file in enumerate(files):
-            target = _linked(file, lake.staging(table.name, attempt.id) / f"part-{place}.parquet")
+            target = link(file, lake.staging(table.name, attempt.id) / f"part-{place}.parquet")
             [(rows[str(target)],)] = engine.rows(
                 trees.select([exp.Count(this=exp.Star())], read_parquet([str(target)]))
             )
@@ -194,7 +193,7 @@ def _publish_again(
                 replace(each, query=each.query and each.query.replace(str(file), str(target))) for each in results
             )
         for file in lake.quarantine(table.name, old.id).glob("*.parquet"):
-            _linked(file, lake.quarantine(table.name, attempt.id) / file.name)
+            link(file, lake.quarantine(table.name, attempt.id) / file.name)
         if sum(rows.values()) != old.rows:
             raise DqError(
                 f"The files no longer hold the rows that were checked. Run `{command('run', table, old.day)}`."
@@ -204,12 +203,3 @@ def _publish_again(
         )
     record(project, table, done)
     return done[0]
-
-
-def _linked(file: Path, target: Path) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        os.link(file, target)
-    except OSError:  # Some file systems have no hard links.
-        shutil.copyfile(file, target)
-    return target

@@ -12,7 +12,7 @@ from dq_assets.pipeline.batch import Batch
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.changes import changed_days
 from dq_assets.pipeline.inputs import span
-from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import record, settled
 
@@ -35,6 +35,7 @@ def run_table(
             project, engine, project.tables[name], run, *(() if name in table.read_whole else span(table, name, days))
         )
     ended: list[Attempt] = []
+    engine = engine.named(table.engine)
     with engine.tidy():
         for done in _batches(project, engine, table, sorted(days, key=str), run, lease, table.file.retries):
             ended += done
@@ -49,7 +50,7 @@ def _batches(
     project.attempts.start(pending)
     origin = None
     while pending:
-        origin = origin or (Origin(engine, table, project.folder.root, days) if table.file.source else None)
+        origin = origin or (origin_of(engine, table, project.folder.root, days) if table.file.source else None)
         done = Batch(project, engine, table, origin, pending[:_BATCH_DAYS]).run(will_retry=retries > 0)
         if not done:  # Another run got in first, so the source must be looked at anew.
             origin = None

@@ -1,12 +1,16 @@
 """An open project: its tables, its lake and its ledger."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from dq_assets.engines.cluster import Cluster, session_of
 from dq_assets.errors import DqError, nearest
 from dq_assets.lake.delta import Lake
 from dq_assets.ledger.alerts import AlertLedger
@@ -15,19 +19,37 @@ from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
 from dq_assets.ledger.records import Partition
 from dq_assets.pipeline.catalog import DRIFT_CHECK, Table, load_tables
+from dq_assets.places import is_remote
 from dq_assets.project.alerting import Links
 from dq_assets.project.folder import find_folder
+
+if TYPE_CHECKING:
+    from dq_assets.engines.duck import Engine
 
 
 class Project:
     def __init__(self, path: str | Path | None = None) -> None:
         self.folder = find_folder(path)
         self.tables = load_tables(self.folder)
-        self.lake = Lake(self.folder.lake)
+        self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
 
     @property
     def timezone(self) -> str:
         return self.folder.settings.timezone
+
+    def engine(
+        self, connection: Any = None, spark: Callable[[], Any] | None = None
+    ) -> "AbstractContextManager[Engine]":
+        """DuckDB, whose `named` gives a table's own engine. `spark` gives the session, when it is first needed."""
+        from dq_assets.engines.duck import open_engine
+
+        settings = self.folder.settings
+        cluster = Cluster(spark or partial(session_of, settings.spark), self.lake.root / "_scratch")
+        return open_engine(self.timezone, connection, settings.storage_options, cluster)
+
+    @cached_property
+    def uses_spark(self) -> bool:
+        return any(each.engine == "spark" for each in self.tables.values())
 
     @property
     def links(self) -> Links:
@@ -36,7 +58,9 @@ class Project:
     @cached_property
     def database(self) -> Database:
         url = self.folder.settings.ledger or sa.URL.create("sqlite", database=".dq/ledger.db")
-        return Database(url, self.folder.root, self.lake.root / "_locks")
+        return Database(
+            url, self.folder.root, (self.folder.state if is_remote(self.lake.root) else self.lake.root) / "_locks"
+        )
 
     @cached_property
     def attempts(self) -> Attempts:

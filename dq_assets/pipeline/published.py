@@ -10,6 +10,7 @@ from dq_assets.ledger.records import Partition
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.changes import changed_days
 from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
 from dq_assets.sources.conversion import Wanted, convert
@@ -28,7 +29,7 @@ class Published:
         with settled(project, table) as self._snapshot:
             span = (first, last) if table.partition else (None, None)
             self.partitions = project.partitions(table.name, *span)
-        self._origin = Origin(engine, table, project.folder.root) if table.file.external else None
+        self._origin = origin_of(engine, table, project.folder.root) if table.file.external else None
         self._read: set[date | None] = set()
 
     def readable(self) -> list[date | None]:

@@ -76,5 +76,5 @@ def _rewritten(
     for day in others:
         folder = project.lake.staging(table.name, attempts[0].id) / "older" / str(day)
         written = engine.write(Relation.of(before.relation([day]).select(*columns), new_schema), folder, attempts[0].id)
-        parts.append(Part(day, before.attempt(day), dict.fromkeys(written.relation.files, written.rows)))
+        parts.append(Part(day, before.attempt(day), written.files))
     return parts

@@ -32,8 +32,10 @@ def part(rows: Relation, findings: Sequence[Finding]) -> Parted | None:
     faults = {name: exp.true() if fault.condition is None else fault.condition for name, fault in own.items()}
     if not faults:
         return None
-    names = [trees.template("CASE WHEN :bad THEN :name END", bad=bad, name=name) for name, bad in faults.items()]
-    failed = trees.template("LIST_FILTER(:names, name -> name IS NOT NULL)", names=exp.Array(expressions=names))
+    names = [
+        trees.template("CASE WHEN :bad THEN [:name] ELSE [] END", bad=bad, name=name) for name, bad in faults.items()
+    ]
+    failed = trees.template("FLATTEN(:names)", names=exp.Array(expressions=names))
     any_bad = trees.template("COALESCE(:bad, FALSE)", bad=trees.any_of(faults.values()))
     marked = rows.select(*map(trees.column, rows.schema), trees.named(failed, FAILED_CHECKS), where=any_bad)
     return Parted(

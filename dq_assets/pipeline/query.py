@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dq_assets.engines.duck import Engine, open_engine
+from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.records import Run
 from dq_assets.pipeline.catalog import Table
@@ -23,7 +23,7 @@ from dq_assets.sql.types import Schema
 
 def query(project: Project, text: str, limit: int | None = None) -> tuple[list[str], list[dict[str, Any]]]:
     """The columns and the rows."""
-    with open_engine(project.timezone) as engine:
+    with project.engine() as engine:
         readers: dict[str, Callable[[], Relation]] = {}
         for name, table in project.tables.items():
             readers[name] = partial(_published, project, engine, table)

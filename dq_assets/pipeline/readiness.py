@@ -14,9 +14,11 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.changes import changed_days
 from dq_assets.pipeline.due import worth_another_try
 from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.path import refuse_blocked
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.status import Board
+from dq_assets.places import is_remote
 from dq_assets.project.timing import last_tick
 
 Day = date | None
@@ -38,7 +40,7 @@ def readiness(project: Project, engine: Engine, board: Board, table: Table, seen
     found = Readiness(wanted)
     if table.file.source:
         with engine.tidy():
-            origin = Origin(engine, table, project.folder.root)
+            origin = origin_of(engine, table, project.folder.root)
             found = _of_source(
                 project, engine, origin, wanted, [each.latest for day, each in known.items() if day not in wanted], seen
             )
@@ -90,7 +92,7 @@ def _of_source(
         if each.signature != origin.signature(each.day) or (table.file.external and each.config != table.config)
     ]
     for day, first in [*((day, True) for day in wanted), *((each.day, False) for each in differing)]:
-        if origin.located(day).files and not _is_whole(project, origin, day, first, seen):
+        if origin.is_there(day) and not _is_whole(project, origin, day, first, seen):
             found.arriving[day] = origin.signature(day)
     # Rows are read only from files that have come to rest.
     found.ready = changed_days(project, engine, table, [each for each in differing if each.day not in found.arriving])
@@ -105,15 +107,20 @@ def _of_source(
 
 def _is_whole(project: Project, origin: Origin, day: Day, first: bool, seen: Collection[str]) -> bool:
     located, marker = origin.located(day), origin.ready_file(day)
+    if origin.source.url:  # Rows can come in many transactions, so they must be the same at two looks.
+        return not origin.has_rows(day) or origin.signature(day) in seen
     try:
         stats = [file.stat() for file in located.files]
-        written, touched = max(each.st_mtime for each in stats), max(each.st_ctime for each in stats)
+        written, touched = (
+            max(each.st_mtime for each in stats),
+            max(each.st_mtime if is_remote(located.root) else each.st_ctime for each in stats),
+        )
         # A marker that is older than the files is an earlier delivery's, but a correction often comes without one.
         if marker and ((marked := marker.stat().st_mtime >= written) or first):
             return marked
     except FileNotFoundError:
         return False
-    if located.is_delta:  # A commit is whole.
+    if located.kind != "files":  # A commit is whole.
         return True
     settle = origin.table.file.freshness.settle
     rest = time.time() - (project.folder.settings.sensors.settle if settle is None else settle).total_seconds()

@@ -17,7 +17,6 @@ from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted, convert, convert_into
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import reading
-from dq_assets.sql import user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import TEXT
 
@@ -61,34 +60,32 @@ def build(
             ) from None
 
 
-def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, wanted: Wanted) -> Staged:
+def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, wanted: Wanted, folder: Path) -> Staged:
     """Writes staging again with these rows. A column may fit its type once the bad rows are gone."""
     raw = Raw(good, untyped=frozenset(name for name in staged.misfits if good.schema[name] == TEXT))
-    kept = _write(
-        engine, raw, wanted, table.file.source or ReadOptions(), Path(next(iter(staged.files))).parent, "kept"
-    )
+    kept = _write(engine, raw, wanted, table.file.source or ReadOptions(), folder, "kept")
     for file in staged.files:
-        Path(file).unlink()
+        (folder / Path(file).name).unlink()
     return kept
 
 
 def _by_sql(engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation]) -> Relation:
     for name, rows in inputs.items():
         engine.bind(name, rows)
-    return engine.from_sql(user_sql.as_duckdb(table.sql or "", day, table.file.dialect))
+    return engine.from_user_sql(table.sql or "", day, table.file.dialect)
 
 
 def _by_python(engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation]) -> Relation:
-    import polars as pl
-
     assert table.python
-    frames = {name: engine.frame(rows.select()).lazy() for name, rows in inputs.items()}
+    frames = {name: engine.lazy(rows) for name, rows in inputs.items()}
     with table.python.loaded() as function:
         frame = function(frames, day)
-        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    if not isinstance(frame, pl.DataFrame) or not frame.columns:
+        frame = frame.collect() if type(frame).__name__ == "LazyFrame" else frame
+    library, wanted = type(frame).__module__.partition(".")[0], "pyspark" if table.engine == "spark" else "polars"
+    if library not in (wanted, "polars") or not getattr(frame, "columns", None):
+        name = "Spark" if wanted == "pyspark" else "Polars"
         raise DqError(
-            f"`{table.python.name}` must return a Polars frame with columns, not {type(frame).__name__}.",
+            f"`{table.python.name}` must return a {name} frame with columns, not {type(frame).__name__}.",
             table.python.path,
         )
     return engine.from_frame(frame)
@@ -99,6 +96,4 @@ def _write(engine: Engine, raw: Raw, wanted: Wanted, options: ReadOptions, folde
         if reserved in raw.relation.schema:
             raise DqError(f"The column name `{reserved}` is reserved. Rename the column.")
     written, misfits = convert_into(engine, raw, wanted, options, lambda rows: engine.write(rows, folder, name))
-    return Staged(
-        written.relation, written.rows, written.bytes, dict.fromkeys(written.relation.files, written.rows), misfits
-    )
+    return Staged(written.relation, written.rows, written.bytes, written.files, misfits)

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterator
 
+import sqlglot
 from sqlglot import exp
 
 from dq_assets.alerts.delivery import is_valid
 from dq_assets.checks.parsing import sql_of
 from dq_assets.drift.detectors import detector_of
-from dq_assets.engines.duck import Engine, open_engine
-from dq_assets.errors import DqError, QueryError, nearest, placed_at
+from dq_assets.engines.cluster import quiet_import
+from dq_assets.engines.duck import Engine
+from dq_assets.engines.spark_sql import to_spark
+from dq_assets.errors import DqError, QueryError, nearest, needs, placed_at
 from dq_assets.pipeline.alerting.sending import all_routes
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
@@ -22,18 +25,42 @@ def validate(project: Project) -> list[str]:
     """Raises for what will fail; returns warnings of what may be a mistake."""
     warnings: list[str] = []
     schemas: dict[str, Schema] = {}
-    with open_engine(project.timezone) as engine:
+    with project.engine() as engine:
         for table in project.tables.values():
             # A contract may leave columns out, and then only published data shows them.
             published = project.lake.snapshot(table.name).schema
             built = _bind_sql(engine, table, schemas)
             if known := built or (published and published.merged(Schema(table.file.columns))):
                 schemas[table.name] = known
+            if table.engine == "spark":
+                _translate(table)
             if table.file.drift:
                 with placed_at(table.path):
                     detector_of(table.file.drift, table.path.parent)
             warnings += _doubts(table, schemas.get(table.name) or Schema(table.file.columns))
     return [*warnings, *_of_routes(project)]
+
+
+def _translate(table: Table) -> None:
+    """Raises for SQL that Spark would not take."""
+    with quiet_import():
+        functions = {name.upper() for name in dir(needs("pyspark.sql.functions", "spark"))} | {
+            "DOUBLE",
+            "STRING",
+            "NVL2",
+            "TIMESTAMPADD",
+        }
+    day, dialect = user_sql.ANY_DAY, table.file.dialect
+    pieces = [tree for each in (*table.checks, *table.demands) for tree in sql_of(each, day, dialect)]
+    for tree in (
+        [*pieces, *([user_sql.query(table.sql, day, dialect)] if table.sql else [])] if dialect != "spark" else ()
+    ):
+        with placed_at(table.path):
+            for call in sqlglot.parse_one(to_spark(tree), read="spark").find_all(exp.Anonymous):
+                if call.name.upper() not in functions:
+                    raise DqError(
+                        f"Spark has no function `{call.name.lower()}`. Write it another way, or set `dialect: spark`."
+                    )
 
 
 def _of_routes(project: Project) -> Iterator[str]:
@@ -52,7 +79,11 @@ def _of_routes(project: Project) -> Iterator[str]:
 def _bind_sql(engine: Engine, table: Table, schemas: dict[str, Schema]) -> Schema | None:
     """The columns that the table's SQL returns, if those of all its inputs are known."""
     feeding = [name for name, use in table.inputs.items() if use.feeds]
-    if not table.sql or not all(name in schemas for name in feeding):
+    if (
+        not table.sql
+        or (table.engine, table.file.dialect) == ("spark", "spark")
+        or not all(name in schemas for name in feeding)
+    ):
         return None
     try:
         for name in feeding:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
-from dq_assets.engines.duck import Engine, open_engine
+from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import now
@@ -25,6 +25,7 @@ Busy = Mapping[str, Sequence[Day]]  # The days that are being run, by asset.
 
 _RECENT_DAYS = 3  # Their files are looked at every time. Older days' are looked at table by table, in turn.
 _TURN_SECONDS, _MOST_SECONDS = 0.5, 30
+_DATABASE_SECONDS = 60
 _DAYS_A_RUN = 100
 _STARTS = 3  # Of runs that die without a verdict, before someone is told.
 _AFTER_CRASH = 3600  # Seconds until the next try.
@@ -52,8 +53,14 @@ def look(project: Project, memory: dict[str, Seen], busy: Busy) -> Look:
     marks = read_marks(project.database)
     states = {name: _state(project, table, marks) for name, table in project.tables.items()}
     changed = [name for name, state in states.items() if memory.setdefault(name, Seen()).quiet != state]
-    in_turn = sorted(states.keys() - set(changed), key=lambda name: memory[name].at)
-    with open_engine(project.timezone) as engine:
+    # Looking at a database makes it add up checksums.
+    resting = {
+        name
+        for name, table in project.tables.items()
+        if table.file.source and table.file.source.url and time.time() - memory[name].at < _DATABASE_SECONDS
+    }
+    in_turn = sorted(states.keys() - set(changed) - resting, key=lambda name: memory[name].at)
+    with project.engine() as engine:
         watcher = _Watcher(project, engine, busy)
         for names, seconds in ((changed, _MOST_SECONDS), (in_turn, _TURN_SECONDS)):
             began = time.monotonic()
@@ -71,10 +78,10 @@ def look(project: Project, memory: dict[str, Seen], busy: Busy) -> Look:
 
 def _state(project: Project, table: Table, marks: Mapping[str, str]) -> str:
     signatures, source, today = [], table.file.source, table.today()
-    if source:
+    if source and source.path:
         for day in [today - timedelta(back + 1) for back in range(_RECENT_DAYS)] if source.by_day else [None]:
             with suppress(DqError, OSError):
-                signatures.append(locate(source.path, project.folder.root, day).signature)
+                signatures.append(locate(source.path, project.folder.root, day, table.storage).signature)
     ledger = [marks.get(name) for name in (table.name, *table.inputs)]
     minute = table.file.schedule and now().strftime("%H:%M")
     return fingerprint(table.config, table.file.drift, today, last_due(table), minute, signatures, ledger)[:12]

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from dq_assets.engines.duck import open_engine
 from dq_assets.pipeline import consumers
 from dq_assets.pipeline.alerting.sending import listed
 from dq_assets.pipeline.catalog import Table
@@ -134,7 +133,7 @@ def series(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Any:
     """One day of the statistics table, breaches first. Default: the last day."""
-    with open_engine(portal.project.timezone) as engine:
+    with portal.project.engine() as engine:
         statistics = Statistics(portal.project, engine, table.name)
         return plain(
             statistics.worst(
@@ -151,7 +150,7 @@ def series(
 @router.get("/tables/{table}/series/{id_}")
 def course(portal: Open, table: Named, id_: int, first: First = None, last: Last = None) -> Any:
     """One series day by day. Default: its last 90 days."""
-    with open_engine(portal.project.timezone) as engine:
+    with portal.project.engine() as engine:
         statistics = Statistics(portal.project, engine, table.name)
         last = last or max(statistics.days, default=date.today())
         return plain(statistics.courses([id_], first or max(last, date(1900, 1, 1)) - timedelta(90), last)[id_])

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from dq_assets.engines.duck import open_engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.drift_records import Incident
 from dq_assets.ledger.records import Attempt, Run
@@ -61,7 +60,7 @@ class Portal:
             raise NotFound(str(error)) from None
 
     def waive(self, table: Table, day: date | None, reason: str, by: str, attempt: str | None) -> Attempt:
-        with open_engine(self.project.timezone) as engine:
+        with self.project.engine() as engine:
             run = Run(job="dq_waive", user=by.strip() or "portal")
             return waive(self.project, engine, table, one_partition(table, day), reason, run, attempt)
 

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 from dq_assets.errors import DqError
+from dq_assets.places import place
 from dq_assets.project.alerting import Alerts, Links
-from dq_assets.project.model import Lowered, Model, Zone, parse
+from dq_assets.project.model import EngineName, Model, Zone, parse
 from dq_assets.project.timing import Sensors
 from dq_assets.project.yaml_file import Entries, read_yaml
 
@@ -21,8 +22,10 @@ _ENGINE_SCHEMAS = ("temp", "system", "memory", "information_schema", "pg_catalog
 
 class Settings(Model):
     timezone: Zone = Field("UTC", description="Where days begin and end.")
-    engine: Annotated[Literal["duckdb"], Lowered] = Field("duckdb", description="What runs the queries.")
-    lake: str = Field(".dq/lake", description="The folder of the published Delta tables.")
+    engine: EngineName = Field("duckdb", description="What runs the queries. A table can name another.")
+    spark: dict[str, str] = Field({}, repr=False, description="Spark's own settings, such as `spark.master`.")
+    lake: str = Field(".dq/lake", description="The folder or URL of the published Delta tables.")
+    storage_options: dict[str, str] = Field({}, repr=False, description="For object stores, as `deltalake` takes them.")
     ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
     alerts: Alerts = Field(default_factory=Alerts, description="Who is told.")
     links: Links = Field(default_factory=Links, description="The addresses that alerts and pages link to.")
@@ -44,7 +47,7 @@ class Folder:
 
     @property
     def lake(self) -> Path:
-        return self.root / Path(self.settings.lake).expanduser()
+        return place(self.settings.lake, self.root, self.settings.storage_options)
 
     def yaml_files(self) -> list[Path]:
         tables = self.root / "tables"
@@ -86,8 +89,6 @@ def find_folder(given: str | Path | None = None) -> Folder:
             raise DqError(f"DQ_ENV is `{environment}`, but there is no {overlay}. Add it, or unset DQ_ENV.")
         raw = _overlaid(raw, read_yaml(overlay))
     settings = parse(Settings, raw, root / "dq.yaml")
-    if "://" in settings.lake:
-        raise DqError("`lake` must be a folder; object stores are not supported.", raw.places["lake"])
     return Folder(root, settings)
 
 

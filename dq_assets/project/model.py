@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import time, timedelta
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -133,3 +133,4 @@ Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_duratio
 Clock = Annotated[time, BeforeValidator(_clock), WithJsonSchema({"type": "string"})]
 Zone = Annotated[str, AfterValidator(_zone)]
 Lowered = BeforeValidator(lowered)
+EngineName = Annotated[Literal["duckdb", "spark"], Lowered]

@@ -1,13 +1,13 @@
 """Where outside data lies and how it is written: the keys of `load:` and `external:`."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from dq_assets.project.model import Lowered, Model, Names
 
-Format = Literal["csv", "json", "parquet", "excel", "duckdb", "delta"]
+Format = Literal["csv", "json", "parquet", "excel", "duckdb", "delta", "hudi"]
 
 
 class ReadOptions(Model):
@@ -24,7 +24,7 @@ class ReadOptions(Model):
         None, ge=0, description="CSV and Excel: last rows that are not data, such as totals."
     )
     sheet: str | None = Field(None, description="Excel. Default: the only sheet that holds anything.")
-    table: str | None = Field(None, description="A DuckDB file's table or view. Default: the only one.")
+    table: str | None = Field(None, description="A database's table or view. Default: a DuckDB file's only one.")
     date_format: str | None = Field(
         None, description="A strptime pattern, such as `%d/%m/%Y`; or `excel` for day numbers."
     )
@@ -58,7 +58,20 @@ class ReadOptions(Model):
 
 
 class Source(ReadOptions):
-    path: str = Field(description="A file, folder or glob. `{date}` or `{date:%Y%m%d}` stands for the day.")
+    path: str = Field("", description="A file, folder, glob or URL. `{date}` or `{date:%Y%m%d}` stands for the day.")
+    url: str | None = Field(None, repr=False, description="Or a database's SQLAlchemy URL, with `table` or `query`.")
+    query: str | None = Field(None, description="A SELECT in the database's own dialect.")
+    storage_options: dict[str, str] | None = Field(None, repr=False, description="Default: the project's.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("A source needs `path`, or else `url`")
+        if bool(self.url) != bool(self.query or (self.url and self.table)) or (self.query and self.table):
+            raise ValueError("`url` needs one of `table` and `query`, and `query` needs `url`")
+        if self.query and "{{" in self.query:
+            raise ValueError("A source's `query` takes no `{{ date }}`: its rows are filtered by the partition column")
+        return self
 
     @property
     def by_day(self) -> bool:

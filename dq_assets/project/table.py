@@ -9,7 +9,7 @@ from sqlglot import Dialect
 from dq_assets.project.alerting import Routes, Subscriber
 from dq_assets.project.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
 from dq_assets.project.drift import Drift
-from dq_assets.project.model import Count, Duration, Lowered, Model, Names, Share, Zone, listed, parse
+from dq_assets.project.model import Count, Duration, EngineName, Lowered, Model, Names, Share, Zone, listed, parse
 from dq_assets.project.source import Source
 from dq_assets.project.timing import Cron, Freshness
 from dq_assets.project.waiver import DeclaredWaiver
@@ -98,6 +98,7 @@ class TableFile(Audited):
     external: Source | None = Field(None, description="Check someone else's data where it lies.")
     sql: str | None = Field(None, description="Build with the query in this `.sql` file.")
     python: str | None = Field(None, description="Build with this `file.py:function`.")
+    engine: EngineName | None = Field(None, description="Default: the project's.")
     partition: Partitioning | None = Field(None, description="Makes the table daily.")
     inputs: dict[str, Input | None] = Field({}, description="Settings for each input, by its name; or a list of names.")
     drift: Drift | None = Field(None, description="Follow the table's columns over time.")
@@ -126,8 +127,8 @@ class TableFile(Audited):
             raise ValueError("A table needs exactly one of `load`, `external`, `sql` and `python`.")
         if self.source and self.source.by_day and not self.partition:
             raise ValueError("The path holds `{date}`, so the table needs `partition: {column: …, start: …}`.")
-        if self.freshness.ready_file and not self.source:
-            raise ValueError("`ready_file` is for `load` and `external`. A built table is ready when its inputs are.")
+        if self.freshness.ready_file and not (self.source and self.source.path):
+            raise ValueError("`ready_file` is for a source that has a `path`.")
         if self.waivers and not self.partition:
             raise ValueError("`waivers` name days, so the table needs `partition:`.")
         if len({name.lower() for name in self.columns}) < len(self.columns):

@@ -21,6 +21,7 @@ def day_of(session: Session, relation: Relation, name: str, timezone: str, optio
         value, kind = _parsed(session, relation, name, options)
     if kind == "zoned":
         value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
+        value.meta["zoned"] = True  # AT TIME ZONE means the opposite on a time with no zone.
     elif kind not in (*TIMES, "blank"):
         raise DqError(
             f"`{name}` is {relation.schema[name]}, so it cannot tell a row's day. Name a date or a timestamp."

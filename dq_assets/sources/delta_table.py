@@ -1,10 +1,12 @@
 """Delta tables written by others."""
 
 from collections import defaultdict
-from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from dq_assets.errors import DqError
+from dq_assets.places import is_remote
+from dq_assets.sources.locate import Located
 from dq_assets.sql import trees
 from dq_assets.sql.delta_types import from_delta
 from dq_assets.sql.relation import Relation, parquet_as
@@ -14,12 +16,18 @@ from dq_assets.sql.types import Schema
 _HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType", "deletionVectors", "columnMapping"}
 
 
-def read_delta(path: Path) -> Relation:
+def _opened(located: Located) -> Any:
     from deltalake import DeltaTable
+
+    return DeltaTable(str(located.root), storage_options=dict(located.options) if is_remote(located.root) else None)
+
+
+def read_delta(located: Located) -> Relation:
     from deltalake.exceptions import DeltaError
 
+    path = located.root
     try:
-        table = DeltaTable(path)
+        table = _opened(located)
         features = set(table.protocol().reader_features or ())
         unsupported = features - _HARMLESS
         if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
@@ -65,7 +73,5 @@ def read_delta(path: Path) -> Relation:
     return Relation.of(trees.stacked(parts), schema)
 
 
-def delta_bytes(path: Path) -> int:
-    from deltalake import DeltaTable
-
-    return sum(DeltaTable(path).get_add_actions().column("size_bytes").to_pylist())
+def delta_bytes(located: Located) -> int:
+    return sum(_opened(located).get_add_actions().column("size_bytes").to_pylist())

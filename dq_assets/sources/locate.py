@@ -3,11 +3,14 @@
 import glob
 import hashlib
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from dq_assets.errors import DqError
+from dq_assets import places
 from dq_assets.project.source import Format
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
@@ -25,13 +28,16 @@ class Located:
     path: str  # As it was asked for, with the day filled in.
     root: Path  # Hive's `key=value` folders count only below here.
     files: tuple[Path, ...]
-    is_delta: bool = False
+    kind: Literal["files", "delta", "hudi"] = "files"  # A table format's `files` are its latest commit alone.
+    options: places.Options = field(default_factory=dict, repr=False)
 
     @property
     def signature(self) -> str:
         """Changes when a file is added, removed or written to."""
-        stats = [(file, file.stat()) for file in self.files if file.exists()]
-        listing = [(str(file.relative_to(self.root)), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+        listing = []
+        for file in self.files:
+            with suppress(FileNotFoundError):
+                listing.append((str(file.relative_to(self.root)), *places.stamp(file)))
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:32]
 
 
@@ -41,21 +47,26 @@ def dated(pattern: str, day: date | None) -> str:
     return re.sub(r"\{date(?::([^}]*))?\}", lambda match: day.strftime(match[1] or "%Y-%m-%d"), pattern)
 
 
-def locate(pattern: str, base: Path, day: date | None = None) -> Located:
-    if "://" in pattern:
-        raise DqError("Sources must be local paths; URLs and object stores are not supported.")
-    given = Path(dated(pattern, day)).expanduser()
-    path = base / given
-    if (path / "_delta_log").is_dir():
-        return Located(str(path), path, tuple(sorted((path / "_delta_log").glob("*.json"))[-1:]), is_delta=True)
+def locate(pattern: str, base: Path, day: date | None = None, options: places.Options | None = None) -> Located:
+    text = dated(pattern, day)
+    path, found = places.place(text, base, options), partial(Located, options=options or {})
+    if not format_of(path):
+        if commits := sorted((path / "_delta_log").glob("*.json")):
+            return found(str(path), path, tuple(commits[-1:]), "delta")
+        if (path / ".hoodie" / "hoodie.properties").exists():
+            commits = [
+                each for folder in (".hoodie", ".hoodie/timeline") for each in (path / folder).glob("[0-9]*commit")
+            ]
+            return found(str(path), path, tuple(sorted(commits, key=lambda each: each.name)[-1:]), "hudi")
     if path.exists():
         root, matches = (path if path.is_dir() else path.parent), [path]
     else:
-        fixed = next((index for index, part in enumerate(given.parts) if glob.has_magic(part)), len(given.parts) - 1)
-        root = base.joinpath(*given.parts[:fixed])
-        matches = [each for each in root.glob(str(Path(*given.parts[fixed:]))) if _visible(each, root)]
+        parts = text.rstrip("/").split("/")
+        fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
+        root = places.place("/".join([*parts[:fixed], ""]), base, options)
+        matches = [each for each in root.glob("/".join(parts[fixed:])) if _visible(each, root)]
     files = [file for match in matches for file in (_data_files(match) if match.is_dir() else [match])]
-    return Located(str(path), root, tuple(sorted(set(files))))
+    return found(str(path), root, tuple(sorted(set(files))))
 
 
 def format_of(file: Path) -> Format | None:

@@ -11,11 +11,13 @@ from urllib.parse import unquote
 from sqlglot import exp
 
 from dq_assets.errors import DqError, QueryError
+from dq_assets.places import local
 from dq_assets.project.source import Format, ReadOptions
 from dq_assets.sources import csv_files
 from dq_assets.sources.delta_table import read_delta
 from dq_assets.sources.duckdb_file import read_table
 from dq_assets.sources.excel_files import sheet_as_csv
+from dq_assets.sources.hudi_table import read_hudi
 from dq_assets.sources.json_files import read_json
 from dq_assets.sources.locate import Located, format_of
 from dq_assets.sources.raw import Raw
@@ -34,16 +36,20 @@ def read(session: Session, located: Located, options: ReadOptions, scratch: Path
 
 def read_parts(session: Session, located: Located, options: ReadOptions, scratch: Path) -> list[Raw]:
     """The source as groups of files that have the same columns."""
-    if located.is_delta:
-        return [Raw(read_delta(located.root))]
+    if located.kind == "delta":
+        return [Raw(read_delta(located))]
+    if located.kind == "hudi":
+        return [Raw(read_hudi(session, located, scratch))]
     groups: dict[tuple[Format, tuple[tuple[str, str], ...]], list[Path]] = defaultdict(list)
     for file in located.files:
         format_ = options.format or format_of(file)
-        if format_ is None or format_ == "delta":
+        if format_ is None or format_ in ("delta", "hudi"):
             raise DqError(
                 "The file's format is not clear from its name. Set `format` to csv, json, parquet or excel.", file
             )
-        groups[format_, () if format_ == "parquet" else _hive_keys(file, located.root)].append(file)
+        groups[format_, () if format_ == "parquet" else _hive_keys(file, located.root)].append(
+            file if format_ == "parquet" else local(file, scratch)
+        )
     parts = []
     for (format_, keys), files in groups.items():
         if format_ == "parquet":
@@ -125,9 +131,9 @@ def _by_schema(session: Session, files: Sequence[Path]) -> list[Sequence[Path]]:
     listing = trees.select(
         [trees.column("file_name"), trees.template(f"HASH({fields})")], read_parquet(map(str, files), "parquet_schema")
     )
-    groups = defaultdict(list)
+    groups, by_name = defaultdict(list), {str(each): each for each in files}
     for file, shape in sorted(session.rows(listing.group_by("1", copy=False))):
-        groups[shape].append(Path(file))
+        groups[shape].append(by_name[file])
     return list(groups.values())
 
 

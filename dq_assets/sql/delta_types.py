@@ -42,6 +42,17 @@ def from_delta(text: str) -> Schema:
     )
 
 
+def from_spark(text: str) -> Schema:
+    """Spark writes its schemas as Delta does, with a few more types."""
+    fields = json.loads(text)["fields"]
+    try:
+        return Schema(
+            (each["name"], BLANK if each["type"] == "void" else types.canonical(_ours(each["type"]))) for each in fields
+        )
+    except ValueError as error:
+        raise DqError(f"{error} Cast the column to another type.") from None
+
+
 def _field(name: str, type_: exp.DataType, metadata: dict[str, str]) -> dict[str, Any]:
     return {"name": name, "type": _delta(type_), "nullable": True, "metadata": metadata}
 

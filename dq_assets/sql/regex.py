@@ -63,3 +63,11 @@ def for_rust(pattern: str) -> str | None:
         return f"[{'^' * letter.isupper()}{_ASCII[letter.lower()]}]" if letter.lower() in _ASCII else match[0]
 
     return _ESCAPE.sub(ascii_only, pattern)
+
+
+def for_java(pattern: str) -> str:
+    """The same pattern for Java's engine, whose `$` matches before a last newline and whose `\\s` and `.` differ."""
+    multiline = re.search(r"\(\?[is]*m", pattern)
+    pieces = (r"\z" if piece == "$" and not multiline else piece for piece in _PIECE.findall(pattern))
+    spaces = {r"\s": f"[{_ASCII['s']}]", r"\S": f"[^{_ASCII['s']}]"}
+    return "(?du)" + _ESCAPE.sub(lambda match: spaces.get(match[0], match[0]), "".join(pieces))

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,17 +13,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from dq_assets_tests.shop import PATIENCE, wait_until
+
 HOST = "127.0.0.1"
-PATIENCE = 240  # Seconds. Only a failing test waits this long.
 PAGE_PATIENCE = 60
-
-
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"Waited {PATIENCE} s for {what}."
-        time.sleep(0.5)
-    return found
 
 
 def _processes():

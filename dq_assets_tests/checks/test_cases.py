@@ -13,6 +13,7 @@ from dq_assets_tests.checks.running import outcome, run
 from dq_assets_tests.shop import dq
 
 NAN = float("nan")
+pytestmark = pytest.mark.usefixtures("on_both_engines")
 
 
 @pytest.mark.parametrize(

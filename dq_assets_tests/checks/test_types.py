@@ -12,6 +12,8 @@ from dq_assets_tests.shop import DAILY, LOADED, result
 
 FOUR = [1, 2, 3, 10, None]
 
+pytestmark = pytest.mark.usefixtures("on_both_engines")
+
 
 @pytest.mark.parametrize(
     ("values", "check", "expected"),

@@ -12,8 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dq_assets.orchestration.instance import dagster_home
-from dq_assets_tests.browser.conftest import wait_until
-from dq_assets_tests.shop import DAILY, jan
+from dq_assets_tests.shop import DAILY, jan, wait_until
 
 MOVED_CLOCK = """
     import datetime, pathlib, types

@@ -30,7 +30,7 @@ def tell_of_late(
             for each in waits
         )
 
-    with project.database.connect(write=True):
+    with project.database.lock(table.name), project.database.connect(write=True):
         # The board may be older than a run that has just ended.
         still = overdue(table, project.attempts.partitions(table.name))
         late, desk = (
@@ -54,7 +54,7 @@ def tell_of_late(
 def announce_crash(project: Project, table: Table, asset: str, days: Sequence[date | None], message: str) -> None:
     """`asset` is the table's name, or its drift asset's."""
     title, next_ = f"{asset} crashed{span(days)}", command("run", table, days[0])
-    with project.database.connect(write=True):
+    with project.database.lock("alerts"), project.database.connect(write=True):
         desk_of(project, asset).trouble(
             "crashed",
             ["crashed"],
@@ -68,7 +68,7 @@ def announce_check(
 ) -> None:
     """An evaluation of a check on an asset that is not the project's. `failure` is None if it passed."""
     name, day = "/".join(asset)[:255], partition or ""
-    with project.database.connect(write=True):
+    with project.database.lock("alerts"), project.database.connect(write=True):
         desk = desk_of(project, name)
         if failure:
             kind, message = failure

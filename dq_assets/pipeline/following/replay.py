@@ -19,9 +19,9 @@ from dq_assets.pipeline.following import plan, statistics
 from dq_assets.pipeline.following.measuring import Measurer
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.profile import Profile
-from dq_assets.pipeline.outside import open_data
+from dq_assets.pipeline.outside import is_spark_frame, open_data
 from dq_assets.project.drift import Drift
-from dq_assets.project.model import Names, Zone, parse
+from dq_assets.project.model import EngineName, Names, Zone, parse
 from dq_assets.project.source import ReadOptions
 from dq_assets.project.table import ColumnTypes, days_between
 from dq_assets.results import plain
@@ -35,6 +35,7 @@ _LONGEST_GAP = 366  # Days. Rows further than this from the rest have a wrong da
 class ReplayOptions(Drift, ReadOptions):
     date_column: str
     timezone: Zone = "UTC"
+    engine: EngineName = "duckdb"
     columns: ColumnTypes = {}  # noqa: RUF012
     sensitive: Names = ()
 
@@ -54,7 +55,7 @@ class DriftReport:
 
 
 def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: Any) -> DriftReport:
-    """Judges each day of a path or a Polars, pandas or Arrow frame from the days before it.
+    """Judges each day of a path or a Polars, pandas, Arrow or Spark frame from the days before it.
 
     `options` are the other keys of `drift:`, such as `holidays`, and those that say how to read a file. `detector`
     may be a function.
@@ -64,7 +65,8 @@ def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: A
     sensitive = {name.lower() for name in drift.sensitive}
     plan.check_entries(drift, sensitive)
     detector, report = detector_of(drift, Path(), own), DriftReport()
-    with open_engine(drift.timezone) as engine:
+    with open_engine(drift.timezone) as local:
+        engine = local.named("spark" if is_spark_frame(data) else drift.engine)
         rows, sizes = dated_rows(engine, data, drift, report)
         for name in drift.named_columns():
             rows.schema.name(name)

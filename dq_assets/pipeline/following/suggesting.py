@@ -4,7 +4,6 @@ from typing import Any
 
 from dq_assets.checks.types.keys import Reference
 from dq_assets.drift.roles import SETTLED_AFTER
-from dq_assets.engines.duck import open_engine
 from dq_assets.errors import DqError
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following.plan import DATE, monitors_for
@@ -17,7 +16,7 @@ from dq_assets.sql import types
 
 def suggested_monitors(project: Project, table: Table) -> list[dict[str, Any]]:
     """Each is an entry for `monitors`, with `why`. Those marked `automatic` come with `drift:` by themselves."""
-    with open_engine(project.timezone) as engine:
+    with project.engine() as engine:
         source, profile = Published(project, engine, table), Profile()
         if not (days := [day or table.today() for day in source.readable()[-SETTLED_AFTER:]]):
             raise DqError(f"Nothing of {table.name} is published yet. Run `dq run {table.name}`.")

@@ -123,7 +123,13 @@ class _Following:
                 continue
             known, table = self.history.catalogue.series, self.table
             measurer = Measurer(
-                self.engine, self.drift, self._truth, self.profile, known, table.sensitive, table.file.dialect
+                self.engine.named(table.engine),
+                self.drift,
+                self._truth,
+                self.profile,
+                known,
+                table.sensitive,
+                table.file.dialect,
             )
             # Each day has only the columns that it was published with, so a dropped one is not taken for NULL.
             for columns, alike in groupby(run, lambda day: tuple(self._attempt(day).schema)):
@@ -148,7 +154,7 @@ class _Following:
             written = self.engine.write(
                 self.engine.from_frame(frame), self.project.lake.staging(self.name, batch), str(day)
             )
-        return Part(day, batch, dict.fromkeys(written.relation.files, written.rows))
+        return Part(day, batch, written.files)
 
 
 def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> DriftDay:

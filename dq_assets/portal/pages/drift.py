@@ -7,7 +7,6 @@ from typing import Any
 
 from dq_assets.drift import sentences
 from dq_assets.drift.series import WHOLE, Catalogue, Series
-from dq_assets.engines.duck import open_engine
 from dq_assets.pipeline.catalog import Table, downstream
 from dq_assets.pipeline.following.incidents import effect
 from dq_assets.pipeline.following.plan import renamed
@@ -33,7 +32,7 @@ def series(portal: Portal, name: str, segment: int | None = None, page: int = 1)
     }
     if not records or not table.file.drift:
         return Page("table_drift", values)
-    with open_engine(project.timezone) as engine:
+    with project.engine() as engine:
         statistics, day = Statistics(project, engine, table.name), records[-1].day
         segments = [
             {
@@ -68,7 +67,7 @@ def incident(portal: Portal, id_: int) -> Page:
     project, found = portal.project, portal.incident(id_)
     table, lead = portal.table(found.table), Series(*found.series)
     others = [each for each in dict.fromkeys(Series(*spell.series) for spell in found.spells) if each != lead]
-    with open_engine(project.timezone) as engine:
+    with project.engine() as engine:
         first, last = found.first - timedelta(45), min(found.last, found.first + timedelta(90)) + timedelta(14)
         cards = _cards(table, Statistics(project, engine, table.name), [lead, *others[:6]], first, last)
     values = {

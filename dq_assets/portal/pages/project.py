@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 
 from dq_assets.ledger.drift_records import Incident
+from dq_assets.ledger.writes import latest_writes
 from dq_assets.pipeline.insight import kpis as measures
 from dq_assets.pipeline.status import STOPPED
 from dq_assets.portal.charts import Chart, chart
@@ -40,7 +41,7 @@ def volumes(portal: Portal) -> Page:
     stages = [
         [each for name, each in summaries.items() if depth[name] == level] for level in sorted(set(depth.values()))
     ]
-    return Page("volumes", {"stages": stages, "behind": behind})
+    return Page("volumes", {"stages": stages, "writes": latest_writes(portal.project.database, 100), "behind": behind})
 
 
 def drift(portal: Portal) -> Page:

@@ -20,6 +20,9 @@ def upgrade() -> None:
         SELECT a.domain, a.table_name, a.partition_key, a.row_count, a.byte_count, a.file_count,
             a.quarantined_count, a.seconds, a.table_version, a.ended_at
         FROM partitions p JOIN attempts a ON a.id = p.published_id
+        UNION ALL
+        SELECT domain, table_name, partition_key, row_count, byte_count, file_count, 0, seconds, NULL, ended_at
+        FROM writes
     """)
     op.execute("""
         CREATE VIEW lights AS

@@ -1,0 +1,97 @@
+"""Files on a disk or in an object store. A URL becomes a `UPath`, which stands in for a `Path`."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from dq_assets.errors import DqError, needs
+
+Options = Mapping[str, str]  # As `deltalake` takes them.
+
+_LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
+_S3 = {
+    "access_key_id": "key",
+    "secret_access_key": "secret",
+    "session_token": "token",
+    "endpoint_url": "endpoint_url",
+    "endpoint": "endpoint_url",
+}
+
+
+def place(text: str, base: Path, options: Options | None = None) -> Path:
+    protocol, is_url, _ = text.partition("://")
+    if not is_url:
+        return base / Path(text).expanduser()
+    from upath import UPath
+
+    return cast(Path, UPath(text, **fsspec_options(protocol, options or {})))
+
+
+def fsspec_options(protocol: str, options: Options) -> dict[str, Any]:
+    if protocol not in _LIBRARIES:
+        raise DqError(f"`{protocol}://` is not a known store. Use a folder, or one of {', '.join(_LIBRARIES)}.")
+    needs(_LIBRARIES[protocol], "s3" if protocol == "s3" else "stores")
+    given: dict[str, Any] = {
+        key.lower().removeprefix("aws_").removeprefix("azure_storage_"): value for key, value in options.items()
+    }
+    if protocol == "s3":
+        region = {"client_kwargs": {"region_name": given["region"]}} if "region" in given else {}
+        given = {_S3[key]: value for key, value in given.items() if key in _S3} | region
+    elif protocol == "gs":
+        given = {"token": given["google_service_account"]} if "google_service_account" in given else {}
+    return {**given, "use_listings_cache": False}  # Other processes write there too.
+
+
+def is_remote(path: Path) -> bool:
+    return "://" in str(path)
+
+
+def _fs(path: Path) -> Any:
+    return cast(Any, path).fs
+
+
+def make_folder(path: Path) -> None:
+    if not is_remote(path):  # A store has no folders.
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def remove_tree(path: Path) -> None:
+    if not is_remote(path):
+        return shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        if files := _fs(path).find(str(path)):
+            _fs(path).rm(files)
+    return None
+
+
+def link(file: Path, target: Path) -> Path:
+    """A second name for the same bytes, or else a copy that the store makes itself."""
+    make_folder(target.parent)
+    if is_remote(file):
+        _fs(file).cp_file(str(file), str(target))
+        return target
+    try:
+        os.link(file, target)
+    except OSError:  # Some file systems have no hard links.
+        shutil.copyfile(file, target)
+    return target
+
+
+def stamp(file: Path) -> tuple[int, object]:
+    """Changes when the file does. A store's times are whole seconds, so its tag is used."""
+    if not is_remote(file):
+        return (stat := file.stat()).st_size, stat.st_mtime_ns
+    info = _fs(file).info(str(file))
+    return info["size"], info.get("ETag") or info.get("etag")
+
+
+def local(file: Path, scratch: Path) -> Path:
+    if not is_remote(file):
+        return file
+    copy = scratch / os.urandom(8).hex() / file.name
+    copy.parent.mkdir(parents=True)
+    _fs(file).get_file(str(file), str(copy))
+    return copy

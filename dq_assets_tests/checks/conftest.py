@@ -1,0 +1,12 @@
+from functools import partial
+
+import pytest
+
+from dq_assets.pipeline import checking
+
+
+@pytest.fixture(params=["duckdb", "spark"])
+def on_both_engines(request, monkeypatch):
+    if request.param == "spark":
+        request.getfixturevalue("spark")
+    monkeypatch.setattr(checking, "check", partial(checking.check, engine=request.param))
