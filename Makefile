@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[demo,dev,hudi,mysql,postgres,s3,spark]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,hudi,mysql,postgres,s3,spark]'
 	$(BIN)/python -m compileall -q dq_assets
 	touch $@
 
@@ -34,6 +34,9 @@ bench: install
 	$(BIN)/python -m benchmarks.drift.speed
 	$(BIN)/python -m benchmarks.sensor
 	$(BIN)/python -m benchmarks.portal
+	$(BIN)/python -m benchmarks.spark
+	$(BIN)/python -m benchmarks.onboarding
+	$(BIN)/python -m benchmarks.import_gx
 
 # Records the versions that are installed now.
 pins:

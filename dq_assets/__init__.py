@@ -10,6 +10,9 @@ _HOMES = {
     "gate": "dq_assets.pipeline.consumers",
     "record_write": "dq_assets.pipeline.other_writes",
     "record_spark_writes": "dq_assets.pipeline.other_writes",
+    "compare": "dq_assets.pipeline.following.comparing",
+    "guard": "dq_assets.orchestration.adopting",
+    "DqProject": "dq_assets.orchestration.adopting",
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 

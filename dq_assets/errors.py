@@ -1,5 +1,6 @@
 """The error that users see: where, what, and how to mend it."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -32,9 +33,10 @@ def needs(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise DqError(
-            f"This needs {module.partition('.')[0]}. Run `pip install '.[{extra}]'` in the folder of dq-assets."
-        ) from None
+        from importlib.metadata import requires
+
+        own = [each.partition(";")[0].strip() for each in requires("dq-assets") or () if each.endswith(f'"{extra}"')]
+        raise DqError(f"This needs the extra `{extra}`. Run `pip install {shlex.join(own)}`.") from None
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

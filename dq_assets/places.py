@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -43,6 +43,24 @@ def fsspec_options(protocol: str, options: Options) -> dict[str, Any]:
     elif protocol == "gs":
         given = {"token": given["google_service_account"]} if "google_service_account" in given else {}
     return {**given, "use_listings_cache": False}  # Other processes write there too.
+
+
+@contextmanager
+def reaching(path: object) -> Iterator[None]:
+    """A store's libraries raise errors of their own when it cannot be reached."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] not in (
+            "botocore",
+            "aiobotocore",
+            "aiohttp",
+            "azure",
+            "google",
+            "gcsfs",
+        ):
+            raise
+        raise DqError(f"The store cannot be reached: {error}. See `storage_options`.", path) from None
 
 
 def is_remote(path: Path) -> bool:

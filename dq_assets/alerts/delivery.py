@@ -15,11 +15,15 @@ _FIRST_WAIT, _LONGEST_WAIT = 15, 1800  # Seconds. Each wait is twice the one bef
 
 def deliver(ledger: AlertLedger, routes: Sequence[Route], retry_now: bool = False) -> list[str]:
     """Returns what went wrong. Call it under a lock, so that two processes do not both send a message."""
-    by_hash, by_name = {each.hash: each for each in routes}, {each.name: each for each in routes}
+    by_hash, by_name = (
+        {each.hash: each for each in routes},
+        {each.name: each for each in routes if " subscriber " not in each.name},
+    )
     down: dict[str, str] = {}
     behind: set[tuple[int | None, str]] = set()  # A recovery must not overtake its alert.
     for message in ledger.waiting():
-        # By name too, so that a mistyped URL can be mended without losing what waited for it.
+        # By name too, so that a mistyped URL can be mended without losing what waited for it. But the next
+        # subscriber in a list is someone else.
         route, turn = by_hash.get(message.url_hash) or by_name.get(message.route), (message.alert_id, message.route)
         if (
             turn in behind

@@ -1,7 +1,7 @@
 """Keeps the values of `sensitive` columns out of everything that is shown or stored beside the data."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
@@ -11,10 +11,31 @@ HIDDEN = "(hidden)"
 def derived(tree: exp.Expr, sensitive: Iterable[str]) -> frozenset[str]:
     """The sensitive names, and each name that the query gives to something made from one. Counts reveal nothing."""
     names = {name.lower() for name in sensitive}
-    aliases = list(tree.find_all(exp.Alias)) if names else []
-    while more := {each.alias.lower() for each in aliases if reveals(each.this, names)} - names:
+    given = list(_namings(tree)) if names else []
+    while more := {name.lower() for name, value in given if name and (value is None or reveals(value, names))} - names:
         names |= more
     return frozenset(names)
+
+
+def _namings(tree: exp.Expr) -> Iterator[tuple[str, exp.Expr | None]]:
+    """Each name with what it stands for: by an alias, or by its place in a union or a list. None is anything."""
+    yield from ((each.alias, each.this) for each in tree.find_all(exp.Alias))
+    by_place = [
+        ([one.alias_or_name for one in each.selects], each.expression)
+        for each in tree.find_all(exp.SetOperation)
+        if not each.args.get("by_name")
+    ]
+    by_place += [
+        ([one.name for one in each.columns], each.parent.this)
+        for each in tree.find_all(exp.TableAlias)
+        if each.columns and each.parent
+    ]
+    for names, source in by_place:
+        values = source.selects if isinstance(source, exp.Query) else None
+        if isinstance(source, exp.Identifier) or (values and any(each.is_star for each in values)):
+            yield from ((name, None) for name in names)
+        else:
+            yield from zip(names, values or [source] * len(names), strict=False) if isinstance(source, exp.Expr) else ()
 
 
 def reveals(tree: exp.Expr, sensitive: Iterable[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli import checking, drifting, on_call, reading, running, serving
+from dq_assets.cli import adopting, checking, drifting, on_call, reading, running, serving
 from dq_assets.cli.as_json import print_json
 from dq_assets.errors import DqError
 
@@ -17,6 +17,8 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions
 for command in (
     running.demo,
     running.init,
+    adopting.onboard,
+    adopting.import_,
     reading.validate,
     running.run,
     reading.status,
@@ -32,9 +34,11 @@ for command in (
     serving.report,
     checking.check,
     drifting.drift,
+    adopting.compare,
+    adopting.columns,
     checking.schema,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(on_call.alerts, name="alerts")
 
 

@@ -6,15 +6,24 @@ from typing import Annotated, Any
 import typer
 
 from dq_assets.cli.as_json import print_json
-from dq_assets.cli.options import Data, First, Json, Last, ProjectDir, ReadSettings, TableName, settings_of
+from dq_assets.cli.options import (
+    Data,
+    Dimensions,
+    First,
+    Json,
+    Last,
+    ProjectDir,
+    ReadSettings,
+    TableName,
+    dimensions_of,
+    settings_of,
+)
 
 
 def drift(
     data: Data,
     date_column: Annotated[str, typer.Option(metavar="C", help="The date or timestamp that gives a row's day.")],
-    dimension: Annotated[
-        list[str] | None, typer.Option(metavar="C[,C]", help="Segment by a column, or by several combined. Repeatable.")
-    ] = None,
+    dimension: Dimensions = None,
     holidays: Annotated[str | None, typer.Option(metavar="CC", help="A country, such as US or GB-ENG.")] = None,
     sensitivity: Annotated[str, typer.Option(metavar="S", help="low, medium, high or a number.")] = "medium",
     settings: ReadSettings = None,
@@ -29,9 +38,8 @@ def drift(
     from dq_assets.cli.output import say
     from dq_assets.pipeline.following.replay import detect_drift
 
-    dimensions = [[name.strip() for name in each.split(",")] for each in dimension or ()]
     options = {"holidays": holidays, "sensitivity": sensitivity, **settings_of(settings)}
-    report = detect_drift(data, date_column, dimensions, **options)
+    report = detect_drift(data, date_column, dimensions_of(dimension), **options)
     if json:
         print_json(report.to_dict())
     else:

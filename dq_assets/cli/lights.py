@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
 from dq_assets.pipeline.status import STOPPED, Cause, Standing, State
+
+if TYPE_CHECKING:
+    from dq_assets.pipeline.rehearsal import Rehearsal
 
 _STATES: tuple[State, ...] = ("green", "yellow", "red", "late", "blocked", "missing", "stale", "closed")
 _MOST = 15
@@ -94,3 +98,23 @@ def print_causes(causes: Sequence[Cause]) -> None:
             say(f'{indent}  If the data is right: {waive} --attempt {standing.latest.id} --reason "…"')
         if standing.published and standing.published.id != standing.latest.id:
             say(f"{indent}  The earlier version is still in the lake, but its gate is shut. `dq rollback` reopens it.")
+
+
+def print_rehearsals(rehearsals: Sequence["Rehearsal"]) -> None:
+    rows = []
+    for each in (one for one in rehearsals if one.differs):
+        before, would = each.before, each.would
+        lights = Text(" → ").join([lit(each.light_before or "not run"), lit(each.light)])
+        counts = " → ".join("none" if count is None else f"{count:,}" for count in (each.rows_before, would.rows))
+        columns = [
+            *(f"+{name}" for name in each.added),
+            *(f"-{name}" for name in each.dropped),
+            *(f"~{name}" for name in each.retyped),
+        ]
+        new = [one for one in would.results if one.failed and not (before and one.name in before.latest.findings)]
+        rows.append(
+            (would.table, would.day, lights, counts, " ".join(columns), new[0].message if new else would.message)
+        )
+    if rows:
+        print_table(("table", "day", "light", "rows", "columns", "why"), rows)
+    say(f"Partitions that would differ: {len(rows):,} of {len(rehearsals):,}. Nothing was published or recorded.")

@@ -48,3 +48,12 @@ def settings_of(pairs: list[str] | None) -> dict[str, Any]:
             raise typer.BadParameter(f"`{pair}` should look like encoding=cp1252.", param_hint="--set")
         found.setdefault(key, []).append(value)
     return {key: values if len(values) > 1 else values[0] for key, values in found.items()}
+
+
+Dimensions = Annotated[
+    list[str] | None, typer.Option(metavar="C[,C]", help="Segment by a column, or by several combined. Repeatable.")
+]
+
+
+def dimensions_of(given: list[str] | None) -> list[list[str]]:
+    return [[name.strip() for name in each.split(",")] for each in given or ()]

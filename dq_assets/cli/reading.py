@@ -20,12 +20,19 @@ def validate(project: ProjectDir = None, json: Json = False) -> None:
     from dq_assets.pipeline.project import Project
 
     opened = Project(project)
-    warnings = validation.validate(opened)
+    warnings, gaps = validation.validate(opened)
     checks = sum(len(table.checks) + len(table.demands) for table in opened.tables.values())
     if json:
-        return print_json({"valid": True, "tables": list(opened.tables), "checks": checks, "warnings": warnings})
+        return print_json(
+            {"valid": True, "tables": list(opened.tables), "checks": checks, "warnings": warnings, "unchecked": gaps}
+        )
     for warning in warnings:
         say(lit("warn", "Warning:"), warning)
+    if gaps:
+        say("Used by a build, and checked by nothing:")
+        for each in gaps[:30]:
+            say(f"  {each['input']}.{each['column']},", f"{'a join key ' * each['join_key']}in {each['table']}")
+        say(f"  … and {len(gaps) - 30} more: see --json.\n" if len(gaps) > 30 else "")
     return say(f"The project is valid. Tables: {len(opened.tables)}. Checks: {checks}.")
 
 

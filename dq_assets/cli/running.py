@@ -40,7 +40,10 @@ def demo(
         up(folder, port, browser=True)
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to start it.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to start it.")] = Path(),
+    alerts: Annotated[str | None, typer.Option(metavar="URL", help="An Apprise URL for alerts, or '${NAME}'.")] = None,
+) -> None:
     """Start a project, with an example of a table's file.
 
     Example: dq init shop
@@ -48,9 +51,9 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
     from dq_assets.cli.output import say
     from dq_assets.project.starter import write_starter
 
-    example = write_starter(folder)
+    example = write_starter(folder, alerts)
     say(f"Started a project in {folder.resolve()}.")
-    say(f"Describe a table as in {example}, then run `dq validate` and `dq run`.")
+    say(f"Add a table with `dq onboard DATA --name raw.orders`, or by hand as in {example}.")
 
 
 def run(
@@ -59,6 +62,9 @@ def run(
     first: First = None,
     last: Last = None,
     downstream: Annotated[bool, typer.Option("--downstream", help="Also run what is built from them.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what would differ. Default days: the last 14.")
+    ] = False,
     project: ProjectDir = None,
     json: Json = False,
 ) -> None:
@@ -74,8 +80,26 @@ def run(
     if partition and (first or last):
         raise DqError("Give --partition, or --from and --to, not both.")
     opened = Project(project)
-    raise typer.Exit(
-        run_selection(opened, select(opened, tables or (), partition or first, partition or last, downstream), json)
+    selection = select(opened, tables or (), partition or first, partition or last, downstream)
+    raise typer.Exit((_rehearse if dry_run else run_selection)(opened, selection, json))
+
+
+def _rehearse(project: "Project", selection: "Selection", json: bool) -> int:
+    import sys
+
+    from dq_assets.cli.lights import print_rehearsals
+    from dq_assets.pipeline.rehearsal import rehearse
+
+    with redirect_stdout(sys.stderr):
+        found = list(rehearse(project, selection))
+    if json:
+        print_json([each.to_dict() for each in found])
+    else:
+        print_rehearsals(found)
+    return (
+        2
+        if any(each.would.outcome == "error" for each in found)
+        else int(any(each.light in ("red", "blocked") for each in found))
     )
 
 

@@ -48,6 +48,13 @@ class SparkEngine(Engine):
     def session(self) -> Any:
         """Its own, so that a team's settings are left alone. Their catalog is shared."""
         session = self._shared.session().newSession()
+        from pyspark.logger import PySparkLogger
+
+        for logger in (
+            "SQLQueryContextLogger",
+            "DataFrameQueryContextLogger",
+        ):  # They print the value that a query failed on.
+            PySparkLogger.getLogger(logger).disabled = True
         for name, value in {**_SETTINGS, "spark.sql.session.timeZone": self.timezone}.items():
             session.conf.set(name, value)
         return session

@@ -77,8 +77,9 @@ class Lake:
         from deltalake.exceptions import DeltaError
 
         folder = self.folder(table)
-        if not any((folder / "_delta_log").glob("*.json")):
-            return Snapshot()
+        with places.reaching(folder):
+            if not any((folder / "_delta_log").glob("*.json")):
+                return Snapshot()
         try:
             delta = DeltaTable(str(folder), version, self._options)
             actions = delta.get_add_actions()

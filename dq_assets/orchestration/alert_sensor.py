@@ -20,7 +20,7 @@ _FIRST_LOOK_BACK = 24 * 3600
 _RUNS_A_TICK = 200
 
 
-def alerts_sensor(project: Project, own: Collection[dg.AssetKey]) -> dg.SensorDefinition:
+def alerts_sensor(project: Project, own: Collection[dg.AssetCheckKey]) -> dg.SensorDefinition:
     @dg.sensor(
         name="dq_alerts",
         description="Delivers alerts, and raises them for the failed checks of other assets.",
@@ -30,7 +30,7 @@ def alerts_sensor(project: Project, own: Collection[dg.AssetKey]) -> dg.SensorDe
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         cursor = json.loads(context.cursor or "{}") or {"since": time.time() - _FIRST_LOOK_BACK}
         for evaluation in _evaluations(context.instance, cursor):
-            if evaluation.asset_key not in own:
+            if evaluation.asset_check_key not in own:
                 urgent = evaluation.severity == dg.AssetCheckSeverity.ERROR
                 message = evaluation.description or "The check gave no description."
                 failure = None if evaluation.passed else ("check" if urgent else "warning", message[:2000])

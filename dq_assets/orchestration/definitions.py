@@ -6,6 +6,7 @@ import dagster as dg
 
 from dq_assets.orchestration.alert_sensor import alerts_sensor
 from dq_assets.orchestration.drift_assets import drift_asset
+from dq_assets.orchestration.guards import guard_of
 from dq_assets.orchestration.resources import resources_of
 from dq_assets.orchestration.sensors import schedule_of, sources_sensor
 from dq_assets.orchestration.table_assets import table_asset
@@ -16,12 +17,16 @@ from dq_assets.pipeline.project import Project
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
     """The project's assets, checks and sensors. `Definitions.merge` joins them with a team's own."""
     project = Project(project_dir)
-    assets = [table_asset(project, table) for table in project.tables.values()]
-    assets += [drift_asset(project, table) for table in project.tables.values() if table.file.drift]
+    own = [table for table in project.tables.values() if not table.file.asset]
+    assets = [table_asset(project, table) for table in own]
+    assets += [drift_asset(project, table) for table in own if table.file.drift]
+    guards = [guard_of(project, table) for table in project.tables.values() if table.file.asset]
+    checks = {key for each in (*assets, *guards) for key in each.check_keys}
     return dg.Definitions(
         assets=assets,
-        sensors=[sources_sensor(project, assets), alerts_sensor(project, {each.key for each in assets})],
-        schedules=[schedule_of(project, table) for table in project.tables.values() if table.file.schedule],
+        asset_checks=guards,
+        sensors=[sources_sensor(project, assets), alerts_sensor(project, checks)],
+        schedules=[schedule_of(project, table) for table in own if table.file.schedule],
         jobs=[waive_job(project)],
         resources=resources_of(project),
     )

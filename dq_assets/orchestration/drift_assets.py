@@ -96,6 +96,16 @@ def _refusal(table: Table, day: date | None, partition: Partition | None) -> str
     return None if still_there or not (refusal := gate.refusal(table, day, partition)) else f"{refusal}."
 
 
+def result_of(record: DriftDay, incidents: Sequence[Incident]) -> Result:
+    message = {
+        "drift": " ".join(f"Incident {each.id}: {each.sentence}" for each in incidents[:5]),
+        "steady": f"All {record.judged:,} series that can be judged are within their limits.",
+        "learning": "Learning: no series has enough history to be judged yet.",
+    }[record.verdict]
+    status = _STATUSES[record.verdict]
+    return Result("drift", "drift", "warn", status, status != "pass", message, record.breaches, "no breaches")
+
+
 def _report(
     day: date | None, record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics", last: bool
 ) -> reporting.Report:
@@ -103,13 +113,6 @@ def _report(
     from dq_assets.drift.series import Series
     from dq_assets.pipeline.following.viewing import series_of
 
-    message = {
-        "drift": " ".join(f"Incident {each.id}: {each.sentence}" for each in incidents[:5]),
-        "steady": f"All {record.judged:,} series that can be judged are within their limits.",
-        "learning": "Learning: no series has enough history to be judged yet.",
-    }[record.verdict]
-    status = _STATUSES[record.verdict]
-    result = Result("drift", "drift", "warn", status, status != "pass", message, record.breaches, "no breaches")
     shown: dict[str, Any] = {"notes": "\n".join(record.notes)} if record.notes else {}
     # A chart takes longer than judging a day, so a range draws only the days that someone will look at.
     if record.judged and (last or record.breaches) and (worst := statistics.worst(record.day, _BREACHES_SHOWN)):
@@ -128,4 +131,4 @@ def _report(
         [course] = statistics.courses([lead.id], record.day - timedelta(60), record.day).values()
         shown["chart"] = band_chart(title(lead), course)
     counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
-    return reporting.Report(day, {"verdict": record.verdict, **counts, **shown}, [result], shown)
+    return reporting.Report(day, {"verdict": record.verdict, **counts, **shown}, [result_of(record, incidents)], shown)

@@ -95,7 +95,12 @@ def catch_up(project: Project, instance: dg.DagsterInstance, table: str | None =
         known, reports = cache(project.attempts.partitions), defaultdict(list)
         for attempt in project.attempts.with_results(owed):
             partition = known(attempt.table).get(attempt.day)
-            if attempt.table in project.tables and partition and partition.latest.id == attempt.id:
+            if (
+                (own := project.tables.get(attempt.table))
+                and not own.file.asset
+                and partition
+                and partition.latest.id == attempt.id
+            ):
                 reports[attempt.table].append(report_of(project, attempt))
         report_aside(instance, reports)
         if owed:

@@ -48,6 +48,9 @@ def run(project: Project, selection: Selection, progress: Progress, instance: dg
         assert instance
         catch_up(project, instance)
         for table in selection.tables:
+            if table.file.asset:  # Its own team's job runs it.
+                ran.days[table.name] = []
+                continue
             days = ran.days[table.name] = _days(project, engine, selection, table)
             # As Dagster itself does with a step whose input failed, leave out the days that are known to be blocked.
             aside = Run(job="dq_run", batch=ran.batch)

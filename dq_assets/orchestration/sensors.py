@@ -14,6 +14,7 @@ from dq_assets.orchestration.steps import lease_of
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following.due import DRIFT
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.readiness import is_arriving
 from dq_assets.pipeline.watching import Seen, first_stretch, look
 from dq_assets.project.table import days_between
 
@@ -67,6 +68,12 @@ def schedule_of(project: Project, table: Table) -> dg.ScheduleDefinition:
         day = context.scheduled_execution_time.date() - timedelta(1) if table.partition else None
         if not table.covers(day) or table.is_closed(day):
             return dg.SkipReason(f"No data is expected on {day}.")
+        tried = project.attempts.partitions(table.name, day, day).get(day)
+        with project.engine() as engine:
+            if table.name in dict(_busy(project, context.instance)) or is_arriving(project, engine, table, day):
+                return dg.SkipReason("It is being run, or its files are still changing. The sensor will start it.")
+        if day and tried and tried.latest.restores:
+            return dg.SkipReason(f"{day} was rolled back.")
         return dg.RunRequest(partition_key=range_of([day])[0], tags={_ASSET: table.name})
 
     return schedule

@@ -27,7 +27,7 @@ def table_asset(
         deps=[
             _dependency(project, table, name, suffix)
             for name, use in table.inputs.items()
-            for suffix in ("", DRIFT)[: 1 + (DRIFT_CHECK in use.block_on)]
+            for suffix in ("", DRIFT)[: 1 + (DRIFT_CHECK in use.block_on and not project.tables[name].file.asset)]
         ],
         description=table.file.description or None,
         group_name=key.path[0],
@@ -47,7 +47,7 @@ def table_asset(
     @dg.multi_asset(
         name="__".join(key.path),
         specs=[spec],
-        check_specs=[check_events.spec(key, *each, partitions) for each in _checks(table)],
+        check_specs=[check_events.spec(key, *each, partitions) for each in checks_of(table)],
         required_resource_keys=set(resources_of(project)),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
@@ -84,8 +84,10 @@ def _explained(attempt: Attempt) -> str:
 
 
 def _dependency(project: Project, table: Table, name: str, suffix: str) -> dg.AssetDep:
-    if not (table.partition and project.tables[name].partition):
-        return dg.AssetDep(asset_key(name + suffix))
+    other = project.tables[name]
+    key = dg.AssetKey(other.key) if other.file.asset else asset_key(name + suffix)
+    if not (table.partition and other.partition):
+        return dg.AssetDep(key)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.BetaWarning)
         mapping = dg.TimeWindowPartitionMapping(
@@ -93,10 +95,10 @@ def _dependency(project: Project, table: Table, name: str, suffix: str) -> dg.As
             end_offset=-1 if name == table.name else 0,
             allow_nonexistent_upstream_partitions=True,  # The gate gives the reason for those.
         )
-    return dg.AssetDep(asset_key(name + suffix), partition_mapping=mapping)
+    return dg.AssetDep(key, partition_mapping=mapping)
 
 
-def _checks(table: Table) -> Iterator[tuple[str, str, bool]]:
+def checks_of(table: Table) -> Iterator[tuple[str, str, bool]]:
     """The name and description of each check, and whether it blocks."""
     yield "schema", "No column is lost or retyped. A new column is a warning.", True
     if table.partition:

@@ -51,7 +51,30 @@ class Batch:
 
     def run(self, will_retry: bool = False) -> list[Attempt]:
         """The attempts that ended. Days after one that changed the table's schema are left to the next batch."""
-        began, table, inputs = time.perf_counter(), self.table, self.inputs
+        began, table = time.perf_counter(), self.table
+        self._stage_and_audit()
+        with settled(self.project, table) as snapshot:
+            if self._overtaken(snapshot):
+                return []
+            shared = time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())
+            judged = [replace(each, seconds=each.seconds + shared / len(self.days)) for each in self._judged()]
+            ended = self._publish(snapshot, judged)
+            record(self.project, table, ended, will_retry)
+        return ended
+
+    def rehearse(self) -> list[Attempt]:
+        """The attempts as they would end. Nothing is kept."""
+        try:
+            self._stage_and_audit()
+            return [
+                replace(each, outcome="published") if each.outcome == "running" else each for each in self._judged()
+            ]
+        finally:
+            for each in self.attempts.values():
+                self.project.lake.abandon(self.table.name, each.id)
+
+    def _stage_and_audit(self) -> None:
+        table, inputs = self.table, self.inputs
         self._each(self._gate)
         self._audit(lambda day: table_audits.demands(table, inputs, day))
         self._each(self._stop_if_red)
@@ -69,14 +92,6 @@ class Batch:
         except DqError as error:
             for day in self._open():
                 self._fail(day, error)
-        with settled(self.project, table) as snapshot:
-            if self._overtaken(snapshot):
-                return []
-            shared = time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())
-            judged = [replace(each, seconds=each.seconds + shared / len(self.days)) for each in self._judged()]
-            ended = self._publish(snapshot, judged)
-            record(self.project, table, ended, will_retry)
-        return ended
 
     def _open(self) -> list[Day]:
         return [day for day, attempt in self.attempts.items() if attempt.outcome == "running"]

@@ -19,6 +19,7 @@ from dq_assets.ledger.records import now
 from dq_assets.pipeline.following.plan import check_entries
 from dq_assets.project.folder import Folder
 from dq_assets.project.model import parse
+from dq_assets.project.source import Source
 from dq_assets.project.table import Input, Partitioning, TableFile, days_between
 from dq_assets.project.user_code import UserCode
 from dq_assets.project.yaml_file import read_text, read_yaml, where
@@ -72,6 +73,11 @@ class Table:
     @property
     def partition(self) -> Partitioning | None:
         return self.file.partition
+
+    @property
+    def key(self) -> list[str]:
+        """Of its asset in Dagster."""
+        return self.file.asset.split("/") if self.file.asset else self.name.split(".")
 
     @property
     def row_timezone(self) -> str:
@@ -164,6 +170,9 @@ def downstream(tables: Mapping[str, Table], names: Iterable[str]) -> list[str]:
 
 def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     file = parse(TableFile, raw, path)
+    if file.asset:  # What its I/O manager gave is kept, so that our tables read just what was checked.
+        copy = folder.lake / "_assets" / name / ("{date}.parquet" if file.partition else "all.parquet")
+        file = file.model_copy(update={"external": Source(path=str(copy))})
     day = user_sql.ANY_DAY if file.partition else None
     feeding = {key.lower(): where(raw, "inputs", key) or str(path) for key in file.inputs}
     sql = python = None

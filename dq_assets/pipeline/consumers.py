@@ -13,6 +13,7 @@ from dq_assets.pipeline.gate import refusal
 from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
+from dq_assets.pipeline.status import Board
 from dq_assets.project.model import listed
 from dq_assets.results import Light, plain
 from dq_assets.sql.types import Schema
@@ -27,6 +28,7 @@ class Decision:
     open: bool
     reason: str
     light: Light | None = None
+    stale: bool = False  # An input has been published again since it was built.
     version: int | None = None  # Read this version of the Delta table to get just what was judged.
 
     def __bool__(self) -> bool:
@@ -64,7 +66,7 @@ def decide(
     if table.partition and day is None:
         raise DqError(f"{table.name} is daily. Name a day, as in `--partition {table.partition.start}`.")
     day = day if table.partition else None
-    for name in (each for each in block_on if each not in table.finding_names):
+    for name in (each for each in block_on if each not in (*table.finding_names, "stale")):
         raise DqError(f"{table.name} has no check `{name}`. {nearest(name, table.finding_names)}")
     if table.file.external:
         with project.engine() as engine:
@@ -73,16 +75,19 @@ def decide(
         partition = project.partitions(table.name, day, day, drift=bool(table.file.drift)).get(day)
     blocker, name = refusal(table, day, partition, block_on), label(table.name, day)
     if not blocker and partition and partition.latest.outcome == "published" and columns:
-        blocker = refusal(table, day, partition, _about(project, partition, columns))
+        blocker = refusal(table, day, partition, _about(project, table, partition, columns))
     light = partition.latest.light if partition else None
     if blocker or not partition or not partition.published:
         return Decision(
             table.name, day, not blocker, f"{blocker}." if blocker else f"{name} is closed, and has no rows.", light
         )
-    return Decision(table.name, day, True, f"{name} is {light}.", light, partition.published.version)
+    if stale := table.inputs and Board(project).standings(table.name)[day].stale_inputs:
+        reason = f"{name} is {light}, but stale: {stale[0]} has changed since it was built."
+        return Decision(table.name, day, "stale" not in block_on, reason, light, True, partition.published.version)
+    return Decision(table.name, day, True, f"{name} is {light}.", light, False, partition.published.version)
 
 
-def _about(project: Project, partition: Partition, columns: Sequence[str]) -> list[str]:
+def _about(project: Project, table: Table, partition: Partition, columns: Sequence[str]) -> list[str]:
     """The findings that bear on these columns. A waived one has been reviewed."""
     [attempt] = project.attempts.with_results([partition.latest])
     read = {Schema(attempt.schema).name(name).lower() for name in columns}
@@ -92,4 +97,5 @@ def _about(project: Project, partition: Partition, columns: Sequence[str]) -> li
 
     found = [each.name for each in attempt.results if each.failed and not each.waived and bears(each.columns)]
     incidents = (each for id_ in partition.drift or () for each in project.drift.incidents(id_=id_))
-    return found + [DRIFT_CHECK] * any(not each.series[0] or bears(each.columns) for each in incidents)
+    unjudged = bool(table.file.drift) and partition.drift is None
+    return found + [DRIFT_CHECK] * (unjudged or any(not each.series[0] or bears(each.columns) for each in incidents))

@@ -46,7 +46,6 @@ def waive(
                 reason.strip(),
                 run.user,
             )
-            project.attempts.waive(waiver)
             if red.rows is not None:
                 results = tuple(replace(each, waived=signed(waiver)) if each.blocks else each for each in red.results)
                 waived = replace(red, results=results, light=light_of(results), waived=True)
@@ -56,8 +55,10 @@ def waive(
                         f"The withheld files are gone from staging. Run `{command('run', table, day)}` again."
                     )
                 done = _publish_again(project, engine, table, snapshot, waived, files, run, lease)
+                project.attempts.waive(waiver)
                 project.lake.discard(table.name, red.id)
                 return done
+            project.attempts.waive(waiver)
         # A demand on an input failed, so nothing was built. The build now finds the waiver, and its own checks run.
         return run_table(project, engine, table, [day], run, lease)[0]
 
@@ -77,6 +78,8 @@ def _waivable(project: Project, table: Table, day: date | None, reviewed: str | 
         )
         raise DqError(f"{name} {state}, so it has no red attempt to waive. See {look}.")
     [red] = project.attempts.with_results([partition.latest])
+    if red.config != table.config:
+        raise DqError(f"{table.name} has been edited since then. Run `{command('run', table, day)}` again.")
     clearance = gate.clear(table, day, project.tables, project.partitions)
     if clearance.blockers or dict(clearance.versions) != dict(red.inputs):
         raise DqError(
@@ -92,8 +95,10 @@ def _waivable(project: Project, table: Table, day: date | None, reviewed: str | 
         raise DqError(
             "A changed type cannot be waived. Mend the data, or approve the change in `columns:`.", table.path
         )
-    if red.rows is None and any(each.status == "error" for each in failed.values()):
-        raise DqError("A demand that could not run cannot be waived. Mend the check.", table.path)
+    if any(each.status == "error" for each in failed.values()):
+        raise DqError(
+            "A check that could not run has judged nothing, so it cannot be waived. Mend it or the data.", table.path
+        )
     return red
 
 

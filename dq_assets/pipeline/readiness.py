@@ -22,6 +22,7 @@ from dq_assets.places import is_remote
 from dq_assets.project.timing import last_tick
 
 Day = date | None
+_MARKER_LEAD = 60  # Seconds.
 _SCHEDULE_GRACE = timedelta(minutes=2)  # The schedule itself starts the run. The sensor makes up for missed ones.
 
 
@@ -56,6 +57,14 @@ def readiness(project: Project, engine: Engine, board: Board, table: Table, seen
         if not waits and not (each.closed and (day not in known or known[day].latest.outcome == "closed")):
             ready.append(day)
     return Readiness(sorted(ready, key=str), found.arriving)
+
+
+def is_arriving(project: Project, engine: Engine, table: Table, day: Day) -> bool:
+    """Whether the day's files are still being written."""
+    if not (table.file.source and table.file.source.path):
+        return False
+    origin = origin_of(engine, table, project.folder.root)
+    return origin.is_there(day) and not _is_whole(project, origin, day, True, [origin.signature(day)])
 
 
 def _is_wanted(board: Board, table: Table, day: Day, partition: Partition | None) -> bool:
@@ -100,7 +109,8 @@ def _of_source(
         try:
             found.ready += [day] if origin.has_rows(day) else []
         except DqError:  # One run is enough to tell of a broken file.
-            found.ready.append(day)
+            told = any(each.outcome == "error" and each.signature == origin.signature(day) for each in others)
+            found.ready += [] if told else [day]
             break
     return found
 
@@ -115,9 +125,12 @@ def _is_whole(project: Project, origin: Origin, day: Day, first: bool, seen: Col
             max(each.st_mtime for each in stats),
             max(each.st_mtime if is_remote(located.root) else each.st_ctime for each in stats),
         )
-        # A marker that is older than the files is an earlier delivery's, but a correction often comes without one.
-        if marker and ((marked := marker.stat().st_mtime >= written) or first):
-            return marked
+        if marker and (lead := written - marker.stat().st_mtime) <= 0:
+            return True
+        # A marker that is much older than the files is an earlier delivery's. But a copy can bring it a little early,
+        # and a correction often comes without one.
+        if marker and first and lead > _MARKER_LEAD:
+            return False
     except FileNotFoundError:
         return False
     if located.kind != "files":  # A commit is whole.

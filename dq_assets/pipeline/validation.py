@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -16,13 +17,14 @@ from dq_assets.errors import DqError, QueryError, nearest, needs, placed_at
 from dq_assets.pipeline.alerting.sending import all_routes
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.usage import unchecked
 from dq_assets.sql import user_sql
 from dq_assets.sql.relation import parquet_as
 from dq_assets.sql.types import Schema
 
 
-def validate(project: Project) -> list[str]:
-    """Raises for what will fail; returns warnings of what may be a mistake."""
+def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
+    """Raises for what will fail; returns warnings of what may be a mistake, and the columns that nothing checks."""
     warnings: list[str] = []
     schemas: dict[str, Schema] = {}
     with project.engine() as engine:
@@ -38,7 +40,12 @@ def validate(project: Project) -> list[str]:
                 with placed_at(table.path):
                     detector_of(table.file.drift, table.path.parent)
             warnings += _doubts(table, schemas.get(table.name) or Schema(table.file.columns))
-    return [*warnings, *_of_routes(project)]
+    gaps = [
+        {"table": table, "input": name, "column": column, "join_key": column in keys}
+        for table, name, keys, others in unchecked(project, schemas)
+        for column in (*keys, *others)
+    ]
+    return [*warnings, *_of_routes(project)], sorted(gaps, key=lambda each: not each["join_key"])
 
 
 def _translate(table: Table) -> None:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
+from dq_assets.checks import privacy
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import now
-from dq_assets.pipeline.alerting.troubles import announce_crash, tell_of_late
+from dq_assets.pipeline.alerting.troubles import announce_crash, announce_unreadable, tell_of_late
 from dq_assets.pipeline.catalog import Table, fingerprint
 from dq_assets.pipeline.following.due import DRIFT, drift_due
 from dq_assets.pipeline.lateness import last_due
@@ -37,8 +38,10 @@ class Seen:
 
     quiet: str = ""  # How things stood when there was last nothing to do.
     at: float = 0
+    failures: int = 0  # Looks in a row that ended in an error.
+    dead: dict[str, list[Any]] = field(default_factory=dict)  # Days whose runs kept dying: how things stood, and when.
     arriving: list[str] = field(default_factory=list)
-    starts: dict[str, list[Any]] = field(default_factory=dict)  # By asset: what was started, how often, and when.
+    starts: dict[str, list[Any]] = field(default_factory=dict)  # By asset: what was last started, and how often.
 
 
 @dataclass
@@ -59,9 +62,10 @@ def look(project: Project, memory: dict[str, Seen], busy: Busy) -> Look:
         for name, table in project.tables.items()
         if table.file.source and table.file.source.url and time.time() - memory[name].at < _DATABASE_SECONDS
     }
+    changed = [name for name in changed if not (name in resting and memory[name].failures)]
     in_turn = sorted(states.keys() - set(changed) - resting, key=lambda name: memory[name].at)
     with project.engine() as engine:
-        watcher = _Watcher(project, engine, busy)
+        watcher = _Watcher(project, engine, busy, marks)
         for names, seconds in ((changed, _MOST_SECONDS), (in_turn, _TURN_SECONDS)):
             began = time.monotonic()
             for name in names:
@@ -70,8 +74,9 @@ def look(project: Project, memory: dict[str, Seen], busy: Busy) -> Look:
                 seen = memory[name]
                 try:
                     seen.quiet = states[name] if watcher.is_quiet(project.tables[name], seen, states[name]) else ""
-                except (DqError, OSError) as error:
-                    watcher.found.errors.append(f"{name}: {error}")
+                    watcher.recovered(project.tables[name], seen)
+                except Exception as error:  # Whatever is wrong with one table, the others must go on.
+                    watcher.failed(project.tables[name], seen, error)
                 seen.at = time.time()
     return watcher.found
 
@@ -84,11 +89,16 @@ def _state(project: Project, table: Table, marks: Mapping[str, str]) -> str:
                 signatures.append(locate(source.path, project.folder.root, day, table.storage).signature)
     ledger = [marks.get(name) for name in (table.name, *table.inputs)]
     minute = table.file.schedule and now().strftime("%H:%M")
-    return fingerprint(table.config, table.file.drift, today, last_due(table), minute, signatures, ledger)[:12]
+    # The first half is what a run of the table cannot change itself.
+    return (
+        fingerprint(table.config, table.file.drift, signatures, ledger[1:])[:8]
+        + fingerprint(today, last_due(table), minute, ledger[0])[:8]
+    )
 
 
 class _Watcher:
-    def __init__(self, project: Project, engine: Engine, busy: Busy) -> None:
+    def __init__(self, project: Project, engine: Engine, busy: Busy, marks: Mapping[str, str]) -> None:
+        self.marks = marks
         self.project, self.engine, self.board, self.found = project, engine, Board(project), Look()
         self.busy = dict(busy)
         # Tables that a person is running. The board has ended the attempts whose process died.
@@ -98,10 +108,24 @@ class _Watcher:
         """Notes what the table needs. It is quiet if that is nothing until something changes."""
         if table.name in self.busy or table.name in self.elsewhere:
             return False
+        if table.file.asset:  # Its own team's job runs it.
+            tell_of_late(self.project, self.board, table)
+            return True
         found = readiness(self.project, self.engine, self.board, table, seen.arriving)
         seen.arriving = sorted(set(found.arriving.values()))
+        seen.dead = {
+            day: each
+            for day, each in seen.dead.items()
+            if each[0] == state[:8] and time.time() - each[1] < _AFTER_CRASH
+        }
         ready = [day for day in found.ready if not self._inputs_are_busy(table, day)]
-        self._start(table, table.name, first_stretch(ready), seen, state)
+        self._start(
+            table,
+            table.name,
+            first_stretch([day for day in ready if f"{table.name} {day}" not in seen.dead]),
+            seen,
+            state,
+        )
         # Waiting until the table has no more to run makes one drift run of many.
         drifting = drift_due(self.project, table) if table.file.drift and table.name not in self.busy else []
         if drifting and table.name + DRIFT not in self.busy:
@@ -121,20 +145,42 @@ class _Watcher:
     def _start(self, table: Table, asset: str, days: list[Day], seen: Seen, state: str) -> None:
         if not days or len(self.busy) >= self.project.folder.settings.sensors.max_runs:
             return
-        key = fingerprint(state, days)[:12]
-        last, times, at = seen.starts.get(asset, (None, 0, 0))
+        if f"{asset} {days[0]}" in seen.dead:
+            return
+        # A run that died leaves these as they were; one that came to a verdict does not.
+        partition = self.board.partitions(table.name).get(days[0])
+        verdict = partition.latest.id if partition and partition.latest.outcome != "interrupted" else None
+        key = fingerprint(state[:8], days[0], verdict if asset == table.name else self.marks.get(table.name))[:12]
+        last, times = seen.starts.get(asset, (None, 0))
         times = times if last == key else 0
-        if times >= _STARTS and time.time() - at < _AFTER_CRASH:
+        if times >= _STARTS:
             announce_crash(
                 self.project,
                 table,
                 asset,
-                days,
+                days[:1],
                 f"{_STARTS} runs in a row ended without a verdict. See their logs in Dagster.",
             )
+            seen.dead[f"{asset} {days[0]}"], seen.starts[asset] = [state[:8], time.time()], [key, _STARTS - 1]
             return
-        seen.starts[asset] = [key, times + 1, time.time()]
-        self.busy[asset] = self.found.starts[asset] = days
+        seen.starts[asset] = [key, times + 1]
+        # Alone, the day that kills its run takes no others with it.
+        self.busy[asset] = self.found.starts[asset] = days[:1] if times else days
+
+    def failed(self, table: Table, seen: Seen, error: Exception) -> None:
+        message = str(error) if isinstance(error, DqError | OSError) else f"{type(error).__name__}: {error}"
+        message = privacy.without_values(message) if table.sensitive else message
+        self.found.errors.append(f"{table.name}: {message}")
+        seen.quiet, seen.failures = "", seen.failures + 1
+        if seen.failures >= _STARTS:
+            announce_unreadable(self.project, table, message)
+        if table.file.freshness.due:
+            self.found.late[table.name] = tell_of_late(self.project, self.board, table)
+
+    def recovered(self, table: Table, seen: Seen) -> None:
+        if seen.failures >= _STARTS:
+            announce_unreadable(self.project, table, None)
+        seen.failures = 0
 
 
 def first_stretch(days: Sequence[Day]) -> list[Day]:

@@ -43,6 +43,13 @@ class _Body(BaseModel):
     by: str = Field("api", max_length=200, description="Who asks.")
 
 
+class Gate(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # A misspelt demand must not open the gate.
+    partition: date | None = None
+    columns: list[str] = []
+    block_on: list[str] = []
+
+
 class Feedback(_Body):
     feedback: Literal["real", "expected", "false-alarm"]
 
@@ -101,15 +108,9 @@ def lights(portal: Open, table: Named, first: First = None, last: Last = None) -
 
 
 @router.get("/tables/{table}/gate")
-def gate(
-    portal: Open,
-    table: Named,
-    partition: date | None = None,
-    columns: Annotated[list[str] | None, Query()] = None,
-    block_on: Annotated[list[str] | None, Query()] = None,
-) -> Any:
+def gate(portal: Open, table: Named, asked: Annotated[Gate, Query()]) -> Any:
     """As `dq gate --json`. Read the partition only if `open` is true."""
-    return consumers.decide(portal.project, table, partition, columns or (), block_on or ()).to_dict()
+    return consumers.decide(portal.project, table, asked.partition, asked.columns, asked.block_on).to_dict()
 
 
 @router.get("/tables/{table}/results")

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Annotated
 
 from fastapi import BackgroundTasks, FastAPI, Form, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse
 
 from dq_assets.errors import DqError
@@ -40,6 +41,10 @@ def create_app(portal: Portal, token: str | None = None) -> FastAPI:
         if request.url.path.startswith("/api/"):
             return JSONResponse({"error": str(error)}, status)
         return HTMLResponse(site.render(portal, "error", Page("error", {"message": str(error)})), status)
+
+    @app.exception_handler(RequestValidationError)
+    def explain_request(request: Request, error: RequestValidationError) -> Response:
+        return explain(request, DqError(" ".join(f"`{each['loc'][-1]}`: {each['msg']}." for each in error.errors())))
 
     @app.get("/static/{name}", include_in_schema=False)
     def static(name: str) -> Response:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from dq_assets.project.calendar import Holidays
-from dq_assets.project.model import Count, Model, Names, Number, listed, lowered
+from dq_assets.project.model import Count, Model, Names, Number, Share, listed, lowered
 
 _SENSITIVITIES = {"low": 0.67, "medium": 1, "high": 1.5}
 
@@ -54,6 +54,7 @@ class Drift(Model):
     )
     include: Names = Field((), description="Follow only these columns. Default: all.")
     exclude: Names = Field((), description="Do not follow these columns.")
+    top: Share | None = Field(None, description="Follow only this share of the columns: those most used in SQL.")
     monitors: tuple[MonitorEntry, ...] = Field((), description="Monitors with filters, fixed limits or your own SQL.")
     holidays: Holidays | None = Field(None, description="The country whose holidays the limits allow for.")
     delay: Count = Field(0, le=60, description="Days to wait for late data before a day is judged.")

@@ -28,6 +28,7 @@ class Settings(Model):
     storage_options: dict[str, str] = Field({}, repr=False, description="For object stores, as `deltalake` takes them.")
     ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
     alerts: Alerts = Field(default_factory=Alerts, description="Who is told.")
+    query_log: str | None = Field(None, description="A file of the SQL that people run, for ranking columns by use.")
     links: Links = Field(default_factory=Links, description="The addresses that alerts and pages link to.")
     sensors: Sensors = Field(default_factory=Sensors, description="How sources are watched.")
 
@@ -54,6 +55,14 @@ class Folder:
         found = (path for path in tables.rglob("*") if path.suffix.lower() in (".yaml", ".yml"))
         return sorted(path for path in found if not any(part[0] in "._" for part in path.relative_to(tables).parts))
 
+    def new_table_file(self, name: str, suffix: str = ".yaml") -> Path:
+        parts = name.lower().split(".")
+        if len(parts) != 2 or not all(map(_NAME.fullmatch, parts)) or parts[0] in _ENGINE_SCHEMAS:
+            raise DqError(
+                f"`{name}` is not a table's name. Write it like raw.orders: letters, digits and single underscores."
+            )
+        return self.root / "tables" / parts[0] / f"{parts[1]}{suffix}"
+
     def table_names(self, files: Iterable[Path]) -> dict[str, Path]:
         found: dict[str, Path] = {}
         for path in files:
@@ -68,6 +77,12 @@ class Folder:
             if (other := found.setdefault(".".join(parts), path)) != path:
                 raise DqError(f"{other} describes the same table. Remove one of them.", path)
         return found
+
+
+def as_name(text: str) -> str:
+    """The nearest valid name of a schema or a table."""
+    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+    return name if name[:1].isalpha() else f"t_{name}".rstrip("_")
 
 
 def find_folder(given: str | Path | None = None) -> Folder:

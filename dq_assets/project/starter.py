@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from dq_assets.errors import DqError
+from dq_assets.project.writing import flow
 
 _SETTINGS = """\
 # Where days begin and end.
 timezone: UTC
+# Apprise URLs: urgent for red and late, routine for yellow and drift.
 """
 _EXAMPLE = """\
 # Files that start with `_` are not tables. Saved as tables/raw/orders.yaml, this would be the table raw.orders.
@@ -21,13 +23,15 @@ checks:
 """
 
 
-def write_starter(folder: Path) -> Path:
+def write_starter(folder: Path, alerts: str | None = None) -> Path:
     """Returns the example's path. No file is ever overwritten."""
     if (folder / "dq.yaml").exists():
         raise DqError("There is a project here already.", folder / "dq.yaml")
     example = folder / "tables" / "raw" / "_example.yaml"
     example.parent.mkdir(parents=True, exist_ok=True)
-    for path, text in ((folder / "dq.yaml", _SETTINGS), (example, _EXAMPLE), (folder / ".gitignore", ".dq/\n")):
+    routes = "" if alerts else "# "
+    settings = f"{_SETTINGS}{routes}alerts: {flow(dict.fromkeys(('urgent', 'routine'), (alerts or '${ALERT_URL}',)))}\n"
+    for path, text in ((folder / "dq.yaml", settings), (example, _EXAMPLE), (folder / ".gitignore", ".dq/\n")):
         if not path.exists():
             path.write_text(text, encoding="utf-8")
     return example

@@ -98,6 +98,7 @@ class TableFile(Audited):
     external: Source | None = Field(None, description="Check someone else's data where it lies.")
     sql: str | None = Field(None, description="Build with the query in this `.sql` file.")
     python: str | None = Field(None, description="Build with this `file.py:function`.")
+    asset: str | None = Field(None, description="Or guard the Dagster asset with this key, such as `shop/orders`.")
     engine: EngineName | None = Field(None, description="Default: the project's.")
     partition: Partitioning | None = Field(None, description="Makes the table daily.")
     inputs: dict[str, Input | None] = Field({}, description="Settings for each input, by its name; or a list of names.")
@@ -123,8 +124,8 @@ class TableFile(Audited):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if sum(each is not None for each in (self.load, self.external, self.sql, self.python)) != 1:
-            raise ValueError("A table needs exactly one of `load`, `external`, `sql` and `python`.")
+        if sum(each is not None for each in (self.load, self.external, self.sql, self.python, self.asset)) != 1:
+            raise ValueError("A table needs exactly one of `load`, `external`, `sql`, `python` and `asset`.")
         if self.source and self.source.by_day and not self.partition:
             raise ValueError("The path holds `{date}`, so the table needs `partition: {column: …, start: …}`.")
         if self.freshness.ready_file and not (self.source and self.source.path):

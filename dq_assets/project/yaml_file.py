@@ -44,7 +44,8 @@ def read_text(path: Path, named_at: object = None) -> str:
         raise DqError(f"Cannot read {path}: {error.strerror}.", named_at) from None
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, expand: bool = True) -> Any:
+    """`expand` fills in `${NAME}` from the environment."""
     try:
         root = YAML(typ="safe", pure=True).compose(read_text(path))
     except MarkedYAMLError as error:
@@ -55,7 +56,7 @@ def read_yaml(path: Path) -> Any:
         raise DqError("This is not valid YAML: it holds control characters. Save it as UTF-8 text.", path) from None
     except RecursionError:
         raise DqError(f"The YAML is nested more than {MAX_DEPTH} deep.", path) from None
-    found = _Reader(path).value(root, 0) if root is not None else None
+    found = _Reader(path, expand).value(root, 0) if root is not None else None
     if found is None:
         found = Entries()
         found.where, found.places = str(path), {}
@@ -72,8 +73,8 @@ def where(raw: Any, *keys: object) -> str | None:
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, expand: bool) -> None:
+        self.path, self.expand = path, expand
         self.values = 0
 
     def place(self, node: Any) -> str:
@@ -117,4 +118,4 @@ class _Reader:
                 raise DqError(f"The environment variable {match[1]} is not set. Export it.", self.place(node))
             return os.environ[match[1]]
 
-        return re.sub(r"\$\{(\w+)\}", from_environment, node.value)
+        return re.sub(r"\$\{(\w+)\}", from_environment, node.value) if self.expand else str(node.value)

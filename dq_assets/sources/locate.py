@@ -48,7 +48,11 @@ def dated(pattern: str, day: date | None) -> str:
 
 
 def locate(pattern: str, base: Path, day: date | None = None, options: places.Options | None = None) -> Located:
-    text = dated(pattern, day)
+    with places.reaching(text := dated(pattern, day)):
+        return _locate(text, base, options)
+
+
+def _locate(text: str, base: Path, options: places.Options | None) -> Located:
     path, found = places.place(text, base, options), partial(Located, options=options or {})
     if not format_of(path):
         if commits := sorted((path / "_delta_log").glob("*.json")):

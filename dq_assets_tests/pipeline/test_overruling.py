@@ -236,3 +236,21 @@ def test_a_timeout_stops_python_and_sql(shop):
     assert [(each.light, each.message[:12]) for name in ("mart.b", "mart.c") for each in shop.run(name)] == [
         ("red", "It timed out")
     ] * 2
+
+
+def test_a_waiver_covers_no_check_that_has_not_judged_the_data(shop):
+    land(shop, 1, 7)
+    shop.run("raw.orders", 1)
+    shop.table("raw.orders", LOADED + "checks: [{type: rule, condition: city::int > 0}]")
+    assert "has been edited" in waive(shop).err
+    shop.run("raw.orders", 1)
+    assert "could not run" in waive(shop).err
+    assert shop.project.attempts.waivers("raw.orders") == []
+
+
+def test_the_gate_tells_of_a_stale_day(shop):
+    land(shop, 1, 1, 2)
+    for name in ("raw.orders", "mart.total", "raw.orders"):
+        shop.run(name, 1)
+    assert shop.dq("gate", "mart.total", *D1, "--json").json["stale"]
+    assert [shop.dq("gate", "mart.total", *D1, *more).code for more in ([], ["--block-on", "stale"])] == [0, 1]

@@ -116,10 +116,27 @@ def test_runs_are_bounded_and_nothing_is_built_on_a_day_that_is_being_replaced(s
     assert len(sensor.starts()) == 2
 
 
-def test_runs_that_keep_dying_are_told_once_and_then_left(sensor, shop):
+def test_a_day_whose_runs_keep_dying_is_told_once_and_does_not_hold_up_the_others(sensor, shop):
+    from dq_assets.ledger.records import Attempt, Run
+
     shop.land(1, "id", "1")
-    assert [bool(sensor.starts()) for _ in range(5)] == [True, True, True, False, False]
+    shop.land(2, "id", "1")
+    started = []
+    for _ in range(5):
+        started.append(days := sensor.starts().get("raw.orders"))
+        for day in days or ():  # As a killed process leaves it.
+            shop.project.attempts.start([Attempt("raw.orders", jan(day), Run(), "gone")])
+    assert started == [[1, 2], [1], [1], None, [2]]
     assert [each["title"] for each in shop.dq("alerts", "--json").json] == ["raw.orders crashed on 2026-01-01"]
+
+
+def test_a_source_that_cannot_be_read_alerts_and_stops_no_other(sensor, shop, monkeypatch):
+    monkeypatch.setattr("dq_assets.pipeline.watching._DATABASE_SECONDS", 0)
+    shop.table("raw.a", "load: {url: 'sqlite:///a.db', table: t}")
+    shop.land(1, "id", "1")
+    looks = [look(shop.project, sensor.memory, {}) for _ in range(3)]
+    assert ("raw.orders" in looks[0].starts, len(looks[0].errors)) == (True, 1)
+    assert [each["title"] for each in shop.dq("alerts", "--json").json] == ["The source of raw.a cannot be read"]
 
 
 def test_a_late_day_is_one_alert_and_is_resolved_when_it_arrives(sensor, shop, clock):

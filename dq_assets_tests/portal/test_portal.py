@@ -106,6 +106,9 @@ def test_the_api_says_what_the_cli_says(client, shop):
         ("raw.orders", "green"),
         ("mart.total", "green"),
     }
+    assert [
+        client.get(f"{T}/gate?{each}").status_code for each in ("partition=2026-01-01&block-on=drift", "partition=x")
+    ] == [400, 400]
     assert (missing := client.get("/api/tables/raw.order")).status_code == 404
     assert "Did you mean `raw.orders`?" in missing.json()["error"]
     assert f"{T.replace('raw.orders', '{table}')}/monitors/{{id_}}" in client.get("/openapi.json").json()["paths"]
@@ -143,6 +146,8 @@ def test_monitors_are_edited_in_the_file_with_its_comments_kept(client, shop):
         {"name": "x", "sql": "max('${HOME}')"},
         {"name": "x", "sql": "max(email)"},
         {"colum": 1},
+        {"monitor": "null_rate", "column": "nope"},
+        {"monitor": "p50", "column": "city"},
         {"monitor": "mean", "column": "id"},
     ):
         assert client.post(f"{T}/monitors", json=wrong).status_code == 400

@@ -9,7 +9,7 @@ from dq_assets.ledger.alerts import Kind
 from dq_assets.ledger.rows import key_of
 from dq_assets.pipeline.alerting.verdicts import desk_of
 from dq_assets.pipeline.alerting.wording import command, notice, span
-from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.catalog import DRIFT_CHECK, Table
 from dq_assets.pipeline.lateness import overdue
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.status import Board
@@ -59,8 +59,25 @@ def announce_crash(project: Project, table: Table, asset: str, days: Sequence[da
             "crashed",
             ["crashed"],
             list(map(key_of, days)),
-            lambda: notice(project, table, "crashed" if asset == table.name else "check", title, [message], next_),
+            lambda: notice(
+                project, table, "crashed" if asset == table.name else "check", title, [message], next_, [DRIFT_CHECK]
+            ),
         )
+
+
+def announce_unreadable(project: Project, table: Table, error: str | None) -> None:
+    """The sensor cannot look at the table's source or, with no `error`, can again."""
+    with project.database.lock("alerts"), project.database.connect(write=True):
+        desk, title = desk_of(project, table.name), f"The source of {table.name} cannot be read"
+        if error:
+            desk.trouble(
+                "crashed",
+                ["unreadable"],
+                ["source"],
+                lambda: notice(project, table, "crashed", title, [error], f"dq run {table.name}"),
+            )
+        for alert in (each for each in desk.open("crashed") if not error and "unreadable" in each.causes):
+            desk.over(alert, None, "It can be read again.")
 
 
 def announce_check(

@@ -72,9 +72,8 @@ def _trouble(table: Table, attempt: Attempt) -> tuple[Kind, set[str]] | None:
     if attempt.outcome == "blocked" and table.file.subscribers and any(each.red for each in attempt.blockers):
         return "blocked", {each.table for each in attempt.blockers if each.red}
     warnings = {each.name for each in attempt.results if each.failed and not each.waived}
-    # Whoever waived or rolled back a day has just seen its findings.
-    seen = attempt.restores or attempt.run.job == "dq_waive"
-    return ("yellow", warnings) if attempt.outcome == "published" and warnings and not seen else None
+    # A version that was rolled back to has been told of before.
+    return ("yellow", warnings) if attempt.outcome == "published" and warnings and not attempt.restores else None
 
 
 def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attempt], causes: Sequence[str]) -> Notice:
@@ -92,7 +91,7 @@ def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attem
         kind
     ]
     next_ = command("why", table, first.day)
-    if first.outcome == "withheld":
+    if first.outcome == "withheld" and all(each.status != "error" for each in first.results):
         next_ += f'\nIf the data is right after all: {command("waive", table, first.day)} --reason "…"'
     title = f"{table.name} {state}{span([each.day for each in attempts])}: {listing(causes, 3)}"
     return notice(

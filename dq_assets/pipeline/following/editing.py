@@ -11,12 +11,15 @@ from ruamel.yaml.util import load_yaml_guess_indent
 
 from dq_assets.errors import DqError, nearest
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following.plan import check_entries
+from dq_assets.pipeline.following.plan import DATE, check_entries, plan
 from dq_assets.pipeline.project import Project
 from dq_assets.project.drift import Drift, MonitorEntry
 from dq_assets.project.model import parse
 from dq_assets.project.yaml_file import read_text, read_yaml
 from dq_assets.results import plain
+from dq_assets.sql import trees
+from dq_assets.sql.relation import parquet_as
+from dq_assets.sql.types import Schema
 
 
 def id_of(entry: MonitorEntry) -> str:
@@ -41,8 +44,8 @@ def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[s
         place = len(ids) if id_ is None else ids.index(id_)
         entries[place : place + 1] = added = [parse(MonitorEntry, new)] if new is not None else []
         check_entries(parse(Drift, {"monitors": entries}), table.sensitive, table.file.dialect)
-        if added and added[0].to:
-            project.table(added[0].to)
+        if added:
+            _try(project, table, added[0])
         if len(set(map(id_of, entries))) < len(entries):
             raise DqError("Another monitor has that name.")
         draft = table.path.with_name(f".{table.path.name}.draft")
@@ -50,6 +53,26 @@ def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[s
         draft.chmod(table.path.stat().st_mode)
         draft.replace(table.path)
     return id_of(added[0]) if added else None
+
+
+def _try(project: Project, table: Table, entry: MonitorEntry) -> None:
+    """Raises if it does not fit the table's columns, where those are known."""
+    if entry.to:
+        project.table(entry.to)
+    if schema := project.lake.snapshot(table.name).schema or Schema(table.file.columns):
+        rows = parquet_as(schema, []).with_columns({DATE: (trees.literal(table.today()), "DATE")})
+        for name in entry.columns:
+            schema.name(name)
+        alone = Drift(automatic=False, monitors=() if entry.to else (entry,))
+        with project.engine() as engine:
+            engine.rows(
+                rows.select(
+                    *(
+                        trees.cast(each.metric.sql(), "DOUBLE")
+                        for each in plan(alone, rows.schema, {}, lambda *_: rows, [], table.file.dialect)
+                    )
+                )
+            )
 
 
 def _edited(text: str, place: int, new: Mapping[str, Any] | None) -> str:

@@ -1,6 +1,7 @@
 """Replays a dated file or frame that is in no project, by the same code as a table's drift asset."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -88,14 +89,8 @@ def dated_rows(
     rows = open_data(engine, data, drift, Schema(drift.columns)).relation
     rows = rows.with_columns({DATE: (day_of(engine, rows, drift.date_column, drift.timezone, drift), "DATE")})
     counted = dict(engine.rows(grouped(rows, [[DATE]], [Count().sql()])))
-    runs: list[list[date]] = []
-    for day in sorted(each for each in counted if isinstance(each, date)):
-        if not runs or (day - runs[-1][-1]).days > _LONGEST_GAP:
-            runs.append([])
-        runs[-1].append(day)
-    if not runs:
+    if not (days := main_run(counted)):
         raise DqError(f"No row has a date in `{drift.date_column}`. Name another column, or set `date_format`.")
-    days = max(runs, key=len)
     sizes = {day: counted.get(day, 0) for day in days_between(days[0], days[-1])}
     if left := sum(counted.values()) - sum(sizes.values()):
         report.notes.append(
@@ -105,6 +100,16 @@ def dated_rows(
             }
         )
     return rows, sizes
+
+
+def main_run(found: Iterable[object]) -> list[date]:
+    """These days in order, without those that lie far from the rest."""
+    runs: list[list[date]] = []
+    for day in sorted(each for each in found if isinstance(each, date)):
+        if not runs or (day - runs[-1][-1]).days > _LONGEST_GAP:
+            runs.append([])
+        runs[-1].append(day)
+    return max(runs, key=len, default=[])
 
 
 def _note(report: DriftReport, catalogue: Catalogue, judged: Judged) -> None:

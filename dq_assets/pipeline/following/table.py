@@ -28,6 +28,7 @@ from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.profile import Profile
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
+from dq_assets.pipeline.usage import usage_of
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -77,6 +78,11 @@ class _Following:
         seen = Schema(item for each in self.published.values() if each for item in each.schema.items())
         for name in self.drift.named_columns() if seen else ():
             seen.name(name)  # One that no day has had is a slip.
+        if self.drift.top is not None:
+            used = usage_of(self.project, self.table.name).top(
+                plan.followed_columns(self.drift, schema), self.drift.top
+            )
+            self.drift = self.drift.model_copy(update={"include": tuple(used)})
         detector = detector_of(self.drift, self.table.path.parent)
         follower = Follower(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
         before = self.project.drift.incidents(self.table.name)

@@ -12,6 +12,7 @@ from dq_assets.pipeline.following.plan import followed_columns
 from dq_assets.pipeline.lateness import due_at, last_due
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.status import Standing
+from dq_assets.pipeline.usage import usage_of
 from dq_assets.sql.types import Schema
 
 WEEKS = 26
@@ -161,7 +162,7 @@ def tallies_of(project: Project, table: Table, standings: Mapping[date | None, S
         ):
             timed("resolve", min(alert.opened_at.date(), newest), alert.closed_at - alert.opened_at)
     if schema := latest_schema(standings):
-        found["coverage", None].add(len(covered(table, schema)), len(schema))
+        found["coverage", None].add(len(covered(project, table, schema)), len(schema))
     return found
 
 
@@ -169,11 +170,13 @@ def latest_schema(standings: Mapping[date | None, Standing]) -> Schema:
     return Schema(next((each.published.schema for each in reversed(list(standings.values())) if each.published), {}))
 
 
-def covered(table: Table, schema: Schema) -> set[str]:
+def covered(project: Project, table: Table, schema: Schema) -> set[str]:
     named = [name for check in table.checks for name in check.named_columns(table.file.dialect)]
     named += [table.partition.column] if table.partition else []
     if drift := table.file.drift:
-        named += [*followed_columns(drift, schema), *(name for each in drift.monitors for name in each.columns)]
+        followed = followed_columns(drift, schema)
+        followed = followed if drift.top is None else usage_of(project, table.name).top(followed, drift.top)
+        named += [*followed, *(name for each in drift.monitors for name in each.columns)]
     return {schema.name(name) for name in named if name in schema}
 
 

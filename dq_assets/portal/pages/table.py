@@ -29,7 +29,7 @@ def table(portal: Portal, name: str) -> Page:
         "months": [(date(*each, 1), list(calendar.Calendar().itermonthdates(*each))) for each in months],
         "checks": [(each, charts.of_check(each)) for each in history.check_histories(project, own, ordered)],
         "schema": schema,
-        "covered": covered(own, schema),
+        "covered": covered(project, own, schema),
         "changes": history.schema_changes(project, own, ordered)[:30],
         "waivers": project.attempts.waivers(own.name)[::-1][:30],
         "quarantined": [each.latest for each in reversed(ordered) if each.latest.quarantined][:30],

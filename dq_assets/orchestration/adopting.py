@@ -1,0 +1,72 @@
+"""Ways into a Dagster project that a team already has."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.errors import DqError, nearest
+from dq_assets.orchestration.definitions import build_definitions
+from dq_assets.project.folder import as_name, find_folder
+from dq_assets.project.starter import write_starter
+from dq_assets.project.writing import table_text
+from dq_assets.results import plain
+
+_HEADER = "Written by dq_assets.guard(), and written again whenever the definitions load. Edit the call."
+
+
+def guard(
+    definitions: dg.Definitions, assets: Mapping[str, Mapping[str, Any]], project: str | Path = "dq"
+) -> dg.Definitions:
+    """The definitions, with checks on these assets and with all else that the project holds.
+
+    `assets` maps a key, such as `shop/orders`, to the keys of a table's file, such as `checks` and `drift`. Those
+    files are written to the project, which is started if need be, so that the commands and the portal know them.
+    """
+    if not (Path(project) / "dq.yaml").exists():
+        write_starter(Path(project))
+    folder = find_folder(project)
+    specs = {each.key.to_user_string(): each for each in definitions.resolve_all_asset_specs()}
+    for key, given in assets.items():
+        if key not in specs:
+            raise DqError(f"There is no asset `{key}`. {nearest(key, specs)}")
+        *prefix, name = specs[key].key.path
+        keys = {"asset": key, **plain(given), **_partition(specs[key], given.get("partition") or {})}
+        text = table_text(keys, [(each, "") for each in keys.pop("checks", ())], {"": _HEADER})
+        path = folder.new_table_file(f"{as_name('_'.join(prefix) or 'assets')}.{as_name(name)}")
+        if path.exists() and _HEADER not in path.read_text(encoding="utf-8"):
+            raise DqError("This file was not written by guard(). Remove it, or leave the asset out of the call.", path)
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    return dg.Definitions.merge(definitions, build_definitions(folder.root))
+
+
+def _partition(spec: dg.AssetSpec, given: Mapping[str, Any]) -> dict[str, Any]:
+    if (days := spec.partitions_def) is None:
+        return {}
+    if not isinstance(days, dg.TimeWindowPartitionsDefinition) or (days.cron_schedule, days.fmt) != (
+        "0 0 * * *",
+        "%Y-%m-%d",
+    ):
+        raise DqError(f"{spec.key.to_user_string()} can be guarded only if it is daily or unpartitioned.")
+    end = {"end": days.end.date() - timedelta(1)} if days.end else {}
+    return {
+        "partition": {
+            "column": spec.metadata.get("partition_expr", "day"),
+            "start": days.start.date(),
+            **end,
+            **plain(given),
+        }
+    }
+
+
+class DqProject(dg.Component, dg.Model, dg.Resolvable):
+    """The tables, checks and sensors of a dq-assets project."""
+
+    project: str = "."  # Its folder, from that of `defs.yaml`.
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return build_definitions(context.path / self.project)

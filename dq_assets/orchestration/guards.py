@@ -1,0 +1,106 @@
+"""Checks, drift, volumes and alerts for an asset whose own code writes it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from dq_assets import places
+from dq_assets.engines.duck import Engine
+from dq_assets.errors import DqError
+from dq_assets.orchestration import check_events, metadata
+from dq_assets.orchestration.keys import check_name, partitions_of
+from dq_assets.orchestration.resources import engine_of, resources_of, run_of
+from dq_assets.orchestration.table_assets import checks_of
+from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.pipeline.catalog import DRIFT_CHECK, ON_TIME_CHECK, Table
+from dq_assets.pipeline.following.due import drift_due
+from dq_assets.pipeline.outside import open_data
+from dq_assets.pipeline.path import run_table
+from dq_assets.pipeline.project import Project
+from dq_assets.project.source import ReadOptions
+from dq_assets.results import Result
+from dq_assets.sources.days import day_of
+from dq_assets.sources.locate import dated
+from dq_assets.sql import trees
+from dq_assets.sql.types import Schema
+
+
+def guard_of(project: Project, table: Table) -> dg.AssetChecksDefinition:
+    key, partitions = dg.AssetKey(table.key), partitions_of(table)
+    checks = [each for each in checks_of(table) if each[0] != ON_TIME_CHECK]
+    checks += [(DRIFT_CHECK, "Every series is within its limits.", False)] if table.file.drift else []
+
+    @dg.multi_asset_check(
+        name=f"dq_{table.name.replace('.', '__')}",
+        specs=[check_events.spec(key, *each, partitions) for each in checks],
+        ins={"rows": dg.AssetIn(key)},
+        required_resource_keys=set(resources_of(project)),
+    )
+    def step(context: dg.AssetCheckExecutionContext, rows: Any) -> Iterator[dg.AssetCheckResult]:
+        own = context.op_execution_context
+        days = [date.fromisoformat(each) for each in own.partition_keys] if partitions else [None]
+        try:
+            with project.database.lease() as lease, engine_of(own, project) as engine:
+                _keep(project, engine, table, rows, days)
+                attempts = run_table(project, engine, table, days, run_of(own), lease)
+                project.attempts.mark_reported(attempts)
+                drift = _drift(project, engine, table, days) if table.file.drift else []
+        except DqError as error:
+            raise dg.Failure(str(error)) from None
+        finally:
+            deliver(project)
+        results = [*(each for attempt in attempts for each in attempt.results), *drift]
+        stopped = next(
+            (each.message for each in attempts if each.outcome not in ("published", "closed", "withheld")), None
+        )
+        volumes = {"rows": sum(each.rows or 0 for each in attempts), "bytes": sum(each.bytes or 0 for each in attempts)}
+        for name, _, blocks in checks:
+            unjudged = Result(
+                name,
+                "",
+                "block" if blocks else "warn",
+                "no_data",
+                bool(stopped) or name == DRIFT_CHECK,
+                stopped or "It had nothing to judge.",
+            )
+            worst = max(
+                (each for each in results if each.name == name),
+                key=lambda each: (each.blocks, each.failed),
+                default=unjudged,
+            )
+            yield dg.AssetCheckResult(
+                asset_key=key,
+                check_name=check_name(name),
+                passed=not worst.failed or bool(worst.waived),
+                severity=dg.AssetCheckSeverity.ERROR if worst.severity == "block" else dg.AssetCheckSeverity.WARN,
+                description=metadata.as_text(worst.message),
+                metadata={**metadata.of_result(worst), **volumes},
+            )
+
+    return step
+
+
+def _keep(project: Project, engine: Engine, table: Table, frame: Any, days: Sequence[date | None]) -> None:
+    assert table.file.source
+    rows = open_data(engine, frame, ReadOptions(), Schema()).relation
+    for day in days:
+        own = rows
+        if table.partition and len(days) > 1:
+            its_day = day_of(engine, rows, table.partition.column, table.row_timezone, ReadOptions())
+            own = rows.where(trees.template(":x = :day OR :x IS NULL", x=its_day, day=day))
+        target = project.lake.file(dated(table.file.source.path, day))
+        places.make_folder(target.parent)
+        [written] = engine.write(own, target.parent, f"_{day}").files
+        project.lake.file(written).replace(target)
+
+
+def _drift(project: Project, engine: Engine, table: Table, days: Sequence[date | None]) -> list[Result]:
+    from dq_assets.orchestration.drift_assets import result_of
+    from dq_assets.pipeline.following.table import follow
+
+    follow(project, engine, table, drift_due(project, table))
+    records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
+    own = [records[day] for each in days if (day := each or table.today()) in records]
+    return [result_of(each, [one for one in incidents if one.covers(each.day)]) for each in own]

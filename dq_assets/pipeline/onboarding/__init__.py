@@ -1,0 +1,1 @@
+"""Writes table files: from a team's data, or from another tool's rules."""
