@@ -16,18 +16,29 @@ PEERS = {
     "pointblank": ["pointblank==1.1.1", "polars==2.2.0", "importlib-resources==7.1.0"],
     "gx": ["great-expectations==1.25.0", "pandas==3.1.2", "pyarrow==27.0.0"],
 }
+ENVIRONMENTS = {
+    **PEERS,
+    # The peers on Spark share one, since pyspark is large.
+    "spark_peers": [
+        "pyspark[sql]==4.3.0",
+        "great-expectations==1.25.0",
+        "cuallee==0.15.4",
+        "pandera[pyspark]==0.37.1",
+        "pandas==2.3.3",  # pandera imports pyspark.pandas, which fails on pandas 3.1.
+    ],
+}
 NO_TELEMETRY = {"SODA_CORE_TELEMETRY_ENABLED": "false", "GX_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
 
 
 def python_of(tool: str) -> Path:
-    if tool not in PEERS:
+    if tool not in ENVIRONMENTS:
         return Path(sys.executable)
     folder = WORK / "environments" / tool
-    python, installed, pins = folder / "bin" / "python", folder / "installed.txt", " ".join(PEERS[tool])
+    python, installed, pins = folder / "bin" / "python", folder / "installed.txt", " ".join(ENVIRONMENTS[tool])
     if not installed.exists() or installed.read_text() != pins:
         print(f"Installing {pins}", file=sys.stderr)
         venv.create(folder, clear=True, symlinks=True, with_pip=True)
-        install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PEERS[tool]]
+        install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *ENVIRONMENTS[tool]]
         subprocess.run(install, check=True, stdout=sys.stderr)
         installed.write_text(pins)
     return python

@@ -14,8 +14,8 @@ def best_of_three(measure: Callable[[], float]) -> float:
     return first if first > 10 else min(first, measure(), measure())
 
 
-def main(tool: str, data: str, suite: str, mode: str) -> None:
-    run = import_module(f"benchmarks.checks.adapters.{tool}").run
+def main(tool: str, data: str, suite: str, mode: str, adapters: str = "benchmarks.checks.adapters") -> None:
+    run = import_module(f"{adapters}.{tool}").run
     path, checks = Path(data), json.loads(Path(suite).read_text())["checks"]
 
     def measure() -> float:

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from cuallee import Check
@@ -7,9 +8,14 @@ from benchmarks.checks.adapters.reading import duckdb_connection
 
 
 def run(path: Path, checks: list[dict]) -> dict[str, bool]:
+    with duckdb_connection(path) as connection:
+        results = translate(checks, condition).validate(connection)
+    return verdicts(checks, results["status"], int(results["rows"][0]))
+
+
+def translate(checks: list[dict], condition: Callable[[dict], str]) -> Check:
     suite = Check(table_name="data")
-    rules = [check for check in checks if check["type"] != "size"]
-    for check in rules:
+    for check in (check for check in checks if check["type"] != "size"):
         columns = columns_of(check)
         match check["type"]:
             case "complete":
@@ -20,11 +26,14 @@ def run(path: Path, checks: list[dict]) -> dict[str, bool]:
             case _:
                 # The built-in rules fail a NULL. This is their SQL, with NULL let through.
                 suite.satisfies(columns[0], f"({condition(check)}) IS NOT FALSE")
-    with duckdb_connection(path) as connection:
-        results = suite.validate(connection)
-    passed = {check["name"]: status == "PASS" for check, status in zip(rules, results["status"], strict=True)}
+    return suite
+
+
+def verdicts(checks: list[dict], statuses: Iterable[str], rows: int) -> dict[str, bool]:
+    rules = [check for check in checks if check["type"] != "size"]
+    passed = {check["name"]: status == "PASS" for check, status in zip(rules, statuses, strict=True)}
     # cuallee has no size rule, but reports the row count.
-    return passed | {c["name"]: int(results["rows"][0]) >= c["threshold"] for c in checks if c["type"] == "size"}
+    return passed | {c["name"]: rows >= c["threshold"] for c in checks if c["type"] == "size"}
 
 
 def condition(check: dict) -> str:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 
 import great_expectations as gx
@@ -14,9 +15,13 @@ def run(path: Path, checks: list[dict]) -> dict[str, bool | str]:
         frame = pd.read_csv(path, usecols=columns, engine="pyarrow")
     else:
         frame = pd.read_parquet(path, columns=columns)
+    return validate(frame, checks, lambda sources: sources.add_pandas("bench"))
+
+
+def validate(frame: object, checks: list[dict], add_source: Callable) -> dict[str, bool | str]:
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("bench").add_dataframe_asset("data")
+    asset = add_source(context.data_sources).add_dataframe_asset("data")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     suite = gx.ExpectationSuite("bench", [translate(check) for check in checks])
     # The other formats also gather failed values.
