@@ -34,6 +34,7 @@ bench: install
 	$(BIN)/python -m benchmarks.drift.speed
 	$(BIN)/python -m benchmarks.sensor
 	$(BIN)/python -m benchmarks.portal
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.spark
 	$(BIN)/python -m benchmarks.onboarding
 	$(BIN)/python -m benchmarks.import_gx

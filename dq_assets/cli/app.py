@@ -30,6 +30,7 @@ for command in (
     drifting.incidents,
     drifting.feedback,
     drifting.recompute,
+    running.clean,
     serving.up,
     serving.report,
     checking.check,

@@ -49,7 +49,7 @@ def status(
     from dq_assets.pipeline import status as statuses
     from dq_assets.pipeline.project import Project
 
-    standings = statuses.status(Project(project), [table] if table else [])
+    standings = statuses.status(Project(project, only=table), [table] if table else [])
     if json:
         print_json([each.to_dict() for each in standings])
     elif not standings:
@@ -69,7 +69,7 @@ def why(table: TableName, partition: Partition = None, project: ProjectDir = Non
     from dq_assets.pipeline.project import Project
     from dq_assets.pipeline.selection import one_partition
 
-    opened = Project(project)
+    opened = Project(project, only=table)
     asked = opened.table(table)
     causes = statuses.why(opened, asked, one_partition(asked, partition))
     if json:

@@ -1,4 +1,4 @@
-"""Commands that run things: `demo`, `init` and `run`."""
+"""Commands that run things: `demo`, `init`, `run` and `clean`."""
 
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -82,6 +82,28 @@ def run(
     opened = Project(project)
     selection = select(opened, tables or (), partition or first, partition or last, downstream)
     raise typer.Exit((_rehearse if dry_run else run_selection)(opened, selection, json))
+
+
+def clean(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    project: ProjectDir = None,
+    json: Json = False,
+) -> None:
+    """Remove replaced versions, staging and samples that are past their `retention`.
+
+    Example: dq clean --dry-run
+    """
+    from dq_assets.cli.output import say
+    from dq_assets.pipeline import cleaning
+    from dq_assets.pipeline.project import Project
+
+    removed = cleaning.clean(Project(project), dry_run)
+    if json:
+        return print_json(removed)
+    return say(
+        "Would remove:" if dry_run else "Removed:",
+        ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in removed.items()) + ".",
+    )
 
 
 def _rehearse(project: "Project", selection: "Selection", json: bool) -> int:

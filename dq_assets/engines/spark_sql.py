@@ -1,5 +1,6 @@
 """Our query trees in Spark's dialect. sqlglot does most of it; these are the places where its choice means less."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import sqlglot
@@ -12,6 +13,7 @@ from dq_assets.sql import regex
 
 def to_spark(tree: exp.Expr) -> str:
     """The tree is changed in place."""
+    _share_percentiles(tree)
     for node in reversed(list(tree.walk())):  # Inner nodes first.
         rule = _RULES.get(node.name.upper() if isinstance(node, exp.Anonymous) else type(node))
         if rule and (new := rule(node)) is not node:
@@ -21,6 +23,18 @@ def to_spark(tree: exp.Expr) -> str:
         return tree.sql("spark", copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except SqlglotError as error:
         raise QueryError(f"This cannot be translated for Spark: {error}") from None
+
+
+def _share_percentiles(tree: exp.Expr) -> None:
+    """Spark keeps all values once for each aggregate, and works out identical aggregates once."""
+    alike = defaultdict(list)
+    for node in tree.find_all(exp.PercentileCont):
+        if node.expression and node.expression.is_number and not isinstance(node.parent, exp.Filter | exp.Window):
+            alike[node.this].append(node)
+    for nodes in (each for each in alike.values() if len(each) > 1):
+        shares = _call("ARRAY", *(each.expression for each in nodes))
+        for place, node in enumerate(nodes):
+            node.replace(_call("GET", _call("PERCENTILE", node.this, shares), exp.Literal.number(place)))
 
 
 def _call(name: str, *arguments: exp.Expr) -> exp.Expr:

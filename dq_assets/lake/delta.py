@@ -1,12 +1,13 @@
 """Staging folders, and the atomic commit that publishes their files as they are."""
 
 import json
+import math
 import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -159,6 +160,14 @@ class Lake:
             return int(before.delta.version())
         except deltalake.exceptions.DeltaError as error:
             raise DqError(f"The commit failed: {str(error).splitlines()[0]}", self.folder(table)) from None
+
+    def vacuum(self, table: str, retention: timedelta, dry_run: bool) -> int:
+        """Removes the files that were replaced so long ago. Returns how many. No one may publish meanwhile."""
+        if (delta := self.snapshot(table).delta) is None:
+            return 0
+        hours = math.ceil(retention / timedelta(hours=1))
+        # A full vacuum lists the folder, so it also finds what a killed run linked and never committed.
+        return len(delta.vacuum(hours, dry_run, enforce_retention_duration=False, full=True))
 
     def version_of(self, snapshot: Snapshot, attempt: str) -> int | None:
         """The version whose commit names the attempt."""

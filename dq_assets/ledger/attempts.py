@@ -135,6 +135,24 @@ class Attempts:
             for chunk in _chunks(each.id for each in reported):
                 connection.execute(attempts.update().where(attempts.c.id.in_(chunk)).values(reported=True))
 
+    def forget_samples(self, table: str, before: datetime, dry_run: bool) -> int:
+        """Those of attempts that had ended by then and no longer stand. Returns the number of results."""
+        standing = sa.exists().where(
+            partitions.c.table_name == table, attempts.c.id.in_([partitions.c.latest_id, partitions.c.published_id])
+        )
+        old = sa.select(attempts.c.id).where(
+            attempts.c.table_name == table, attempts.c.ended_at <= rows.stored_time(before), ~standing
+        )
+        with self._database.connect(write=True) as connection:
+            query = sa.select(results.c.attempt_id, results.c.position, results.c.samples).where(
+                results.c.attempt_id.in_(old), results.c.failed
+            )
+            found = [{"key": id_, "place": place} for id_, place, samples in connection.execute(query) if samples]
+            if found and not dry_run:
+                same = (results.c.attempt_id == sa.bindparam("key")) & (results.c.position == sa.bindparam("place"))
+                connection.execute(results.update().where(same).values(samples=[]), found)
+        return len(found)
+
     def with_results(self, bare: Sequence[Attempt]) -> list[Attempt]:
         found = defaultdict(list)
         with self._database.connect() as connection:

@@ -124,9 +124,12 @@ class Table:
         return bool(day and self.partition and self.partition.is_closed(day))
 
 
-def load_tables(folder: Folder) -> dict[str, Table]:
-    files = {path: raw for path in folder.yaml_files() if not is_suite_file(raw := read_yaml(path))}
-    tables = {name: _table(name, path, files[path], folder) for name, path in folder.table_names(files).items()}
+def load_tables(folder: Folder, only: str | None = None) -> dict[str, Table]:
+    """With `only`, just that table and what it is built from are read, if that will do."""
+    paths = folder.yaml_files()
+    if not only or (tables := _ancestry(folder, paths, only)) is None:
+        files = {path: raw for path in paths if not is_suite_file(raw := read_yaml(path))}
+        tables = {name: _table(name, path, files[path], folder) for name, path in folder.table_names(files).items()}
     for table in tables.values():
         for name, use in table.inputs.items():
             _check_use(table, name, use, tables)
@@ -140,6 +143,21 @@ def load_tables(folder: Folder) -> dict[str, Table]:
     for name in order:
         tables[name] = _with_inherited_privacy(tables.pop(name), tables)
         _check_drift(tables[name], tables)
+    return tables
+
+
+def _ancestry(folder: Folder, paths: Sequence[Path], name: str) -> dict[str, Table] | None:
+    by_name = {f"{path.parent.name}.{path.stem}".lower(): path for path in paths}
+    tables: dict[str, Table] = {}
+    waiting = [name]
+    while waiting:
+        if (name := waiting.pop()) not in by_name or is_suite_file(raw := read_yaml(by_name[name])):
+            return None
+        tables[name] = table = _table(name, by_name[name], raw, folder)
+        if table.file.external:  # Reading it can audit it, and an alert names all that lies downstream.
+            return None
+        truths = [each.to.lower() for each in table.file.drift.monitors if each.to] if table.file.drift else []
+        waiting += {*table.inputs, *truths} - tables.keys() - set(waiting)
     return tables
 
 

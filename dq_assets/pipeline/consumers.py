@@ -56,7 +56,7 @@ def gate(
         day = date.fromisoformat(str(partition)[:10]) if partition else None
     except ValueError:
         raise DqError(f"`{partition}` is not a day. Write it like 2026-01-31.") from None
-    opened = Project(project)
+    opened = Project(project, only=table)
     return decide(opened, opened.table(table), day, listed(columns), listed(block_on))
 
 

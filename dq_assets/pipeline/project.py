@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 
 
 class Project:
-    def __init__(self, path: str | Path | None = None) -> None:
+    def __init__(self, path: str | Path | None = None, only: str | None = None) -> None:
+        """`only` names the one table that will be looked at, which saves reading the files of a large project."""
         self.folder = find_folder(path)
-        self.tables = load_tables(self.folder)
+        self.tables = load_tables(self.folder, only and only.lower())
         self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
 
     @property

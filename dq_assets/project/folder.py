@@ -13,7 +13,7 @@ from dq_assets.errors import DqError
 from dq_assets.places import place
 from dq_assets.project.alerting import Alerts, Links
 from dq_assets.project.model import EngineName, Model, Zone, parse
-from dq_assets.project.timing import Sensors
+from dq_assets.project.timing import Retention, Sensors
 from dq_assets.project.yaml_file import Entries, read_yaml
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -29,6 +29,7 @@ class Settings(Model):
     ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
     alerts: Alerts = Field(default_factory=Alerts, description="Who is told.")
     query_log: str | None = Field(None, description="A file of the SQL that people run, for ranking columns by use.")
+    retention: Retention = Field(default_factory=Retention, description="What `dq clean` keeps.")
     links: Links = Field(default_factory=Links, description="The addresses that alerts and pages link to.")
     sensors: Sensors = Field(default_factory=Sensors, description="How sources are watched.")
 
@@ -52,8 +53,13 @@ class Folder:
 
     def yaml_files(self) -> list[Path]:
         tables = self.root / "tables"
-        found = (path for path in tables.rglob("*") if path.suffix.lower() in (".yaml", ".yml"))
-        return sorted(path for path in found if not any(part[0] in "._" for part in path.relative_to(tables).parts))
+        found = []
+        for folder, inner, names in os.walk(tables, followlinks=False):
+            inner[:] = [each for each in inner if each[0] not in "._"]
+            found += [
+                Path(folder, each) for each in names if each[0] not in "._" and each.lower().endswith((".yaml", ".yml"))
+            ]
+        return sorted(found)
 
     def new_table_file(self, name: str, suffix: str = ".yaml") -> Path:
         parts = name.lower().split(".")

@@ -1,4 +1,4 @@
-"""The keys that say when a table runs: `freshness:`, `schedule:` and `sensors:`."""
+"""The keys that say when a table runs, and how long things are kept."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -22,6 +22,16 @@ class Sensors(Model):
     interval: Duration = Field(timedelta(seconds=15), description="Between two looks. Default: 15s.")
     settle: Duration = Field(timedelta(seconds=30), description="How long files must lie still. Default: 30s.")
     max_runs: Count = Field(4, ge=1, description="The most runs that they keep going at once.")
+
+
+class Retention(Model):
+    versions: Duration = Field(
+        timedelta(30), description="How long a replaced version can be rolled back to. Default: 30d."
+    )
+    staging: Duration = Field(
+        timedelta(7), description="For withheld rows that a later attempt has replaced. Default: 7d."
+    )
+    samples: Duration = Field(timedelta(90), description="For the sample rows of such attempts. Default: 90d.")
 
 
 def last_tick(cron: str, moment: datetime, timezone: str) -> datetime:

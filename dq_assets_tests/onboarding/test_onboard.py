@@ -140,8 +140,8 @@ def test_columns_are_ranked_by_use_and_the_unchecked_ones_listed(shop):
     ]
     assert shop.rows('select distinct "column" from raw.orders__statistics order by 1') == [("net",), (None,)]
     assert [(each["column"], each["join_key"]) for each in shop.dq("validate", "--json").json["unchecked"]] == [
-        ("city", True),
         ("name", True),
+        ("city", True),
         ("net", False),
     ]
 

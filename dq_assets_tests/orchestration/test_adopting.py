@@ -4,12 +4,27 @@ import sys
 
 import dagster as dg
 import polars as pl
-from dagster_duckdb_polars import DuckDBPolarsIOManager
+from dagster._core.storage.db_io_manager import DbTypeHandler
+from dagster_duckdb.io_manager import DuckDbClient, build_duckdb_io_manager
 
 import dq_assets
 from dq_assets_tests.shop import DAILY, jan
 
 DAYS = dg.DailyPartitionsDefinition(start_date="2026-01-01", end_date="2026-01-10")
+
+
+class Frames(DbTypeHandler):
+    """dagster-duckdb-polars has one too, but it cannot read with DuckDB 2."""
+
+    supported_types = (pl.DataFrame,)
+
+    def handle_output(self, context, table_slice, obj, connection):
+        name = f"{table_slice.schema}.{table_slice.table}"
+        connection.register("frame", obj)
+        connection.execute(f"create table if not exists {name} as from frame limit 0; insert into {name} from frame")
+
+    def load_input(self, context, table_slice, connection):
+        return connection.sql(DuckDbClient.get_select_statement(table_slice)).pl()
 
 
 def test_one_call_guards_an_asset_in_their_own_store(shop, hooks):
@@ -26,10 +41,8 @@ def test_one_call_guards_an_asset_in_their_own_store(shop, hooks):
 
     shop.write("dq.yaml", hooks.settings)
     shop.table("mart.total", DAILY, "select sum(id) as total from shop.orders")
-    store = DuckDBPolarsIOManager(database=str(shop.root / "theirs.duckdb"))
-    theirs = dg.Definitions(
-        [orders, report], resources={"io_manager": store}, jobs=[dg.define_asset_job("all", partitions_def=DAYS)]
-    )
+    store = build_duckdb_io_manager([Frames()]).configured({"database": str(shop.root / "theirs.duckdb")})
+    theirs = dg.Definitions([orders, report], resources={"io_manager": store}, jobs=[dg.define_asset_job("all")])
     defs = dq_assets.guard(
         theirs, {"shop/orders": {"checks": [{"type": "unique", "column": "id"}], "drift": {}}}, shop.root
     )

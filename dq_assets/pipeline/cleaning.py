@@ -1,0 +1,70 @@
+"""`dq clean`: removes what has been replaced for longer than its retention. What is current or awaits review stays."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from dq_assets import places
+from dq_assets.ledger.records import now
+from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.following.due import STATISTICS
+from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.settle import settled
+
+
+def clean(project: Project, dry_run: bool = False) -> dict[str, int]:
+    """How many of each kind were removed, or would be."""
+    removed = Counter({"lake_files": 0, "staging_folders": 0, "quarantine_folders": 0, "samples": 0})
+    for table in project.tables.values():
+        with settled(project, table):
+            removed.update(_clean(project, table, dry_run))
+        with project.database.lock(name := table.name + STATISTICS):
+            removed["lake_files"] += project.lake.vacuum(name, project.folder.settings.retention.versions, dry_run)
+            removed["staging_folders"] += _remove(_inside(project.lake.staging(name, "")), dry_run)
+    return dict(removed)
+
+
+def _clean(project: Project, table: Table, dry_run: bool) -> dict[str, int]:
+    lake, keep = project.lake, project.folder.settings.retention
+    partitions = project.attempts.partitions(table.name)
+    current = {each.id for partition in partitions.values() for each in (partition.latest, partition.published) if each}
+    current |= {each.id for each in project.attempts.unreported(table.name) if each.outcome == "running"}
+
+    def expired(parent: Path, retention: timedelta) -> list[Path]:
+        """The folders of attempts, by when the one that now stands in their place began."""
+        folders = {each.name: each for each in _inside(parent) if each.name not in current}
+        replaced = {
+            each.id: partitions[each.day].latest.started
+            for each in project.attempts.get(folders)
+            if each.day in partitions
+        }
+        # One that the ledger does not know is a dry run's, which may still be going on.
+        return [
+            each
+            for name, each in folders.items()
+            if replaced.get(name, _made_at(name) + timedelta(1)) <= now() - retention
+        ]
+
+    return {
+        "lake_files": 0 if table.file.external else lake.vacuum(table.name, keep.versions, dry_run),
+        "staging_folders": _remove(expired(lake.staging(table.name, ""), keep.staging), dry_run),
+        "quarantine_folders": _remove(expired(lake.quarantine(table.name, ""), keep.versions), dry_run),
+        "samples": project.attempts.forget_samples(table.name, now() - keep.samples, dry_run),
+    }
+
+
+def _inside(folder: Path) -> list[Path]:
+    return list(folder.iterdir()) if folder.exists() else []
+
+
+def _made_at(id_: str) -> datetime:
+    try:
+        return datetime.fromtimestamp(int(id_[:13], 16) / 1e6, UTC)
+    except ValueError:  # Then it is not ours.
+        return now()
+
+
+def _remove(folders: list[Path], dry_run: bool) -> int:
+    for folder in () if dry_run else folders:
+        places.remove_tree(folder)
+    return len(folders)
