@@ -59,11 +59,15 @@ def long_history(days: int) -> dict[str, str]:
 
 
 def many_columns(columns: int) -> dict[str, str]:
-    root = fresh("columns", "load: {path: in}\ndrift:")
-    pl.DataFrame(np.random.default_rng(0).random((1000, columns)), [f"c{at}" for at in range(columns)]).write_parquet(
-        root / "in/a.parquet"
-    )
+    """Of each ten columns, two are categories, one is free text, and the others are numbers."""
+    root, random = fresh("columns", "load: {path: in}\ndrift:"), np.random.default_rng(0)
+    kinds = {3: lambda: random.choice(["a", "b", "c"], 1000), 5: lambda: random.choice(["on", "off"], 1000)}
+    kinds[7] = lambda: random.random(1000).astype(str)
+    values = {f"c{at}": kinds.get(at % 10, lambda: random.random(1000))() for at in range(columns)}
+    pl.DataFrame(values).write_parquet(root / "in/a.parquet")
+    pl.DataFrame(values).write_csv(root / "a.csv")
     return {
+        "dq check on CSV": seconds(*DQ, "check", root / "a.csv", "--checks", root / "tables/raw/t.yaml"),
         "dq run with drift": seconds(*DQ, "run", "--project", root),
         "dq onboard": seconds(*DQ, "onboard", root / "in", "--name", "raw.u", "--project", root),
     }

@@ -23,7 +23,7 @@ class Monitor:
 
 
 def _rate(name: str, condition: str, roles: tuple[Role, ...], state: str, of_text: bool = False) -> Monitor:
-    sql = f"COUNT(*) FILTER (WHERE {condition}) / COUNT(:x)"
+    sql = f"COALESCE(COUNT_IF({condition}), 0) / COUNT(:x)"
     return Monitor(name, "rate", sql, roles, f"{{column}} is {state} in {{value}} of rows", of_text=of_text)
 
 

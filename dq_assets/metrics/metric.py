@@ -43,7 +43,7 @@ class Count(Metric):
     """The number of rows."""
 
     def sql(self) -> exp.Expr:
-        return _filtered(exp.Count(this=exp.Star()), self.where)
+        return exp.Count(this=exp.Star()) if self.where is None else trees.count_if(self.where)
 
 
 @dataclass(frozen=True, eq=False)

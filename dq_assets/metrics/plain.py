@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from dq_assets.errors import QueryError
 from dq_assets.metrics.metric import Aggregate, Count, Metric, Repeated
+from dq_assets.metrics.portions import portions
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session
 
@@ -34,8 +35,9 @@ def measure(
             part, *group = row[: len(keys)] if len(relations) > 1 else (0, *row[: len(keys)])
             found[part].setdefault(tuple(group), {}).update(zip(measured, row[len(keys) :], strict=True))
 
-    if fused := [each for each in metrics if isinstance(each, Count | Aggregate)]:
-        collect(rows.select(*keys, *(each.sql() for each in fused)), fused)
+    if fused := {each: each.sql() for each in metrics if isinstance(each, Count | Aggregate)}:
+        for part in portions(fused):
+            collect(rows.select(*keys, *part.values()), list(part))
     for metric in metrics:
         if isinstance(metric, Repeated):
             groups = [trees.column(f"dq_{place}") for place in range(len(keys))]

@@ -1,6 +1,7 @@
 """Metrics for each day, overall and by segment, in a number of scans that does not depend on the metrics."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -8,6 +9,7 @@ from sqlglot import exp
 from dq_assets.engines.duck import Engine
 from dq_assets.metrics import shortcuts
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
+from dq_assets.metrics.portions import portions
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 
@@ -49,15 +51,19 @@ def plainly(
     engine: Engine, rows: Relation, codes: Sequence[str], metrics: dict[str, Count | Aggregate]
 ) -> "pl.DataFrame":
     """The definition of the right answer."""
-    values = [trees.named(trees.cast(metric.sql(), "DOUBLE"), name) for name, metric in metrics.items()]
-    return engine.frame(grouped(rows, [[DAY], *([DAY, code] for code in codes)], values))
+    values = {name: trees.named(trees.cast(metric.sql(), "DOUBLE"), name) for name, metric in metrics.items()}
+    sets = [[DAY], *([DAY, code] for code in codes)]
+    parts = portions(values) if engine is engine.local else [values]
+    frames = (engine.frame(grouped(rows, sets, list(part.values()))) for part in parts)
+    return reduce(lambda found, more: found.join(more, on=[DAY, *codes], nulls_equal=True), frames)
 
 
 def _adds_up(metric: Count | Aggregate) -> bool:
     """It is made of aggregates whose partial results can be merged, and of nothing that might be another."""
     tree = metric.sql()
     mergeable = all(
-        isinstance(each, exp.Count | exp.Sum | exp.Avg | exp.StddevSamp) for each in tree.find_all(exp.AggFunc)
+        isinstance(each, exp.Count | exp.CountIf | exp.Sum | exp.Avg | exp.StddevSamp)
+        for each in tree.find_all(exp.AggFunc)
     )
     outside = tree.walk(prune=lambda node: isinstance(node, exp.AggFunc | exp.Filter))
     doubtful = any(isinstance(each, exp.Column | exp.Anonymous | exp.Window) for each in outside)

@@ -155,7 +155,7 @@ class _Conversion:
     def _fitting(self, choices: Mapping[str, Sequence[_Choice]]) -> dict[str, list[_Choice]]:
         """Those of the choices that every row fits, found in one pass."""
         tested = [each for options in choices.values() for each in options if each.misfit is not None]
-        tests = [trees.template("COUNT(*) FILTER (WHERE :bad)", bad=each.misfit) for each in tested]
+        tests = [trees.count_if(each.misfit) for each in tested if each.misfit is not None]
         counts = self.session.rows(self.raw.relation.select(*tests))[0] if tests else ()
         wrong = {id(each) for each, count in zip(tested, counts, strict=True) if count}
         return {name: [each for each in options if id(each) not in wrong] for name, options in choices.items()}

@@ -66,6 +66,11 @@ def literal(value: Any) -> exp.Expr:
     return exp.convert(value)
 
 
+def count_if(condition: exp.Expr) -> exp.Expr:
+    """In DuckDB this takes half the time of `COUNT(*) FILTER`, but is NULL where the condition always is."""
+    return exp.Coalesce(this=exp.CountIf(this=condition), expressions=[exp.Literal.number(0)])
+
+
 def both(*conditions: exp.Expr) -> exp.Expr:
     return exp.and_(*conditions, copy=False)
 

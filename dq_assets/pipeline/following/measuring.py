@@ -1,10 +1,11 @@
-"""Measures every monitor of a stretch of days, in at most six scans however many monitors there are."""
+"""Measures every monitor of a stretch of days, in a few scans of each column however many monitors there are."""
 
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import islice
 
 import polars as pl
 from sqlglot import exp
@@ -26,7 +27,10 @@ from dq_assets.sql.types import Schema
 MEASURED = pl.Schema(
     {"day": pl.Date(), **dict.fromkeys(Series._fields, pl.String()), "value": pl.Float64(), "rows": pl.Float64()}
 )
+_LABELS = {"column": pl.String, "monitor": pl.String}
 MAX_SERIES = 500_000
+_TOGETHER = 16  # Categories in one query: each grouping set carries the keys of all the others.
+_WIDE = 50
 _CELLS = 30_000_000  # In one stretch, which bounds memory.
 
 
@@ -71,6 +75,13 @@ class Measurer:
 
     def measure(self, rows: Relation, days: Sequence[date]) -> pl.DataFrame:
         """The rows have their day in `DATE`. The result has the columns of `MEASURED`."""
+        with self._engine.tidy():
+            # A wide table is measured in portions, and binding all its columns for each would cost more than a copy.
+            width, local = len(rows.schema), self._engine is self._engine.local
+            kept = local and width > _WIDE and (rows.size or _CELLS) * width <= _CELLS
+            return self._measure(self._engine.keep(rows) if kept else rows, days)
+
+    def _measure(self, rows: Relation, days: Sequence[date]) -> pl.DataFrame:
         schema, drift = rows.schema, self._drift
         columns = followed_columns(drift, schema)
         self._profile.learn(self._engine, rows, days, columns, self._sensitive)
@@ -91,17 +102,19 @@ class Measurer:
         categories = {f"dq_category_{at}": self._coding((name,), True) for at, name in enumerate(listed)}
         number = trees.template("CAST(DATE_DIFF('day', :first, :x) AS SMALLINT)", first=days[0], x=trees.column(DATE))
         rows = replace(rows.with_columns({DAY: (number, "SMALLINT")}), size=rows.size)
-        with self._engine.tidy():
-            codings = [*dimensions.values(), *categories.values()]
-            admit(self._engine, rows, codings)
-            self._values |= {(each.as_text, each.columns): each.values for each in codings}
-            if (series := len(planned) * (1 + sum(len(each.values) for each in dimensions.values()))) > MAX_SERIES:
-                raise DqError(
-                    f"This would be {series:,} series, over the limit of {MAX_SERIES:,}. "
-                    "Lower `max_segments`, or follow fewer columns or dimensions."
-                )
-            rows = coded(self._engine, rows, dimensions)
-            parts = [self._monitors(rows, dimensions, planned), *self._shares(rows, dimensions, categories)]
+        codings = [*dimensions.values(), *categories.values()]
+        for at in range(0, len(codings), _TOGETHER):
+            admit(self._engine, rows, codings[at : at + _TOGETHER])
+        self._values |= {(each.as_text, each.columns): each.values for each in codings}
+        if (series := len(planned) * (1 + sum(len(each.values) for each in dimensions.values()))) > MAX_SERIES:
+            raise DqError(
+                f"This would be {series:,} series, over the limit of {MAX_SERIES:,}. "
+                "Lower `max_segments`, or follow fewer columns or dimensions."
+            )
+        rows = coded(self._engine, rows, dimensions)
+        parts = [self._monitors(rows, dimensions, planned)]
+        for at in range(0, len(categories), _TOGETHER):
+            parts += self._shares(rows, dimensions, dict(islice(categories.items(), at, at + _TOGETHER)))
         return self._tidied(parts, days, schema, list(roles))
 
     def _coding(self, columns: tuple[str, ...], category: bool) -> Coding:
@@ -113,26 +126,26 @@ class Measurer:
         names = {metric: str(place) for place, metric in enumerate(names)}
         wide = by_segment(self._engine, rows, list(dimensions), list(names)).with_columns(segment=_segment(dimensions))
         large = (pl.col("segment") == WHOLE) | (pl.col(names[planned[0].rows]) >= self._drift.min_rows)
-        parts = [
-            (wide if each.name == ROW_COUNT else wide.filter(large & ~_is_within(each.column, dimensions)))
-            .lazy()
-            .select(
-                DAY,
-                "segment",
-                column=pl.lit(each.column, pl.String),
-                monitor=pl.lit(each.name),
-                value=names[each.metric],
-                rows=names[each.rows],
+        # Monitors are stacked by the segments that they skip, since a query for each would cost more than measuring.
+        alike: dict[tuple[bool, str | None], list[Planned]] = defaultdict(list)
+        segmenting = {column for each in dimensions.values() for column in each.columns}
+        for each in planned:
+            alike[each.name == ROW_COUNT, each.column if each.column in segmenting else None].append(each)
+        parts = []
+        for (everywhere, column), group in alike.items():
+            own = wide if everywhere else wide.filter(large & ~_is_within(column, dimensions))
+            labels = pl.DataFrame([(each.column, each.name) for each in group], _LABELS, orient="row")
+            parts.append(
+                labels.join(own.select(DAY, "segment"), how="cross", maintain_order="left_right").with_columns(
+                    value=pl.concat([own[names[each.metric]] for each in group]),
+                    rows=pl.concat([own[names[each.rows]] for each in group]),
+                )
             )
-            for each in planned
-        ]
-        return pl.concat(parts).with_columns(category=pl.lit(None, pl.String))
+        return pl.concat(parts).lazy().with_columns(category=pl.lit(None, pl.String))
 
     def _shares(
         self, rows: Relation, dimensions: dict[str, Coding], categories: dict[str, Coding]
     ) -> Iterator[pl.LazyFrame]:
-        if not categories:
-            return
         sets = [[DAY, category, *each] for category in categories for each in ([], *([name] for name in dimensions))]
         counts = grouped(
             coded(self._engine, rows, categories), sets, [trees.named(exp.Count(this=exp.Star()), "count")]

@@ -1,20 +1,23 @@
 """Learns each column's role from its first days."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import product
 from typing import Any
 
 from dq_assets.drift.monitors import Role
 from dq_assets.drift.roles import SETTLED_AFTER, Glimpse, role_of
 from dq_assets.engines.duck import Engine
+from dq_assets.metrics.portions import portions
 from dq_assets.metrics.segments import grouped
 from dq_assets.pipeline.following.plan import DATE, present
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
-_MARKS = ", ".join(f"MIN(HASH(HASH(:x) // {odd})) FILTER (WHERE :x IS NOT NULL) % 65536" for odd in range(1, 12, 2))
+_MARKS = ", ".join(f"MIN(IF(:x IS NULL, NULL, HASH(HASH(:x) // {odd}))) % 65536" for odd in range(1, 12, 2))
 _ENDS = ("LEFT(CAST(MIN(:x) AS TEXT), 40)", "LEFT(CAST(MAX(:x) AS TEXT), 40)")
 _FACTS = ("COUNT(:x)", "COUNT(DISTINCT :x)", *_ENDS, f"[{_MARKS}]")
 
@@ -55,9 +58,16 @@ class Profile:
             hidden = name.lower() in sensitive or types.kind(rows.schema[name]) in ("other", "blank")
             return ("COUNT(:x)", "0", "''", "''", "[]") if hidden else _FACTS
 
-        values = [trees.template(text, x=present(name, rows.schema)) for name in columns for text in facts(name)]
-        for day, *found in sorted(engine.rows(grouped(rows, [[DATE]], values))):
-            for place, name in enumerate(columns):
-                own, glimpse = self._of(name, rows.schema), [str(day), *found[5 * place : 5 * place + 5]]
-                if glimpse[1] and len(own) < SETTLED_AFTER:
-                    own[:] = sorted({each[0]: each for each in (*own, glimpse)}.values())
+        wanted = {
+            (name, place): trees.template(text, x=present(name, rows.schema))
+            for name in columns
+            for place, text in enumerate(facts(name))
+        }
+        found: dict[date, dict[tuple[str, int], Any]] = defaultdict(dict)
+        for part in portions(wanted) if engine is engine.local else [wanted]:
+            for day, *values in engine.rows(grouped(rows, [[DATE]], list(part.values()))):
+                found[day].update(zip(part, values, strict=True))
+        for day, name in product(sorted(found), columns):
+            own, glimpse = self._of(name, rows.schema), [str(day), *(found[day][name, at] for at in range(len(_FACTS)))]
+            if glimpse[1] and len(own) < SETTLED_AFTER:
+                own[:] = sorted({each[0]: each for each in (*own, glimpse)}.values())

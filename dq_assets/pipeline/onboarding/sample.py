@@ -12,6 +12,7 @@ from typing import Any
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
+from dq_assets.metrics.portions import portions
 from dq_assets.metrics.segments import grouped
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.replay import main_run
@@ -130,23 +131,12 @@ def _read(
 
 def _missing_words(engine: Engine, rows: Relation) -> list[str]:
     """Words that are all that keeps some column from being numbers or dates. Elsewhere, NA may be Namibia."""
-    texts = [trees.column(name) for name, type_ in rows.schema.items() if type_ == types.TEXT]
     fits = "(TRY_CAST(:x AS DOUBLE) IS NOT NULL OR TRY_CAST(:x AS DATE) IS NOT NULL)"
-    others = f"LIST(DISTINCT LEFT(:x, 5)) FILTER (WHERE NOT {fits} AND :x IS NOT NULL)"
-    typed = f"COUNT(*) FILTER (WHERE {fits})"
-    found = (
-        engine.rows(rows.select(*(trees.template(each, x=text) for text in texts for each in (others, typed))))[0]
-        if texts
-        else ()
-    )
-    return sorted(
-        {
-            word
-            for words, count in zip(found[::2], found[1::2], strict=True)
-            if count and words and set(words) <= set(_MISSING)
-            for word in words
-        }
-    )
+    others = f"IF(BOOL_OR({fits}), LIST(DISTINCT IF({fits}, NULL, LEFT(:x, 5))), [])"
+    texts = [name for name, type_ in rows.schema.items() if type_ == types.TEXT]
+    parts = portions({name: trees.template(others, x=trees.column(name)) for name in texts}) if texts else ()
+    found = [set(words) - {None} for part in parts for words in engine.rows(rows.select(*part.values()))[0]]
+    return sorted({word for words in found if words <= set(_MISSING) for word in words})
 
 
 def _partition_column(engine: Engine, rows: Relation, options: ReadOptions) -> str | None:
