@@ -24,11 +24,13 @@ def seconds(*command: object) -> str:
 
 def many_tables(tables: int) -> dict[str, str]:
     root = large_project(tables, 365)
+    (root / ".dq/status.json").unlink(missing_ok=True)
     day = sorted((root / "in").iterdir())[-1].stem
     commands = {
-        "dq gate": ["gate", "mart7.t7", "--partition", day],
-        "dq status TABLE": ["status", "mart7.t7"],
-        "dq why": ["why", "mart7.t7", "--partition", day],
+        "dq gate": ["gate", "mart0.t0", "--partition", day],
+        "dq status TABLE": ["status", "mart0.t0"],
+        "dq why": ["why", "mart0.t0", "--partition", day],
+        "dq status, when every table has changed unwatched": ["status"],
         "dq status": ["status"],
         "dq validate": ["validate"],
     }

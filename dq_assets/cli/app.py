@@ -1,5 +1,6 @@
 """The commands, and how their errors end."""
 
+import atexit
 import gc
 import io
 import sys
@@ -81,6 +82,7 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Collecting while libraries load finds nothing, and is a tenth of a short command.
+    atexit.register(gc.freeze)  # Nor is there any use in collecting as the process ends.
     try:
         app(_spread(sys.argv[1:] if arguments is None else arguments), prog_name="dq")
     except (DqError, OSError) as error:

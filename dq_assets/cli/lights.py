@@ -1,59 +1,43 @@
 """Lights as the terminal shows them."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from datetime import date
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
+from dq_assets.pipeline.insight.outlines import MOST_STOPPED, Outline
 from dq_assets.pipeline.status import STOPPED, Cause, Standing, State
 
 if TYPE_CHECKING:
     from dq_assets.pipeline.rehearsal import Rehearsal
 
 _STATES: tuple[State, ...] = ("green", "yellow", "red", "late", "blocked", "missing", "stale", "closed")
-_MOST = 15
 
 
-def print_summary(standings: Sequence[Standing]) -> None:
+def print_outlines(outlines: Sequence[Outline]) -> None:
     """A row a table, then the partitions that need attention."""
     rows = []
-    for name, group in groupby(standings, lambda each: each.latest.table):
-        own = list(group)
-        counts, published = Counter(each.state for each in own), [each.published for each in own if each.published]
-        days = " to ".join(dict.fromkeys(str(each.latest.day or "") for each in (own[0], own[-1])))
-        lights = Text(", ").join(lit(state, f"{counts[state]} {state}") for state in _STATES if counts[state])
-        rows.append(
-            (
-                name,
-                days,
-                lights,
-                sum(each.rows or 0 for each in published),
-                size(sum(each.bytes or 0 for each in published)),
-            )
-        )
+    for each in outlines:
+        days = " to ".join(dict.fromkeys(str(day or "") for day in (each.first, each.last)))
+        lights = Text(", ").join(lit(one, f"{each.counts[one]} {one}") for one in _STATES if one in each.counts)
+        rows.append((each.table, days, lights, each.rows, size(each.bytes)))
     print_table(("table", "days", "lights", "rows", "size"), rows)
-    stopped = sorted((each for each in standings if each.state in STOPPED), key=lambda each: STOPPED.index(each.state))
-    for incident in {one.id: one for each in standings for one in each.incidents if one.open}.values():
-        say(
-            lit("yellow", "drift   "),
-            f"{incident.table} since {incident.first}, incident {incident.id}:",
-            incident.sentence,
-        )
-    if stopped:
+    for sentence in (one for each in outlines for one in each.incidents):
+        say(lit("yellow", "drift   "), sentence)
+    if stops := sorted((one for each in outlines for one in each.stops), key=lambda one: STOPPED.index(one.state)):
         say()
-        for each in stopped[:_MOST]:
-            say(lit(each.state, f"{each.state:8}"), f"{label(each.latest.table, each.latest.day)}:", each.reason)
-        if len(stopped) > _MOST:
-            say(f"… and {len(stopped) - _MOST} more: see `dq status TABLE`.")
-        say("\nNext:", why_command(stopped[0]))
+        for stop in stops[:MOST_STOPPED]:
+            say(lit(stop.state, f"{stop.state:8}"), f"{label(stop.table, stop.day)}:", stop.reason)
+        if (more := sum(each.stopped for each in outlines) - MOST_STOPPED) > 0:
+            say(f"… and {more:,} more: see `dq status TABLE`.")
+        say("\nNext: dq why", _arguments(stops[0].table, stops[0].day))
 
 
-def why_command(standing: Standing) -> str:
-    return f"dq why {standing.latest.table}" + (f" --partition {standing.latest.day}" if standing.latest.day else "")
+def _arguments(table: str, day: date | None) -> str:
+    return table + (f" --partition {day}" if day else "")
 
 
 def print_days(standings: Sequence[Standing]) -> None:
@@ -94,7 +78,7 @@ def print_causes(causes: Sequence[Cause]) -> None:
         if standing.latest.staging:
             say(f"{indent}  The withheld rows are in {standing.latest.staging}")
         if standing.latest.outcome == "withheld":
-            waive = why_command(standing).replace("dq why", "dq waive", 1)
+            waive = f"dq waive {_arguments(cause.table, cause.day)}"
             say(f'{indent}  If the data is right: {waive} --attempt {standing.latest.id} --reason "…"')
         if standing.published and standing.published.id != standing.latest.id:
             say(f"{indent}  The earlier version is still in the lake, but its gate is shut. `dq rollback` reopens it.")

@@ -47,16 +47,25 @@ def status(
     """
     from dq_assets.cli import lights, output
     from dq_assets.pipeline import status as statuses
+    from dq_assets.pipeline.insight.outlines import outlines
     from dq_assets.pipeline.project import Project
 
-    standings = statuses.status(Project(project, only=table), [table] if table else [])
+    opened = Project(project, only=table)
+    if table or json:
+        standings = statuses.status(opened, [table] if table else [])
+        tried, stopped = bool(standings), any(each.state in statuses.STOPPED for each in standings)
+    else:
+        found = outlines(opened)
+        tried, stopped = bool(found), any(each.stopped for each in found)
     if json:
         print_json([each.to_dict() for each in standings])
-    elif not standings:
+    elif not tried:
         output.say("Nothing has been run yet. Start with `dq run`.")
+    elif table:
+        lights.print_days(standings)
     else:
-        (lights.print_days if table else lights.print_summary)(standings)
-    raise typer.Exit(int(any(each.state in statuses.STOPPED for each in standings)))
+        lights.print_outlines(found)
+    raise typer.Exit(int(stopped))
 
 
 def why(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:

@@ -1,6 +1,7 @@
 """Commands that run things: `demo`, `init`, `run` and `clean`."""
 
 from contextlib import redirect_stdout
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -132,6 +133,7 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
 
     from dq_assets.cli import lights, output
     from dq_assets.orchestration import runner
+    from dq_assets.pipeline.insight.outlines import outline_of
     from dq_assets.pipeline.status import STOPPED, status
 
     columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
@@ -173,7 +175,7 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
             if selection.resuming
             else "Nothing is missing, changed or stale."
         )
-        lights.print_summary(standings)
+        lights.print_outlines([outline_of(list(own)) for _, own in groupby(standings, lambda each: each.latest.table)])
         if over := [each for each in drifted if not each.open]:
             output.say("\nDrift that has passed:")
             print_incidents([each.to_dict() for each in over[-10:]])

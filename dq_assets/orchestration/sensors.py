@@ -13,6 +13,7 @@ from dq_assets.orchestration.reporting import catch_up, report_late
 from dq_assets.orchestration.steps import lease_of
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following.due import DRIFT
+from dq_assets.pipeline.insight.outlines import outlines
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.readiness import is_arriving
 from dq_assets.pipeline.watching import Seen, first_stretch, look
@@ -49,6 +50,7 @@ def sources_sensor(project: Project, assets: list[dg.AssetsDefinition]) -> dg.Se
         for name, late in found.late.items():
             report_late(context.instance, name, late)
         catch_up(project, context.instance)
+        outlines(project, seconds=0.5)  # So that `dq status` finds little left to read.
         requests = [_request(asset, days) for asset, days in found.starts.items()]
         cursor = json.dumps({name: vars(each) for name, each in memory.items()})
         return dg.SensorResult(requests, None if requests else "Nothing is new, changed or stale.", cursor)

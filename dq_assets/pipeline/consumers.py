@@ -10,7 +10,6 @@ from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.records import Partition, Run, label
 from dq_assets.pipeline.catalog import DRIFT_CHECK, Table
 from dq_assets.pipeline.gate import refusal
-from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.status import Board
@@ -69,6 +68,8 @@ def decide(
     for name in (each for each in block_on if each not in (*table.finding_names, "stale")):
         raise DqError(f"{table.name} has no check `{name}`. {nearest(name, table.finding_names)}")
     if table.file.external:
+        from dq_assets.pipeline.path import audit_if_changed  # Only then is the engine needed.
+
         with project.engine() as engine:
             audit_if_changed(project, engine, table, Run(job="dq gate"), day, day)
     with settled(project, table):

@@ -18,7 +18,7 @@ from dq_assets.results import Result, plain
 
 State = Literal["green", "yellow", "red", "blocked", "missing", "late", "closed", "stale"]
 
-
+_REMEMBERED = 100
 STOPPED: tuple[State, ...] = ("red", "late", "blocked", "missing")
 
 
@@ -116,6 +116,12 @@ class Board:
             table, tried = self._project.tables[name], self._project.partitions(name)
             self._partitions[name] = {day: each for day, each in tried.items() if table.covers(day)}
         return self._partitions[name]
+
+    def forget(self) -> None:
+        """Frees all but the tables that were read last."""
+        for kept in (self._partitions, self._late, self._standings):
+            for name in list(kept)[:-_REMEMBERED]:
+                del kept[name]
 
     def clearance(self, table: Table, day: date | None) -> gate.Clearance:
         return gate.clear(table, day, self._project.tables, self.partitions)

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.insight.kpis import Tallies, tallies_of
-from dq_assets.pipeline.lateness import last_due
+from dq_assets.pipeline.insight.outlines import versions
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.status import STOPPED, Board, Standing, State
 
@@ -90,11 +89,8 @@ class Summaries:
 
     def of(self, project: Project, seconds: float = float("inf")) -> tuple[dict[str, Summary], int]:
         """The summaries, brought up to date for at most so long, and how many tables are still to be read."""
-        deadline, marks = time.monotonic() + seconds, read_marks(project.database)
-        keys: dict[str, object] = {}
-        for name, table in project.tables.items():  # Inputs come first, and staleness is inherited from them.
-            inputs = tuple(keys.get(each) for each in table.inputs)
-            keys[name] = hash((marks.get(name), table.config, id(table.file), last_due(table), inputs))
+        deadline = time.monotonic() + seconds
+        keys = {name: (version, id(project.tables[name].file)) for name, version in versions(project).items()}
         behind = [name for name, key in keys.items() if self._kept.get(name, (None,))[0] != key]
         while behind and time.monotonic() < deadline:
             with self._lock:

@@ -1,0 +1,44 @@
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dq_assets
+from dq_assets.engines.duck import open_engine
+from dq_assets.pipeline.following.measuring import Measurer
+from dq_assets.pipeline.following.plan import DATE
+from dq_assets.pipeline.following.profile import Profile
+from dq_assets.project.drift import Drift
+
+DAYS = [date(2026, 1, 1) + timedelta(each) for each in range(3)]
+
+
+def wide():
+    random = np.random.default_rng(0)
+    numbers = {f"n{at}": random.integers(0, 20 + at, 600) for at in range(60)}
+    words = {f"w{at}": random.choice(["a", "b", f"c{at}"], 600) for at in range(20)}
+    return pl.DataFrame({DATE: DAYS * 200, "city": ["x", "y"] * 300, **numbers, **words})
+
+
+def test_a_table_measured_in_portions_has_each_value_under_its_own_column():
+    frame = wide()
+    with open_engine() as engine:
+        measurer = Measurer(engine, Drift(dimensions=["city"]), None, Profile())
+        found = measurer.measure(engine.from_frame(frame), DAYS).filter(day=DAYS[1], segment='{"city": "y"}')
+    own = frame.filter(**{DATE: DAYS[1]}, city="y")
+
+    def values(monitor, **more):
+        return dict(found.filter(monitor=monitor, **more).select("column", "value").iter_rows())
+
+    assert values("distinct_count") == {name: own[name].n_unique() for name in own.columns[2:]}
+    assert values("mean") == pytest.approx({f"n{at}": own[f"n{at}"].mean() for at in range(60)})
+    shares = {f"w{at}": (own[f"w{at}"] == "a").mean() for at in range(20)}
+    assert values("category_share", category="a") == pytest.approx(shares)
+
+
+def test_checks_of_many_distinct_counts_keep_their_own_values():
+    frame = wide()
+    checks = [{"type": "distinct_count", "column": f"n{at}", "min": 1} for at in range(60)]
+    found = dq_assets.check(frame, checks).to_dict()["checks"]
+    assert [each["value"] for each in found] == [frame[f"n{at}"].n_unique() for at in range(60)]
