@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.harness import WORK
 from dq_assets.engines.duck import open_engine
 from dq_assets.ledger.records import Partition, Run, new_id
-from dq_assets.pipeline.path import run_table
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.path import run_table
 
 LOADED = """\
 description: Orders from shop {n}.

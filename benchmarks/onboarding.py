@@ -10,7 +10,7 @@ from benchmarks.drift.data import PUBLIC, flights
 from benchmarks.harness import WORK, print_header, print_row
 from dq_assets.pipeline.onboarding.onboard import onboard
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.rehearsal import rehearse
+from dq_assets.pipeline.running.rehearsal import rehearse
 from dq_assets.pipeline.selection import select
 from dq_assets.project.starter import write_starter
 

@@ -5,7 +5,7 @@ from typing import Any
 
 _HOMES = {
     "DqError": "dq_assets.errors",
-    "check": "dq_assets.pipeline.checking",
+    "check": "dq_assets.pipeline.auditing.checking",
     "detect_drift": "dq_assets.pipeline.following.replay",
     "gate": "dq_assets.pipeline.consumers",
     "record_write": "dq_assets.pipeline.other_writes",

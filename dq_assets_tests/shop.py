@@ -10,8 +10,8 @@ from datetime import date
 
 from dq_assets.cli.app import main
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.path import run_table
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.path import run_table
 from dq_assets.pipeline.status import status
 
 PATIENCE = 240  # Seconds. Only a failing test waits this long.

@@ -25,7 +25,7 @@ def check(
 
     Example: dq check orders.csv --checks checks.yaml --junit report.xml
     """
-    from dq_assets.pipeline import checking
+    from dq_assets.pipeline.auditing import checking
 
     report = checking.check(data, checks, failed_rows=failed_rows, engine=engine.lower(), **settings_of(settings))
     if junit:

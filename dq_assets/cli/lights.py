@@ -12,7 +12,7 @@ from dq_assets.pipeline.insight.outlines import MOST_STOPPED, Outline
 from dq_assets.pipeline.status import STOPPED, Cause, Standing, State
 
 if TYPE_CHECKING:
-    from dq_assets.pipeline.rehearsal import Rehearsal
+    from dq_assets.pipeline.running.rehearsal import Rehearsal
 
 _STATES: tuple[State, ...] = ("green", "yellow", "red", "late", "blocked", "missing", "stale", "closed")
 

@@ -27,8 +27,8 @@ def waive(
     """
     from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run, label
-    from dq_assets.pipeline import overruling
     from dq_assets.pipeline.project import Project
+    from dq_assets.pipeline.running import overruling
     from dq_assets.pipeline.selection import after_mending, one_partition
 
     opened = Project(project)
@@ -50,8 +50,8 @@ def rollback(table: TableName, partition: Partition = None, project: ProjectDir 
     """
     from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run, label
-    from dq_assets.pipeline import overruling
     from dq_assets.pipeline.project import Project
+    from dq_assets.pipeline.running import overruling
     from dq_assets.pipeline.selection import after_mending, one_partition
 
     opened = Project(project)

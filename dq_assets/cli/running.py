@@ -111,7 +111,7 @@ def _rehearse(project: "Project", selection: "Selection", json: bool) -> int:
     import sys
 
     from dq_assets.cli.lights import print_rehearsals
-    from dq_assets.pipeline.rehearsal import rehearse
+    from dq_assets.pipeline.running.rehearsal import rehearse
 
     with redirect_stdout(sys.stderr):
         found = list(rehearse(project, selection))

@@ -14,11 +14,11 @@ from dq_assets.orchestration.keys import check_name, partitions_of
 from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.orchestration.table_assets import checks_of
 from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.pipeline.auditing.outside import open_data
 from dq_assets.pipeline.catalog import DRIFT_CHECK, ON_TIME_CHECK, Table
 from dq_assets.pipeline.following.due import drift_due
-from dq_assets.pipeline.outside import open_data
-from dq_assets.pipeline.path import run_table
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.path import run_table
 from dq_assets.project.source import ReadOptions
 from dq_assets.results import Result
 from dq_assets.sources.days import day_of

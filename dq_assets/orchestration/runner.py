@@ -19,10 +19,10 @@ from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.pipeline.alerting.sending import deliver
 from dq_assets.pipeline.alerting.troubles import tell_of_late
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.due import due_days
 from dq_assets.pipeline.following.due import DRIFT, drift_due
-from dq_assets.pipeline.path import audit_if_changed, refuse_blocked
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.path import audit_if_changed, refuse_blocked
+from dq_assets.pipeline.scheduling.due import due_days
 from dq_assets.pipeline.selection import Selection
 from dq_assets.pipeline.status import Board
 

@@ -15,8 +15,8 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following.due import DRIFT
 from dq_assets.pipeline.insight.outlines import outlines
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.readiness import is_arriving
-from dq_assets.pipeline.watching import Seen, first_stretch, look
+from dq_assets.pipeline.scheduling.readiness import is_arriving
+from dq_assets.pipeline.scheduling.watching import Seen, first_stretch, look
 from dq_assets.project.table import days_between
 
 _ASSET = "dq/asset"  # On the runs that are started here.

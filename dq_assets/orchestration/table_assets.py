@@ -14,8 +14,8 @@ from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.orchestration.steps import guarded
 from dq_assets.pipeline.catalog import DRIFT_CHECK, ON_TIME_CHECK, Table, downstream
 from dq_assets.pipeline.following.due import DRIFT
-from dq_assets.pipeline.path import refuse_blocked, run_table
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.path import refuse_blocked, run_table
 
 
 def table_asset(

@@ -1,1 +1,1 @@
-"""The one path that every table takes: gate, stage, audit, publish, record. It knows nothing of Dagster."""
+"""What is done with a project, in plain Python. It knows nothing of Dagster."""

@@ -68,7 +68,7 @@ def decide(
     for name in (each for each in block_on if each not in (*table.finding_names, "stale")):
         raise DqError(f"{table.name} has no check `{name}`. {nearest(name, table.finding_names)}")
     if table.file.external:
-        from dq_assets.pipeline.path import audit_if_changed  # Only then is the engine needed.
+        from dq_assets.pipeline.running.path import audit_if_changed  # Only then is the engine needed.
 
         with project.engine() as engine:
             audit_if_changed(project, engine, table, Run(job="dq gate"), day, day)

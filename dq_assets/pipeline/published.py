@@ -8,10 +8,10 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Partition
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.changes import changed_days
-from dq_assets.pipeline.origin import Origin
-from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.changes import changed_days
+from dq_assets.pipeline.running.origin import Origin
+from dq_assets.pipeline.running.origins import origin_of
 from dq_assets.pipeline.settle import settled
 from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.reader import reading

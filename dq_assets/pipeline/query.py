@@ -9,10 +9,10 @@ from dq_assets.errors import DqError, nearest
 from dq_assets.ledger.records import Run
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following.due import STATISTICS
-from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
-from dq_assets.pipeline.quarantine import FAILED_CHECKS, QUARANTINE
+from dq_assets.pipeline.running.path import audit_if_changed
+from dq_assets.pipeline.running.quarantine import FAILED_CHECKS, QUARANTINE
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.locate import Located
 from dq_assets.sources.reader import read

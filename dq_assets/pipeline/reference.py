@@ -7,7 +7,7 @@ from typing import Any
 
 from dq_assets.checks.check import TYPES, Check, ShareCheck
 from dq_assets.errors import DqError, nearest
-from dq_assets.pipeline.check_file import CheckFile
+from dq_assets.pipeline.auditing.check_file import CheckFile
 from dq_assets.project.folder import Settings
 from dq_assets.project.model import Model
 from dq_assets.project.table import TableFile

@@ -12,8 +12,8 @@ from dq_assets.ledger.records import Attempt, Run
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following import incidents
 from dq_assets.pipeline.insight.summaries import Summaries, Summary
-from dq_assets.pipeline.overruling import waive
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.overruling import waive
 from dq_assets.pipeline.selection import after_mending, one_partition
 
 

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from dq_assets.pipeline import checking
+from dq_assets.pipeline.auditing import checking
 
 
 @pytest.fixture(params=["duckdb", "spark"])

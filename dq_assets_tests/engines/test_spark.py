@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("spark")
 def test_both_engines_give_the_same_answers(table):
     # With no evidence to gather, since each failed check would be a job of its own.
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dq_assets.pipeline.evidence.Evidence.add", lambda self, result, fault: result)
+        patch.setattr("dq_assets.pipeline.auditing.evidence.Evidence.add", lambda self, result, fault: result)
         pq.write_table(table, path := Path(folder, "rows [1].parquet"))
         duck, spark = (
             [

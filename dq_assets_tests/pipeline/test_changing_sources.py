@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from dq_assets.pipeline import staging
+from dq_assets.pipeline.running import staging
 from dq_assets_tests.shop import DAILY, LOADED, jan
 
 TWO_DAYS = DAILY.replace("01-09", "01-02")

@@ -12,7 +12,7 @@ from dq_assets.ledger.records import Run
 from dq_assets.pipeline.following.due import drift_due
 from dq_assets.pipeline.following.measuring import Measurer
 from dq_assets.pipeline.following.table import follow
-from dq_assets.pipeline.path import run_table
+from dq_assets.pipeline.running.path import run_table
 from dq_assets_tests.drift.days import day, near, orders, replay, spoil
 
 IN_RIBE = pl.col("city") == "Ribe"

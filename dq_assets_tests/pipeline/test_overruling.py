@@ -219,7 +219,7 @@ BUILDER = """
     ],
 )
 def test_retries_are_for_errors_and_only_the_last_is_told(shop, monkeypatch, statement, more, tries, light):
-    monkeypatch.setattr("dq_assets.pipeline.path._FIRST_RETRY", 0)
+    monkeypatch.setattr("dq_assets.pipeline.running.path._FIRST_RETRY", 0)
     shop.write("tables/mart/b.py", BUILDER.format(statement))
     shop.table("mart.b", f"python: b.py:build\nretries: 2\n{more}")
     assert shop.lights("mart.b") == [light]

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from dq_assets.pipeline.lateness import due_at
-from dq_assets.pipeline.watching import look
+from dq_assets.pipeline.scheduling.watching import look
 from dq_assets_tests.shop import DAILY, LOADED, jan
 
 
@@ -131,7 +131,7 @@ def test_a_day_whose_runs_keep_dying_is_told_once_and_does_not_hold_up_the_other
 
 
 def test_a_source_that_cannot_be_read_alerts_and_stops_no_other(sensor, shop, monkeypatch):
-    monkeypatch.setattr("dq_assets.pipeline.watching._DATABASE_SECONDS", 0)
+    monkeypatch.setattr("dq_assets.pipeline.scheduling.watching._DATABASE_SECONDS", 0)
     shop.table("raw.a", "load: {url: 'sqlite:///a.db', table: t}")
     shop.land(1, "id", "1")
     looks = [look(shop.project, sensor.memory, {}) for _ in range(3)]

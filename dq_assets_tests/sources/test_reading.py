@@ -13,7 +13,7 @@ from deltalake import write_deltalake
 
 from dq_assets import DqError
 from dq_assets.engines.duck import open_engine
-from dq_assets.pipeline.outside import open_data
+from dq_assets.pipeline.auditing.outside import open_data
 from dq_assets.project.source import ReadOptions
 from dq_assets.sql.types import Schema
 

@@ -13,10 +13,10 @@ from dq_assets.drift.series import WHOLE, Series
 from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
+from dq_assets.pipeline.auditing.outside import open_data
 from dq_assets.pipeline.following.measuring import Measurer
 from dq_assets.pipeline.following.plan import DATE, check_entries
 from dq_assets.pipeline.following.profile import Profile
-from dq_assets.pipeline.outside import open_data
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
 from dq_assets.project.drift import Drift

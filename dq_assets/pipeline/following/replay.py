@@ -16,11 +16,11 @@ from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.segments import grouped
+from dq_assets.pipeline.auditing.outside import is_spark_frame, open_data
 from dq_assets.pipeline.following import plan, statistics
 from dq_assets.pipeline.following.measuring import Measurer
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.profile import Profile
-from dq_assets.pipeline.outside import is_spark_frame, open_data
 from dq_assets.project.drift import Drift
 from dq_assets.project.model import EngineName, Names, Zone, parse
 from dq_assets.project.source import ReadOptions

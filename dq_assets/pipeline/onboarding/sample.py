@@ -14,9 +14,9 @@ from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.portions import portions
 from dq_assets.metrics.segments import grouped
+from dq_assets.pipeline.auditing.outside import open_data
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.replay import main_run
-from dq_assets.pipeline.outside import open_data
 from dq_assets.places import is_remote
 from dq_assets.project.model import parse
 from dq_assets.project.source import ReadOptions

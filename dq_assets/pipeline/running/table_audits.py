@@ -9,10 +9,10 @@ from dq_assets.checks.contract import Contract
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.engines.duck import Engine
 from dq_assets.ledger.records import Attempt
-from dq_assets.pipeline.audit import Audit
+from dq_assets.pipeline.auditing.audit import Audit
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.inputs import Inputs
-from dq_assets.pipeline.staging import Staged
+from dq_assets.pipeline.running.inputs import Inputs
+from dq_assets.pipeline.running.staging import Staged
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.days import day_of
 from dq_assets.sql.types import Schema

@@ -11,8 +11,8 @@ from sqlglot import exp
 from dq_assets.checks import privacy
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
-from dq_assets.pipeline.audit import Finding
-from dq_assets.pipeline.quarantine import FAILED_CHECKS, part
+from dq_assets.pipeline.auditing.audit import Finding
+from dq_assets.pipeline.running.quarantine import FAILED_CHECKS, part
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
 

@@ -17,7 +17,7 @@ from dq_assets.pipeline.catalog import Table, fingerprint
 from dq_assets.pipeline.following.due import DRIFT, drift_due
 from dq_assets.pipeline.lateness import last_due
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.readiness import readiness
+from dq_assets.pipeline.scheduling.readiness import readiness
 from dq_assets.pipeline.status import Board
 from dq_assets.sources.locate import locate
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dq_assets.ledger.records import Attempt, Partition, Run
-from dq_assets.pipeline.batch import Batch
-from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.batch import Batch
+from dq_assets.pipeline.running.origins import origin_of
 from dq_assets.pipeline.selection import Selection
 from dq_assets.results import plain
 

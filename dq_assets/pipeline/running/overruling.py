@@ -14,11 +14,11 @@ from dq_assets.ledger.records import Attempt, Partition, Run, Waiver, label, new
 from dq_assets.pipeline import gate
 from dq_assets.pipeline.alerting.wording import command
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.excuses import signed
-from dq_assets.pipeline.origins import origin_of
-from dq_assets.pipeline.path import audit_if_changed, run_table
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.publishing import publish
+from dq_assets.pipeline.running.excuses import signed
+from dq_assets.pipeline.running.origins import origin_of
+from dq_assets.pipeline.running.path import audit_if_changed, run_table
+from dq_assets.pipeline.running.publishing import publish
 from dq_assets.pipeline.settle import record, settled
 from dq_assets.places import link
 from dq_assets.results import light_of

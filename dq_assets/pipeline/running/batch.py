@@ -13,17 +13,17 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.lake.delta import Part, Snapshot
 from dq_assets.ledger.records import Attempt, Outcome, now
-from dq_assets.pipeline import quarantine, staging, table_audits
-from dq_assets.pipeline.audit import Audit, Finding, run_audits
+from dq_assets.pipeline.auditing.audit import Audit, Finding, run_audits
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.deadline import deadline
-from dq_assets.pipeline.excuses import Excuses
-from dq_assets.pipeline.inputs import Inputs
-from dq_assets.pipeline.origin import Origin
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.publishing import publish
+from dq_assets.pipeline.running import quarantine, staging, table_audits
+from dq_assets.pipeline.running.deadline import deadline
+from dq_assets.pipeline.running.excuses import Excuses
+from dq_assets.pipeline.running.inputs import Inputs
+from dq_assets.pipeline.running.origin import Origin
+from dq_assets.pipeline.running.publishing import publish
+from dq_assets.pipeline.running.staging import Staged
 from dq_assets.pipeline.settle import record, settled
-from dq_assets.pipeline.staging import Staged
 from dq_assets.results import Result, light_of
 from dq_assets.sources.conversion import Wanted
 from dq_assets.sql.types import Schema

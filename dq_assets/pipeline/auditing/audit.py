@@ -15,7 +15,7 @@ from dq_assets.metrics.metric import Count, Metric
 from dq_assets.metrics.plain import Values
 from dq_assets.metrics.planner import Request, measure
 from dq_assets.metrics.sorting import Repeats
-from dq_assets.pipeline.evidence import Evidence, Fault
+from dq_assets.pipeline.auditing.evidence import Evidence, Fault
 from dq_assets.results import Result
 from dq_assets.sql import trees, user_sql
 from dq_assets.sql.relation import Relation

@@ -7,7 +7,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.pipeline.audit import Finding
+from dq_assets.pipeline.auditing.audit import Finding
 from dq_assets.results import Result
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation

@@ -8,12 +8,12 @@ from functools import cache
 from dq_assets.engines.duck import Engine
 from dq_assets.ledger.records import Attempt, Run, now
 from dq_assets.pipeline import gate
-from dq_assets.pipeline.batch import Batch
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.changes import changed_days
-from dq_assets.pipeline.inputs import span
-from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.batch import Batch
+from dq_assets.pipeline.running.changes import changed_days
+from dq_assets.pipeline.running.inputs import span
+from dq_assets.pipeline.running.origins import origin_of
 from dq_assets.pipeline.settle import record, settled
 
 _BATCH_DAYS = 100

@@ -11,12 +11,12 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Partition, Run, now
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.changes import changed_days
-from dq_assets.pipeline.due import worth_another_try
-from dq_assets.pipeline.origin import Origin
-from dq_assets.pipeline.origins import origin_of
-from dq_assets.pipeline.path import refuse_blocked
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.changes import changed_days
+from dq_assets.pipeline.running.origin import Origin
+from dq_assets.pipeline.running.origins import origin_of
+from dq_assets.pipeline.running.path import refuse_blocked
+from dq_assets.pipeline.scheduling.due import worth_another_try
 from dq_assets.pipeline.status import Board
 from dq_assets.places import is_remote
 from dq_assets.project.timing import last_tick

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dq_assets.engines.duck import Engine
 from dq_assets.pipeline.catalog import Table, fingerprint
-from dq_assets.pipeline.origin import Origin
+from dq_assets.pipeline.running.origin import Origin
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted
 from dq_assets.sources.locate import Located

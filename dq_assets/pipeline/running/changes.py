@@ -8,8 +8,8 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.origins import origin_of
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.origins import origin_of
 
 
 def changed_days(project: Project, engine: Engine, table: Table, latest: Iterable[Attempt]) -> list[date | None]:

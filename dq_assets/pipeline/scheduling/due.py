@@ -7,10 +7,10 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Partition, Run
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.changes import changed_days
-from dq_assets.pipeline.origins import origin_of
-from dq_assets.pipeline.path import audit_if_changed
 from dq_assets.pipeline.project import Project
+from dq_assets.pipeline.running.changes import changed_days
+from dq_assets.pipeline.running.origins import origin_of
+from dq_assets.pipeline.running.path import audit_if_changed
 from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.status import Board
 

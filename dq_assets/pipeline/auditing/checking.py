@@ -17,12 +17,12 @@ from dq_assets.checks.subject import Subject
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError
-from dq_assets.pipeline import quarantine
-from dq_assets.pipeline.audit import Audit, Finding, run_audits
-from dq_assets.pipeline.check_file import Rules, is_database, read_rules
-from dq_assets.pipeline.failed_rows import save_failed_rows
-from dq_assets.pipeline.outside import is_spark_frame, open_data
-from dq_assets.pipeline.report import Report
+from dq_assets.pipeline.auditing.audit import Audit, Finding, run_audits
+from dq_assets.pipeline.auditing.check_file import Rules, is_database, read_rules
+from dq_assets.pipeline.auditing.failed_rows import save_failed_rows
+from dq_assets.pipeline.auditing.outside import is_spark_frame, open_data
+from dq_assets.pipeline.auditing.report import Report
+from dq_assets.pipeline.running import quarantine
 from dq_assets.project.source import ReadOptions
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation

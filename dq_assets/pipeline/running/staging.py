@@ -11,8 +11,8 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError, QueryError
 from dq_assets.lake.delta import DAY_COLUMN
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.origin import Origin, for_day
-from dq_assets.pipeline.quarantine import FAILED_CHECKS
+from dq_assets.pipeline.running.origin import Origin, for_day
+from dq_assets.pipeline.running.quarantine import FAILED_CHECKS
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted, convert, convert_into
 from dq_assets.sources.raw import Raw

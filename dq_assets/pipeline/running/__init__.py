@@ -1,0 +1,1 @@
+"""The one path that every table takes: gate, stage, audit, publish, record."""

@@ -1,0 +1,1 @@
+"""Which days need to be run, and which of those can start."""
