@@ -32,7 +32,8 @@ def block(language, word):
 def test_links_and_named_files_are_there(page):
     text = page.read_text()
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
-        assert (target := page.parent / path if path else page).exists(), path
+        target = page.parent / path if path else page
+        assert target.exists(), path
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles]
@@ -49,7 +50,9 @@ def test_each_command_is_one_that_dq_takes():
         typer.main.get_command(app).commands[name].make_context(name, given)
 
 
-@pytest.mark.parametrize("text", [each for each in blocks("yaml") if not re.search("DqProject|postgres_url|^guard_", each)])
+@pytest.mark.parametrize(
+    "text", [each for each in blocks("yaml") if not re.search("DqProject|postgres_url|^guard_", each)]
+)
 def test_each_yaml_example_loads(text, shop):
     text = re.sub(r"\$\{\w+\}", "json://127.0.0.1:1/", text.replace("${SHOP_DB}", "postgresql://127.0.0.1/shop"))
     text = re.sub(r"^(load: .*\n)external: .*\n", r"\1", text)

@@ -9,7 +9,7 @@ from rich.text import Text
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
 from dq_assets.pipeline.insight.outlines import MOST_STOPPED, Outline
-from dq_assets.pipeline.status import STOPPED, Cause, Standing, State
+from dq_assets.pipeline.status import STOPPED, Explanation, Standing, State
 
 if TYPE_CHECKING:
     from dq_assets.pipeline.running.rehearsal import Rehearsal
@@ -51,7 +51,7 @@ def print_days(standings: Sequence[Standing]) -> None:
     print_table(("day", "state", "published", "rows", "size", "why"), rows)
 
 
-def print_causes(causes: Sequence[Cause]) -> None:
+def print_causes(causes: Sequence[Explanation]) -> None:
     for cause in causes:
         indent, standing = "  " * cause.depth, cause.standing
         if standing is None:

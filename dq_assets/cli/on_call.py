@@ -28,14 +28,14 @@ def waive(
     from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run, label
     from dq_assets.pipeline.project import Project
-    from dq_assets.pipeline.running import overruling
+    from dq_assets.pipeline.running import waiving
     from dq_assets.pipeline.selection import after_mending, one_partition
 
     opened = Project(project)
     asked = opened.table(table)
     day = one_partition(asked, partition)
     with opened.engine() as engine:
-        done = overruling.waive(opened, engine, asked, day, reason, Run(job="dq_waive"), attempt)
+        done = waiving.waive(opened, engine, asked, day, reason, Run(job="dq_waive"), attempt)
     say(
         f"Waived {', '.join(each.name for each in done.results if each.waived)} on {label(asked.name, day)}.",
         stderr=json,
@@ -51,14 +51,14 @@ def rollback(table: TableName, partition: Partition = None, project: ProjectDir 
     from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run, label
     from dq_assets.pipeline.project import Project
-    from dq_assets.pipeline.running import overruling
+    from dq_assets.pipeline.running.rollback import roll_back
     from dq_assets.pipeline.selection import after_mending, one_partition
 
     opened = Project(project)
     asked = opened.table(table)
     day = one_partition(asked, partition)
     with opened.engine() as engine:
-        done = overruling.roll_back(opened, engine, asked, day, Run(job="dq_rollback"))
+        done = roll_back(opened, engine, asked, day, Run(job="dq_rollback"))
     say(
         f"{label(asked.name, day)} has its earlier {done.rows:,} rows again, until its source or inputs change.",
         stderr=json,

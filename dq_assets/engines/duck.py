@@ -94,6 +94,10 @@ class Engine:
         with _explained():
             return self._connection.execute(trees.to_sql(query)).fetchall()
 
+    def count(self, relation: Relation) -> int:
+        [(rows,)] = self.rows(relation.select(exp.Count(this=exp.Star())))
+        return int(rows)
+
     def records(self, query: exp.Expr) -> list[dict[str, Any]]:
         with _explained():
             found = self._connection.execute(trees.to_sql(query))

@@ -18,6 +18,11 @@ from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
 
 DAY_COLUMN = "dq_day"  # Partitions a table whose own partition column is not a plain date.
+_REWRITTEN = re.compile(r"\w+-[0-9a-f]{21}-")  # By a later attempt, which changed a type.
+
+
+def attempt_of(file: Path) -> str:
+    return file.name.partition("-")[0]
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Snapshot:
 
     def attempt(self, day: date | None) -> str:
         """The attempt that wrote the day: each file is named after it."""
-        return Path(self.files[day][0]).name.partition("-")[0]
+        return attempt_of(Path(self.files[day][0]))
 
     def relation(self, days: Iterable[date | None] | None = None) -> Relation:
         chosen = sorted(self.files, key=str) if days is None else days
@@ -161,13 +166,22 @@ class Lake:
         except deltalake.exceptions.DeltaError as error:
             raise DqError(f"The commit failed: {str(error).splitlines()[0]}", self.folder(table)) from None
 
-    def vacuum(self, table: str, retention: timedelta, dry_run: bool) -> int:
-        """Removes the files that were replaced so long ago. Returns how many. No one may publish meanwhile."""
+    def files_of(self, table: str, snapshot: Snapshot, day: date | None, attempt: str) -> list[Path]:
+        """As the attempt published them. They are found by name, since Delta's log forgets versions after 30 days."""
+        folder = self.destination(table, snapshot.partition_by, Part(day, attempt, {}), "").parent
+        return sorted(each for each in folder.glob(f"{attempt}-*.parquet") if not _REWRITTEN.match(each.name))
+
+    def unused(self, table: str, retention: timedelta) -> list[Path]:
+        """The files that are in no version of that long ago or since. No one may publish meanwhile.
+
+        Delta forgets after 7 days when a file was replaced, and then goes by when it was written.
+        """
         if (delta := self.snapshot(table).delta) is None:
-            return 0
+            return []
         hours = math.ceil(retention / timedelta(hours=1))
         # A full vacuum lists the folder, so it also finds what a killed run linked and never committed.
-        return len(delta.vacuum(hours, dry_run, enforce_retention_duration=False, full=True))
+        found = delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
+        return [self.folder(table) / each for each in found]
 
     def version_of(self, snapshot: Snapshot, attempt: str) -> int | None:
         """The version whose commit names the attempt."""

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.drift_records import DriftDay, Incident, Request, Spell
+from dq_assets.ledger.drift_records import DriftDay, Incident, Recompute, Spell
 from dq_assets.ledger.marks import touch
 from dq_assets.ledger.records import now
 from dq_assets.ledger.rows import day_of, read_time, storable, stored_time
@@ -53,12 +53,12 @@ class DriftLedger:
             connection.execute(recomputes.insert().values(row))
             touch(connection, table)
 
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[Recompute]:
         query = sa.select(*recomputes.c[:4]).where(recomputes.c.done_at.is_(None)).order_by(recomputes.c.id)
         with self._database.connect() as connection:
-            return [Request(*row) for row in connection.execute(query)]
+            return [Recompute(*row) for row in connection.execute(query)]
 
-    def answered(self, requests: Sequence[Request]) -> None:
+    def answered(self, requests: Sequence[Recompute]) -> None:
         done = recomputes.update().where(recomputes.c.id.in_([each.id for each in requests]))
         with self._database.connect(write=True) as connection:
             connection.execute(done.values(done_at=stored_time(now())))

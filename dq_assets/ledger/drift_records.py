@@ -102,7 +102,7 @@ class DriftDay:
 
 
 @dataclass(frozen=True)
-class Request:
+class Recompute:
     """Days that wait to be judged again."""
 
     id: int

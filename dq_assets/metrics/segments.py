@@ -55,7 +55,8 @@ def plainly(
     sets = [[DAY], *([DAY, code] for code in codes)]
     parts = portions(values) if engine is engine.local else [values]
     frames = (engine.frame(grouped(rows, sets, list(part.values()))) for part in parts)
-    return reduce(lambda found, more: found.join(more, on=[DAY, *codes], nulls_equal=True), frames)
+    found = reduce(lambda some, more: some.join(more, on=[DAY, *codes], nulls_equal=True), frames)
+    return found.select(DAY, *codes, *metrics)
 
 
 def _adds_up(metric: Count | Aggregate) -> bool:

@@ -78,7 +78,7 @@ def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key:
         statistics, reports = Statistics(project, engine, table.name), []
         for each, day in days.items():
             if refusals[each] or day not in records:  # A closed day has no series.
-                reports.append(reporting.Report(each, None if refusals[each] else {"series": 0}, []))
+                reports.append(reporting.AttemptReport(each, None if refusals[each] else {"series": 0}, []))
             else:
                 covering = [one for one in incidents if one.covers(day)]
                 reports.append(_report(each, records[day], covering, statistics, day == last))
@@ -108,7 +108,7 @@ def result_of(record: DriftDay, incidents: Sequence[Incident]) -> Result:
 
 def _report(
     day: date | None, record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics", last: bool
-) -> reporting.Report:
+) -> reporting.AttemptReport:
     from dq_assets.drift.sentences import title
     from dq_assets.drift.series import Series
     from dq_assets.pipeline.following.viewing import series_of
@@ -131,4 +131,6 @@ def _report(
         [course] = statistics.courses([lead.id], record.day - timedelta(60), record.day).values()
         shown["chart"] = band_chart(title(lead), course)
     counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
-    return reporting.Report(day, {"verdict": record.verdict, **counts, **shown}, [result_of(record, incidents)], shown)
+    return reporting.AttemptReport(
+        day, {"verdict": record.verdict, **counts, **shown}, [result_of(record, incidents)], shown
+    )

@@ -20,19 +20,19 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # The e
 
 
 @dataclass(frozen=True)
-class Report:
+class AttemptReport:
     day: date | None
     materialized: Mapping[str, Any] | None  # The metadata, if the day is to count as materialized.
     results: Sequence[Result]
     extra: Mapping[str, Any] = field(default_factory=dict)  # More metadata for its checks.
 
 
-def report_of(project: Project, attempt: Attempt) -> Report:
+def report_of(project: Project, attempt: Attempt) -> AttemptReport:
     # A closed day is materialized with no rows, so that it shows as neither missing nor failed.
     done = attempt.outcome in ("published", "closed")
     due = project.tables[attempt.table].file.freshness.due and attempt.light
     results = [*attempt.results, *([on_time(None)] if due else [])]
-    return Report(attempt.day, metadata.of_attempt(project, attempt) if done else None, results)
+    return AttemptReport(attempt.day, metadata.of_attempt(project, attempt) if done else None, results)
 
 
 def on_time(late: str | None) -> Result:
@@ -48,10 +48,10 @@ def on_time(late: str | None) -> Result:
 
 
 def report_late(instance: dg.DagsterInstance, table: str, late: Mapping[date | None, str]) -> None:
-    report_aside(instance, {table: [Report(day, None, [on_time(reason)]) for day, reason in late.items()]})
+    report_aside(instance, {table: [AttemptReport(day, None, [on_time(reason)]) for day, reason in late.items()]})
 
 
-def report_aside(instance: dg.DagsterInstance, reports: Mapping[str, Sequence[Report]]) -> None:
+def report_aside(instance: dg.DagsterInstance, reports: Mapping[str, Sequence[AttemptReport]]) -> None:
     """Outside the assets' steps. It takes a run, since Dagster holds only one runless evaluation of a check's day."""
 
     @dg.op(name="dq_report", out={})
@@ -65,7 +65,7 @@ def report_aside(instance: dg.DagsterInstance, reports: Mapping[str, Sequence[Re
         dg.GraphDefinition("dq_report", node_defs=[step]).execute_in_process(instance=instance, run_config=QUIET)
 
 
-def step_events(context: dg.AssetExecutionContext, key: dg.AssetKey, reports: Sequence[Report]) -> Iterator[Any]:
+def step_events(context: dg.AssetExecutionContext, key: dg.AssetKey, reports: Sequence[AttemptReport]) -> Iterator[Any]:
     """The step must raise afterwards unless every day was materialized."""
     done = [each for each in reports if each.materialized is not None]
     if len(done) == len(reports):
@@ -107,12 +107,12 @@ def catch_up(project: Project, instance: dg.DagsterInstance, table: str | None =
             project.attempts.mark_reported(owed)
 
 
-def _materialization(key: dg.AssetKey, report: Report) -> dg.AssetMaterialization:
+def _materialization(key: dg.AssetKey, report: AttemptReport) -> dg.AssetMaterialization:
     return dg.AssetMaterialization(key, partition=str(report.day) if report.day else None, metadata=report.materialized)
 
 
 def _evaluations(
-    instance: dg.DagsterInstance, key: dg.AssetKey, reports: Sequence[Report], may_block: bool = True
+    instance: dg.DagsterInstance, key: dg.AssetKey, reports: Sequence[AttemptReport], may_block: bool = True
 ) -> Iterator[dg.AssetCheckEvaluation]:
     targets = check_events.targets(instance, key, [each.day for each in reports if each.results])
     for each in reports:

@@ -23,12 +23,11 @@ def guarded(context: dg.AssetExecutionContext, project: Project, table: Table, a
     except dg.Failure:
         raise
     except Exception as error:
-        message = str(error) if isinstance(error, DqError) else f"{type(error).__name__}: {error}"
+        message = privacy.message_of(error, table.sensitive)
         with suppress(DqError):  # The ledger may be what failed.
-            announce_crash(
-                project, table, asset, days_of(context), privacy.without_values(message) if table.sensitive else message
-            )
-        if isinstance(error, DqError):
+            announce_crash(project, table, asset, days_of(context), message)
+        if isinstance(error, DqError) or table.sensitive:
+            error.__context__ = error.__cause__ = None
             raise dg.Failure(message) from None
         raise
     finally:

@@ -10,7 +10,7 @@ from dq_assets.errors import DqError
 from dq_assets.orchestration import runner
 from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.overruling import waive
+from dq_assets.pipeline.running.waiving import waive
 from dq_assets.pipeline.selection import after_mending, one_partition
 
 

@@ -1,10 +1,12 @@
 """`dq clean`: removes what has been replaced for longer than its retention. What is current or awaits review stays."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from dq_assets import places
+from dq_assets.lake.delta import attempt_of
 from dq_assets.ledger.records import now
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following.due import STATISTICS
@@ -19,7 +21,9 @@ def clean(project: Project, dry_run: bool = False) -> dict[str, int]:
         with settled(project, table):
             removed.update(_clean(project, table, dry_run))
         with project.database.lock(name := table.name + STATISTICS):
-            removed["lake_files"] += project.lake.vacuum(name, project.folder.settings.retention.versions, dry_run)
+            removed["lake_files"] += _unlink(
+                project.lake.unused(name, project.folder.settings.retention.versions), dry_run
+            )
             removed["staging_folders"] += _remove(_inside(project.lake.staging(name, "")), dry_run)
     return dict(removed)
 
@@ -30,23 +34,25 @@ def _clean(project: Project, table: Table, dry_run: bool) -> dict[str, int]:
     current = {each.id for partition in partitions.values() for each in (partition.latest, partition.published) if each}
     current |= {each.id for each in project.attempts.unreported(table.name) if each.outcome == "running"}
 
+    def replaced(ids: Iterable[str]) -> dict[str, datetime]:
+        """When the attempt that now stands in the place of each began."""
+        found = project.attempts.get(set(ids) - current)
+        return {each.id: partitions[each.day].latest.started for each in found if each.day in partitions}
+
     def expired(parent: Path, retention: timedelta) -> list[Path]:
-        """The folders of attempts, by when the one that now stands in their place began."""
         folders = {each.name: each for each in _inside(parent) if each.name not in current}
-        replaced = {
-            each.id: partitions[each.day].latest.started
-            for each in project.attempts.get(folders)
-            if each.day in partitions
-        }
+        since = replaced(folders)
         # One that the ledger does not know is a dry run's, which may still be going on.
         return [
             each
             for name, each in folders.items()
-            if replaced.get(name, _made_at(name) + timedelta(1)) <= now() - retention
+            if since.get(name, _made_at(name) + timedelta(1)) <= now() - retention
         ]
 
+    unused = [] if table.file.external else lake.unused(table.name, keep.versions)
+    kept = {id_ for id_, at in replaced(map(attempt_of, unused)).items() if at > now() - keep.versions}
     return {
-        "lake_files": 0 if table.file.external else lake.vacuum(table.name, keep.versions, dry_run),
+        "lake_files": _unlink([each for each in unused if attempt_of(each) not in kept], dry_run),
         "staging_folders": _remove(expired(lake.staging(table.name, ""), keep.staging), dry_run),
         "quarantine_folders": _remove(expired(lake.quarantine(table.name, ""), keep.versions), dry_run),
         "samples": project.attempts.forget_samples(table.name, now() - keep.samples, dry_run),
@@ -68,3 +74,9 @@ def _remove(folders: list[Path], dry_run: bool) -> int:
     for folder in () if dry_run else folders:
         places.remove_tree(folder)
     return len(folders)
+
+
+def _unlink(files: list[Path], dry_run: bool) -> int:
+    for file in () if dry_run else files:
+        file.unlink(missing_ok=True)
+    return len(files)

@@ -13,6 +13,7 @@ from dq_assets.pipeline.gate import refusal
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.status import Board
+from dq_assets.project.calendar import as_day
 from dq_assets.project.model import listed
 from dq_assets.results import Light, plain
 from dq_assets.sql.types import Schema
@@ -51,10 +52,7 @@ def gate(
     `block_on` names yellow findings, or `drift`, that the consumer does not accept. With `columns` it accepts no
     finding or drift incident about those columns, or about the rows as a whole.
     """
-    try:
-        day = date.fromisoformat(str(partition)[:10]) if partition else None
-    except ValueError:
-        raise DqError(f"`{partition}` is not a day. Write it like 2026-01-31.") from None
+    day = as_day(partition)
     opened = Project(project, only=table)
     return decide(opened, opened.table(table), day, listed(columns), listed(block_on))
 
@@ -72,7 +70,7 @@ def decide(
 
         with project.engine() as engine:
             audit_if_changed(project, engine, table, Run(job="dq gate"), day, day)
-    with settled(project, table):
+    with settled(project, table) as snapshot:
         partition = project.partitions(table.name, day, day, drift=bool(table.file.drift)).get(day)
     blocker, name = refusal(table, day, partition, block_on), label(table.name, day)
     if not blocker and partition and partition.latest.outcome == "published" and columns:
@@ -84,8 +82,8 @@ def decide(
         )
     if stale := table.inputs and Board(project).standings(table.name)[day].stale_inputs:
         reason = f"{name} is {light}, but stale: {stale[0]} has changed since it was built."
-        return Decision(table.name, day, "stale" not in block_on, reason, light, True, partition.published.version)
-    return Decision(table.name, day, True, f"{name} is {light}.", light, False, partition.published.version)
+        return Decision(table.name, day, "stale" not in block_on, reason, light, True, snapshot.version)
+    return Decision(table.name, day, True, f"{name} is {light}.", light, False, snapshot.version)
 
 
 def _about(project: Project, table: Table, partition: Partition, columns: Sequence[str]) -> list[str]:

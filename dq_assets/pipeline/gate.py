@@ -42,6 +42,8 @@ def refusal(
             if partition.drift is None:
                 return Blocker(table.name, day, "has no drift verdict yet", red=False)
             return Blocker(table.name, day, f"has drifted (incident {', '.join(map(str, partition.drift))})", red=True)
+        case "published":
+            return Blocker(table.name, day, "was changed in the lake from outside, and must be run again", red=False)
         case "withheld":
             return Blocker(table.name, day, f"is red ({latest.message})", red=True)
         case "error":

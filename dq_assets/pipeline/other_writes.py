@@ -12,6 +12,7 @@ from dq_assets.errors import needs
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.writes import add_write
 from dq_assets.pipeline.project import Project
+from dq_assets.project.calendar import as_day
 
 
 def record_write(
@@ -25,7 +26,7 @@ def record_write(
     project: str | Path | None = None,
 ) -> None:
     """Records that this script wrote so much to a table, which need not be one of the project's."""
-    day = date.fromisoformat(str(partition)[:10]) if partition else None
+    day = as_day(partition)
     _record(Project(project).database, table, day, Path(sys.argv[0]).name, rows, bytes, files, seconds)
 
 

@@ -48,7 +48,7 @@ class Standing:
         if self.state == "stale":
             return f"{self.stale_inputs[0]} changed since this was built."
         if self.state == "missing" and self.latest.outcome == "published":
-            return "Its files are no longer in the lake."
+            return "Its files were changed or removed in the lake from outside. Run it again."
         quarantined = f"; {self.latest.quarantined:,} quarantined" if self.latest.quarantined else ""
         drifted = "".join(f"; drift, incident {each.id}" for each in self.incidents)
         overruled = (
@@ -187,7 +187,7 @@ def status(project: Project, names: Sequence[str] = ()) -> list[Standing]:
 
 
 @dataclass(frozen=True)
-class Cause:
+class Explanation:
     depth: int
     table: str
     day: date | None
@@ -205,17 +205,17 @@ class Cause:
         return {**(self.standing.to_dict() if self.standing else untried), "depth": self.depth, "checks": checks}
 
 
-def why(project: Project, table: Table, day: date | None) -> list[Cause]:
+def why(project: Project, table: Table, day: date | None) -> list[Explanation]:
     """The partition, then whatever blocks or outdates it, and so on back to the first causes."""
     board, seen = Board(project), set()
 
-    def trace(name: str, day: date | None, depth: int) -> Iterator[Cause]:
+    def trace(name: str, day: date | None, depth: int) -> Iterator[Explanation]:
         if (name, day) in seen or name not in project.tables:
             return
         seen.add((name, day))
         standing = board.standings(name).get(day)
         results = project.attempts.with_results([standing.latest])[0].results if standing else ()
-        yield Cause(depth, name, day, standing, [each for each in results if each.failed])
+        yield Explanation(depth, name, day, standing, [each for each in results if each.failed])
         blockers = (
             standing.latest.blockers
             if standing and not standing.late

@@ -13,7 +13,7 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.following import incidents
 from dq_assets.pipeline.insight.summaries import Summaries, Summary
 from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.overruling import waive
+from dq_assets.pipeline.running.waiving import waive
 from dq_assets.pipeline.selection import after_mending, one_partition
 
 

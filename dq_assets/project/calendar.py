@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
+from dq_assets.errors import DqError
 from dq_assets.project.model import listed
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -48,3 +49,10 @@ def _weekdays(value: Any) -> tuple[str, ...]:
 
 Holidays = Annotated[str, AfterValidator(_known_calendar)]
 Weekdays = Annotated[tuple[str, ...], BeforeValidator(_weekdays), WithJsonSchema({"type": ["array", "string"]})]
+
+
+def as_day(given: date | str | None) -> date | None:
+    try:
+        return date.fromisoformat(str(given)[:10]) if given else None
+    except ValueError:
+        raise DqError(f"`{given}` is not a day. Write it like 2026-01-31.") from None

@@ -63,7 +63,7 @@ class Folder:
 
     def new_table_file(self, name: str, suffix: str = ".yaml") -> Path:
         parts = name.lower().split(".")
-        if len(parts) != 2 or not all(map(_NAME.fullmatch, parts)) or parts[0] in _ENGINE_SCHEMAS:
+        if not _is_table_name(parts):
             raise DqError(
                 f"`{name}` is not a table's name. Write it like raw.orders: letters, digits and single underscores."
             )
@@ -73,7 +73,7 @@ class Folder:
         found: dict[str, Path] = {}
         for path in files:
             parts = [part.lower() for part in path.relative_to(self.root / "tables").with_suffix("").parts]
-            if len(parts) != 2 or not all(map(_NAME.fullmatch, parts)) or parts[0] in _ENGINE_SCHEMAS:
+            if not _is_table_name(parts):
                 raise DqError(
                     "A table's file is tables/<schema>/<table>.yaml, named with letters, digits and single "
                     f"underscores, and the schema is none of {', '.join(_ENGINE_SCHEMAS)}. Rename it, "
@@ -83,6 +83,10 @@ class Folder:
             if (other := found.setdefault(".".join(parts), path)) != path:
                 raise DqError(f"{other} describes the same table. Remove one of them.", path)
         return found
+
+
+def _is_table_name(parts: list[str]) -> bool:
+    return len(parts) == 2 and all(map(_NAME.fullmatch, parts)) and parts[0] not in _ENGINE_SCHEMAS
 
 
 def as_name(text: str) -> str:

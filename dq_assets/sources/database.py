@@ -76,12 +76,16 @@ class SqlSource:
             if self._source.table:
                 schema, _, name = self._source.table.rpartition(".")
                 try:
-                    return sa.Table(
+                    table = sa.Table(
                         name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False
                     )
                 except sa.exc.NoSuchTableError:
                     known = sa.inspect(connection).get_table_names(schema or None)
                     raise DqError(f"There is no table `{name}`. {nearest(name, known)}", self.name) from None
+                if self._engine.name != "sqlite":
+                    return table
+                # SQLite holds any value in any column, and SQLAlchemy would make `no` true and round 1.239 to fit.
+                return sa.table(name, *(sa.column(each.name) for each in table.columns), schema=schema or None)
             # A colon in the user's SQL is no parameter.
             text = sa.text(str(self._source.query).strip().rstrip(";").replace(":", r"\:") + "\n")
             described = connection.execute(

@@ -107,6 +107,14 @@ class Schema(Mapping[str, str]):
             raise DqError(f"There is no column `{name}`. {nearest(name, self)}")
         return self._names[name.lower()]
 
+    def retyped(self, other: "Schema") -> list[str]:
+        """The columns that have another type there. One that is all NULL fits any."""
+        return [
+            name
+            for name, type_ in self.items()
+            if BLANK not in (type_, other.get(name, BLANK)) and type_ != other[name]
+        ]
+
     def merged(self, later: "Schema") -> "Schema":
         """These columns and the later ones, with the later types; a blank column tells nothing about its type."""
         known = {name: later[name] if later.get(name, BLANK) != BLANK else type_ for name, type_ in self.items()}

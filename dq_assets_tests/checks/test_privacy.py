@@ -73,3 +73,29 @@ def test_nothing_sensitive_reaches_the_ledger_or_dagster_even_downstream(shop, m
 )
 def test_a_sensitive_column_is_followed_by_its_place_too(sql):
     assert derived(user_sql.query(sql, None), ["pay"]) == {"pay", "who"}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "{type: rule, condition: \"strptime(email, '%Y') > now()\"}",
+        "{type: rule, condition: salary * salary * salary * salary > 0}",
+        "{type: reconcile, to: other.csv, keys: [city], metric: max(salary)}",
+        "{type: sql, query: select d as whole from data d}",
+        "{type: sql, query: 'select concat(*columns(*)) as whole from data'}",
+    ],
+)
+def test_no_value_gets_out_by_a_side_door(shop, check):
+    data, _ = shop.write("rows.csv", ROWS), shop.write("other.csv", "city,salary\nOslo,1\n")
+    ended = dq(
+        "check", data, "--checks", shop.write("c.yaml", f"sensitive: [email, salary]\nchecks: [{check}]"), "--json"
+    )
+    assert ended.json["light"] == "red"
+    assert_discreet(ended.out)
+
+
+def test_a_misspelt_sensitive_column_is_refused(shop):
+    shop.write("rows.csv", ROWS)
+    shop.table("raw.a", "load: {path: rows.csv}\nsensitive: [emial]\nchecks: [{type: unique, column: email}]")
+    [attempt] = shop.run("raw.a")
+    assert (attempt.outcome, "Did you mean `email`?" in attempt.message, attempt.results) == ("error", True, ())

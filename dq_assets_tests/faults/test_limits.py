@@ -50,7 +50,9 @@ def test_series(shop):
     assert "limit of 500,000" in capped(shop, "run")
 
 
-@pytest.mark.parametrize("name", ["../../outside", "raw.../../outside", "/tmp/outside.a", "raw.a/../../b", "_staging.a"])
+@pytest.mark.parametrize(
+    "name", ["../../outside", "raw.../../outside", "/tmp/outside.a", "raw.a/../../b", "_staging.a"]
+)
 def test_a_name_or_a_day_cannot_reach_outside_the_lake(shop, name):
     shop.table("raw.a", LOADED)
     data = shop.land(1, "id", "1")

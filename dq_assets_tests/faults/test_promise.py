@@ -11,7 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from dq_assets import DqError
 from dq_assets.ledger.records import Run
 from dq_assets.pipeline.cleaning import clean
-from dq_assets.pipeline.running.overruling import roll_back, waive
+from dq_assets.pipeline.running.rollback import roll_back
+from dq_assets.pipeline.running.waiving import waive
 from dq_assets_tests.shop import DAILY, LOADED, Shop, jan
 
 DAYS, TABLES = st.sampled_from([1, 2]), st.sampled_from(["raw.orders", "mart.copy"])

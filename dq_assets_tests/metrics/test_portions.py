@@ -39,6 +39,6 @@ def test_a_table_measured_in_portions_has_each_value_under_its_own_column():
 
 def test_checks_of_many_distinct_counts_keep_their_own_values():
     frame = wide()
-    checks = [{"type": "distinct_count", "column": f"n{at}", "min": 1} for at in range(60)]
+    checks = [{"type": "distinct", "column": f"n{at}", "min": 1} for at in range(60)]
     found = dq_assets.check(frame, checks).to_dict()["checks"]
     assert [each["value"] for each in found] == [frame[f"n{at}"].n_unique() for at in range(60)]

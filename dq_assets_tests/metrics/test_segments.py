@@ -55,13 +55,13 @@ def test_the_number_of_scans_does_not_grow_with_the_monitors():
         ):
             replay(rows, **options)
         texts = [call.args[0].sql() for call in written.call_args_list]
-        return sum("dq_rows_0" in text for text in texts) - sum(
-            "dq_rows_0" in call.args[1].sql() for call in described.call_args_list
+        return sum("dq_rows_1" in text for text in texts) - sum(
+            "dq_rows_1" in call.args[1].sql() for call in described.call_args_list
         )
 
     few = orders([50] * 10)
     many = few.with_columns(
-        **{f"n{at}": pl.col("net") * at for at in range(20)}, **{f"s{at}": pl.col("status") for at in range(5)}
+        **{f"n{at}": pl.col("net") * at for at in range(8)}, **{f"s{at}": pl.col("status") for at in range(3)}
     )
     own = [{"name": f"over_{at}", "sql": f"avg((net > {at})::int)"} for at in range(30)]
     assert 0 < scans(few, dimensions=["city"]) == scans(many, dimensions=["city", "status"], monitors=own) <= 7

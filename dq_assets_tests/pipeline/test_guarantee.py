@@ -135,3 +135,19 @@ def test_json_lines_and_parquet_load_like_csv(shop):
     assert shop.run("raw.j")[0].schema == {"id": "DOUBLE", "code": "TEXT", "at": "TIMESTAMP", "tags": "TEXT[]"}
     assert shop.run("raw.p")[0].schema == {"id": "BIGINT", "at": "DATE"}
     assert shop.rows("select id, code from raw.j") == [(1, "007"), (2.5, None)]
+
+
+def test_metrics_that_are_not_numbers(shop):
+    shop.table("raw.a", LOADED)
+    checks = (
+        "[{type: reconcile, to: raw.a, metric: max(seen)}, {type: change, metric: max(seen), max: 1, severity: warn}]"
+    )
+    shop.table("mart.b", f"{DAILY}checks: {checks}", "select * from raw.a where id = 1")
+    shop.land(1, "id,seen", "1,2026-01-05")
+    shop.land(2, "id,seen", "1,2026-01-05", "2,2026-01-06")
+    shop.run("raw.a", 1, 2)
+    found = [
+        [each.status for each in one.results if each.type in ("reconcile", "change")]
+        for one in shop.run("mart.b", 1, 2)
+    ]
+    assert found == [["pass", "error"], ["fail", "error"]]

@@ -21,6 +21,7 @@ from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 _NAMED_METRICS = {"sum": "SUM({})", "mean": "AVG({})", "distinct": "COUNT(DISTINCT {})", "count": "COUNT({})"}
+_NUMBER = int | float | Decimal | None
 
 
 class _OfMetric(Check):
@@ -102,6 +103,9 @@ class Reconcile(_OfMetric):
     def judge(self, ours: Any, theirs: Any) -> Verdict:
         if ours is None and theirs is None:
             return Verdict("no_data", "neither side has a value")
+        if not all(isinstance(each, _NUMBER) for each in (ours, theirs)):  # Dates or text, which have no gap.
+            found = f"found {wording.shown(ours)} against {wording.shown(theirs)}"
+            return Verdict("pass" if ours == theirs else "fail", found)
         here, there = (
             Decimal(f"{each:.14g}") if isinstance(each, float) else Decimal(each or 0) for each in (ours, theirs)
         )
@@ -198,6 +202,8 @@ class Change(_OfMetric):
         return Probe({"today": metric, **earlier}, self.judge)
 
     def judge(self, today: Any, **earlier: Any) -> Verdict:
+        if not all(isinstance(each, _NUMBER) for each in (today, *earlier.values())):
+            raise DqError(f"`{self.metric}` is not a number, so it has no relative change. For dates, use `freshness`.")
         known = [float(each) for each in earlier.values() if each is not None]
         if not known:
             return Verdict("no_data", "there is nothing earlier to compare with", excused=True)

@@ -14,7 +14,7 @@ from dq_assets.sql import trees
 
 
 @check_type("freshness")
-class Freshness(OnColumns):
+class FreshnessCheck(OnColumns):
     """The age of the newest value, in hours: against now or, for a day that is over, against that day's end."""
 
     max_age: Duration = Field(description="Such as 30m, 6h or 2d.")

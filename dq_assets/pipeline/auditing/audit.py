@@ -29,7 +29,7 @@ class Audit:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Checked:
     result: Result
     fault: Fault | None = None  # Its bad rows, if it has any; it may have passed all the same.
 
@@ -41,8 +41,8 @@ class _Plan:
     metrics: dict[str, Metric]
 
 
-def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Finding]]:
-    """For each audit, one finding a check. A check that cannot run is an `error`, and the others go on."""
+def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Checked]]:
+    """For each audit, one result a check. A check that cannot run is an `error`, and the others go on."""
     plans = [[_plan(engine, check, audit.subject) for check in audit.checks] for audit in audits]
     everything = Count()
     requests = [
@@ -65,8 +65,8 @@ def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Finding]]:
                     raise plan
                 findings.append(_finding(check, plan, next(answers), evidence, audit.allow_empty))
             except DqError as error:
-                message = privacy.without_values(str(error)) if audit.subject.sensitive else str(error)
-                findings.append(Finding(judging.result_of(check, Verdict("error", message))))
+                message = privacy.message_of(error, audit.subject.sensitive)
+                findings.append(Checked(judging.result_of(check, Verdict("error", message))))
         found.append(findings)
     return found
 
@@ -87,11 +87,11 @@ def _plan(engine: Engine, check: Check, data: Subject) -> _Plan | DqError:
     return _Plan(data, probe, {name: each if each.on else each.within(where) for name, each in probe.metrics.items()})
 
 
-def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evidence, allow_empty: bool) -> Finding:
+def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evidence, allow_empty: bool) -> Checked:
     if isinstance(values, DqError):
         raise values
     if evidence.rows == 0 and check.needs_rows:
-        return Finding(judging.result_of(check, Verdict("no_data", "there are no rows"), allow_empty))
+        return Checked(judging.result_of(check, Verdict("no_data", "there are no rows"), allow_empty))
     data, probe = plan.subject, plan.probe
     groups = {group: {name: each[metric] for name, metric in plan.metrics.items()} for group, each in values.items()}
     verdict = judging.judge(check, probe, groups, data.sensitive)
@@ -99,15 +99,16 @@ def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evid
     if verdict.bad_frame is not None:
         fault = Fault(evidence.engine.from_frame(verdict.bad_frame), sensitive=data.sensitive, queryable=False)
     elif probe.bad_rows is not None:
-        fault = Fault(Relation.of(probe.bad_rows, evidence.engine.describe(probe.bad_rows)), sensitive=data.sensitive)
+        bad_rows = Relation.of(probe.bad_rows, evidence.engine.describe(probe.bad_rows))
+        fault = Fault(bad_rows, sensitive=privacy.derived(probe.bad_rows, data.sensitive))
     elif probe.bad is not None:
         fault = Fault(data.relation, trees.all_of(data.where, probe.bad), data.sensitive, _suspects(groups, data.where))
         if not result.columns:  # A rule is about the columns in its condition.
             named = (each.name for each in probe.bad.find_all(exp.Column) if each.name in data.relation.schema)
             result = replace(result, columns=tuple(dict.fromkeys(map(data.relation.schema.name, named))))
     if fault is None or not (result.status == "fail" or result.failed_rows):
-        return Finding(result)
-    return Finding(evidence.add(result, fault) if result.status == "fail" else result, fault)
+        return Checked(result)
+    return Checked(evidence.add(result, fault) if result.status == "fail" else result, fault)
 
 
 def _suspects(groups: dict[tuple[object, ...], dict[str, object]], where: exp.Expr | None) -> exp.Expr | None:

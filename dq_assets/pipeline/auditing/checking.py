@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from dq_assets.checks import privacy
 from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.parsing import sql_of
@@ -17,7 +18,7 @@ from dq_assets.checks.subject import Subject
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.engines.duck import Engine, open_engine
 from dq_assets.errors import DqError
-from dq_assets.pipeline.auditing.audit import Audit, Finding, run_audits
+from dq_assets.pipeline.auditing.audit import Audit, Checked, run_audits
 from dq_assets.pipeline.auditing.check_file import Rules, is_database, read_rules
 from dq_assets.pipeline.auditing.failed_rows import save_failed_rows
 from dq_assets.pipeline.auditing.outside import is_spark_frame, open_data
@@ -56,6 +57,7 @@ def check(
         runner = local.named("spark" if is_spark_frame(data) else name)
         typed = open_data(runner, data, file, declared, lambda schema: _as_text(rules, schema))
         rows = typed.relation
+        privacy.check_spelling(file.sensitive, rows.schema)
         others = _Others(runner, rules, data, rows)
         subject = Subject(
             rows,
@@ -74,10 +76,10 @@ def check(
         return Report(tuple(_as_data(each, rows) for each in findings))
 
 
-def _audit(engine: Engine, subject: Subject, rules: Rules) -> list[Finding]:
+def _audit(engine: Engine, subject: Subject, rules: Rules) -> list[Checked]:
     """As in a project: the checks that quarantine go first, and the others judge the rows that remain."""
 
-    def run(data: Subject, checks: Sequence[Check]) -> list[Finding]:
+    def run(data: Subject, checks: Sequence[Check]) -> list[Checked]:
         return run_audits(engine, [Audit(data, checks, rules.file.allow_empty)])[0] if checks else []
 
     rows, extra = subject.relation, []
@@ -91,9 +93,9 @@ def _audit(engine: Engine, subject: Subject, rules: Rules) -> list[Finding]:
         ]
     first = run(subject, [each for each in rules.checks if each.severity == "quarantine"])
     if parted := quarantine.part(rows, first):
-        [(total,)], [(bad,)] = (engine.rows(each.select(exp.Count(this=exp.Star()))) for each in (rows, parted.bad))
+        total, bad = engine.count(rows), engine.count(parted.bad)
         if (share := quarantine.judge_share(bad, total, rules.file.max_quarantined)).failed:
-            extra.append(Finding(share))
+            extra.append(Checked(share))
         everything = subject.table
         remaining = lambda name: parted.good if everything(name) is rows else everything(name)  # noqa: E731
         subject = replace(subject, relation=parted.good, table=remaining, whole=remaining)
@@ -118,7 +120,7 @@ def _written_as_text(rules: Rules) -> list[str]:
     return [name for each in rules.checks for name in each.text_columns()]
 
 
-def _as_data(finding: Finding, rows: Relation) -> Any:
+def _as_data(finding: Checked, rows: Relation) -> Any:
     """The query of a finding names the checked rows `data`, as a check's own SQL does."""
     query = finding.result.query
     return replace(finding.result, query=query and query.replace(trees.to_sql(rows.source), "data"))

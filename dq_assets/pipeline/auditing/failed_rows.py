@@ -11,18 +11,18 @@ from sqlglot import exp
 from dq_assets.checks import privacy
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
-from dq_assets.pipeline.auditing.audit import Finding
+from dq_assets.pipeline.auditing.audit import Checked
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS, part
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
 
 
-def save_failed_rows(engine: Engine, findings: Sequence[Finding], path: Path, data: Any) -> None:
+def save_failed_rows(engine: Engine, findings: Sequence[Checked], path: Path, data: Any) -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise DqError("The failed rows are saved as .csv or .parquet. End the name with one of them.", path)
     if isinstance(data, str | os.PathLike) and path.resolve() == Path(data).resolve():
         raise DqError("This is the file being checked. Name another for the failed rows.", path)
-    by_relation: dict[Relation, list[Finding]] = defaultdict(list)
+    by_relation: dict[Relation, list[Checked]] = defaultdict(list)
     for each in findings:
         if each.fault:
             by_relation[each.fault.relation].append(each)

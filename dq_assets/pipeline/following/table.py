@@ -40,7 +40,7 @@ def follow(project: Project, engine: Engine, table: Table, days: Sequence[date])
         try:
             _Following(project, engine, table).run(days)
         except DqError as error:
-            message = privacy.without_values(str(error)) if table.sensitive else str(error)
+            message = privacy.message_of(error, table.sensitive)
             raise DqError(f"`drift`: {message}", table.path) from None
 
 

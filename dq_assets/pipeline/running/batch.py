@@ -13,16 +13,16 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.lake.delta import Part, Snapshot
 from dq_assets.ledger.records import Attempt, Outcome, now
-from dq_assets.pipeline.auditing.audit import Audit, Finding, run_audits
+from dq_assets.pipeline.auditing.audit import Audit, Checked, run_audits
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.running import quarantine, staging, table_audits
 from dq_assets.pipeline.running.deadline import deadline
-from dq_assets.pipeline.running.excuses import Excuses
 from dq_assets.pipeline.running.inputs import Inputs
 from dq_assets.pipeline.running.origin import Origin
 from dq_assets.pipeline.running.publishing import publish
 from dq_assets.pipeline.running.staging import Staged
+from dq_assets.pipeline.running.waivers import Waivers
 from dq_assets.pipeline.settle import record, settled
 from dq_assets.results import Result, light_of
 from dq_assets.sources.conversion import Wanted
@@ -45,9 +45,9 @@ class Batch:
         self.days = list(self.attempts)
         self.known = project.attempts.partitions(table.name, self.days[0], self.days[-1])
         self.inputs = Inputs(project, engine, table, self.days)
-        self.excuses = Excuses(project, table)
+        self.waivers = Waivers(project, table)
         self.staged: dict[Day, Staged] = {}
-        self.findings: dict[Day, list[Finding]] = {}
+        self.findings: dict[Day, list[Checked]] = {}
 
     def run(self, will_retry: bool = False) -> list[Attempt]:
         """The attempts that ended. Days after one that changed the table's schema are left to the next batch."""
@@ -100,7 +100,7 @@ class Batch:
         self.attempts[day] = replace(self.attempts[day], **fields)
 
     def _add(self, day: Day, *results: Result) -> None:
-        found = (*self.attempts[day].results, *self.excuses.applied(self.attempts[day], results))
+        found = (*self.attempts[day].results, *self.waivers.applied(self.attempts[day], results))
         self._note(day, waived=any(each.waived for each in found))
         self._note(
             day, results=found, findings=tuple(each.name for each in found if each.failed), light=light_of(found)
@@ -115,7 +115,7 @@ class Batch:
             self._note(day, light=None, results=(), findings=())
 
     def _fail(self, day: Day, error: Exception) -> None:
-        self._end(day, "error", privacy.without_values(str(error)) if self.table.sensitive else str(error), light="red")
+        self._end(day, "error", privacy.message_of(error, self.table.sensitive), light="red")
 
     def _deadline(self, days: Sequence[Day]) -> AbstractContextManager[None]:
         timeout = self.table.file.timeout if days else None
@@ -176,6 +176,7 @@ class Batch:
             staged = staging.inspect(self.engine, self.origin, day, self.wanted)
         else:
             staged = staging.load(self.engine, self.origin, day, self.wanted, folder)
+        privacy.check_spelling(table.file.sensitive, staged.relation.schema)
         self._staged(day, staged)
         self._note(day, staging=str(folder) if staged.files else None, digest=self.origin and self.origin.digest(day))
         may_be_empty = table.is_closed(day) or self.inputs.clearances[day].partly_closed
@@ -263,6 +264,7 @@ class Batch:
             try:
                 done = publish(self.project, self.engine, self.table, snapshot, parts)
             except (DqError, OSError) as error:
-                done = [replace(each, outcome="error", light="red", message=str(error), ended=now()) for each in passed]
+                message = privacy.message_of(error, self.table.sensitive)
+                done = [replace(each, outcome="error", light="red", message=message, ended=now()) for each in passed]
         by_day = {each.day: each for each in done}
         return [by_day.get(each.day, each) for each in judged]

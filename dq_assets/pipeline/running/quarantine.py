@@ -7,7 +7,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.pipeline.auditing.audit import Finding
+from dq_assets.pipeline.auditing.audit import Checked
 from dq_assets.results import Result
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
@@ -26,7 +26,7 @@ class Parted:
     bad: Relation  # With the names of the checks that each row failed.
 
 
-def part(rows: Relation, findings: Sequence[Finding]) -> Parted | None:
+def part(rows: Relation, findings: Sequence[Checked]) -> Parted | None:
     """None if no row is at fault."""
     own = {each.result.name: each.fault for each in findings if each.fault and each.fault.relation is rows}
     faults = {name: exp.true() if fault.condition is None else fault.condition for name, fault in own.items()}

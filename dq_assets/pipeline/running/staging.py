@@ -43,7 +43,7 @@ def inspect(engine: Engine, origin: Origin, day: date | None, wanted: Wanted) ->
     """An external table is audited where it lies."""
     with reading(origin.located(day)):
         typed = convert(engine, origin.rows(day, wanted), wanted, origin.source)
-        [(rows,)] = engine.rows(typed.relation.select(exp.Count(this=exp.Star())))
+        rows = engine.count(typed.relation)
         return Staged(typed.relation, rows, origin.bytes(day, rows), {}, typed.misfits)
 
 

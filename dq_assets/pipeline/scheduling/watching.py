@@ -168,8 +168,7 @@ class _Watcher:
         self.busy[asset] = self.found.starts[asset] = days[:1] if times else days
 
     def failed(self, table: Table, seen: Seen, error: Exception) -> None:
-        message = str(error) if isinstance(error, DqError | OSError) else f"{type(error).__name__}: {error}"
-        message = privacy.without_values(message) if table.sensitive else message
+        message = privacy.message_of(error, table.sensitive)
         self.found.errors.append(f"{table.name}: {message}")
         seen.quiet, seen.failures = "", seen.failures + 1
         if seen.failures >= _STARTS:

@@ -10,7 +10,7 @@ from dq_assets.pipeline.project import Project
 from dq_assets.results import Result, plain
 
 
-class Excuses:
+class Waivers:
     def __init__(self, project: Project, table: Table) -> None:
         self._project, self._table = project, table
 
