@@ -20,6 +20,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 pytest_plugins = ["dq_assets_tests.servers"]
 
+# Tests run side by side on a few rows, where spare threads only spin and the JVM's optimiser never pays.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+
+
+def pytest_collection_modifyitems(items):
+    """Spark's tests come first, so that one worker takes them all and only one JVM warms up."""
+    items.sort(key=lambda item: "spark" not in item.fixturenames and "[spark" not in item.name)
+
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):

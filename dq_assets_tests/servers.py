@@ -129,4 +129,6 @@ def spark():
     from dq_assets.engines.cluster import session_of
 
     program("java")
-    return session_of({"spark.sql.warehouse.dir": tempfile.mkdtemp()})
+    # Compiling each query would take longer than running it on a few rows.
+    uncompiled = {"sql.codegen.wholeStage": "false", "sql.codegen.factoryMode": "NO_CODEGEN"}
+    return session_of({"sql.warehouse.dir": tempfile.mkdtemp(), "sql.shuffle.partitions": "2", **uncompiled})

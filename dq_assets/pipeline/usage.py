@@ -51,7 +51,7 @@ def usage_in(trees: Iterator[exp.Expr] | Sequence[exp.Expr]) -> dict[str, Usage]
             for alias, name, joins in named
             for table in ([tables[alias]] if alias in tables else tables.values())
         }
-        for table, name in {each[:2] for each in uses}:
+        for table, name in sorted({each[:2] for each in uses}):
             found[table].queries[name] += 1
             found[table].joins[name] += (table, name, True) in uses
     return found

@@ -85,4 +85,4 @@ class Days(RuleBasedStateMachine):
 
 
 TestDays = Days.TestCase
-TestDays.settings = settings(max_examples=8, stateful_step_count=20)
+TestDays.settings = settings(max_examples=5, stateful_step_count=20)

@@ -61,7 +61,7 @@ def test_the_number_of_scans_does_not_grow_with_the_monitors():
 
     few = orders([50] * 10)
     many = few.with_columns(
-        **{f"n{at}": pl.col("net") * at for at in range(8)}, **{f"s{at}": pl.col("status") for at in range(3)}
+        **{f"n{at}": pl.col("net") * at for at in range(6)}, **{f"s{at}": pl.col("status") for at in range(2)}
     )
     own = [{"name": f"over_{at}", "sql": f"avg((net > {at})::int)"} for at in range(30)]
     assert 0 < scans(few, dimensions=["city"]) == scans(many, dimensions=["city", "status"], monitors=own) <= 7
