@@ -1,3 +1,4 @@
+import re
 from unittest.mock import patch
 
 import polars as pl
@@ -54,9 +55,12 @@ def test_the_number_of_scans_does_not_grow_with_the_monitors():
             patch.object(Engine, "describe", autospec=True, side_effect=Engine.describe) as described,
         ):
             replay(rows, **options)
-        texts = [call.args[0].sql() for call in written.call_args_list]
-        return sum("dq_rows_1" in text for text in texts) - sum(
-            "dq_rows_1" in call.args[1].sql() for call in described.call_args_list
+
+        def reading(trees_):
+            return sum(bool(re.search(r"dq_rows_1\b", each.sql())) for each in trees_)
+
+        return reading(call.args[0] for call in written.call_args_list) - reading(
+            call.args[1] for call in described.call_args_list
         )
 
     few = orders([50] * 10)
