@@ -46,11 +46,13 @@ def read_text(path: Path, named_at: object = None) -> str:
 
 def read_yaml(path: Path, expand: bool = True) -> Any:
     """`expand` fills in `${NAME}` from the environment."""
+    text = read_text(path)
     try:
-        root = YAML(typ="safe", pure=True).compose(read_text(path))
+        root = YAML(typ="safe", pure=True).compose(text)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check indentation and quotes."
+        hint = "The file holds no-break spaces, as pasted text can. Retype them." if "\xa0" in text else hint
         raise DqError(f"This is not valid YAML: {error.problem}. {hint}", f"{path}:{line}") from None
     except YAMLError:
         raise DqError("This is not valid YAML: it holds control characters. Save it as UTF-8 text.", path) from None
