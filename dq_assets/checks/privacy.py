@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from difflib import get_close_matches
 
 from sqlglot import exp
 
 from dq_assets.errors import DqError, QueryError
+from dq_assets.results import Result
 
 HIDDEN = "(hidden)"
 
@@ -58,6 +60,15 @@ def is_sensitive(column: str, sensitive: Iterable[str]) -> bool:
     return any(
         re.search(rf"(?<![^\W_]){re.escape(name)}(?:_here|_there|_\d+)?(?!\w)", column.lower()) for name in sensitive
     )
+
+
+def masked(result: Result, sensitive: Collection[str]) -> Result:
+    """A result whose samples hold a sensitive column is older than the mark, and so may name its values too."""
+    hidden = {name for each in result.samples for name in each if is_sensitive(name, sensitive)}
+    if not hidden:
+        return result
+    samples = tuple({name: value for name, value in each.items() if name not in hidden} for each in result.samples)
+    return replace(result, samples=samples, query=None, message=f"{result.message.partition(';')[0]}; {HIDDEN}.")
 
 
 def check_spelling(sensitive: Iterable[str], columns: Iterable[str]) -> None:

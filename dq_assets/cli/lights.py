@@ -77,7 +77,9 @@ def print_causes(causes: Sequence[Explanation]) -> None:
             say(f"{indent} ", lit("yellow", f"incident {incident.id}:"), incident.sentence)
         if standing.latest.staging:
             say(f"{indent}  The withheld rows are in {standing.latest.staging}")
-        if standing.latest.outcome == "withheld":
+        blocking = [each for each in cause.failed if each.blocks]
+        mend_only = any(each.status == "error" or each.type in ("schema", "in_partition") for each in blocking)
+        if standing.latest.outcome == "withheld" and not mend_only:
             waive = f"dq waive {_arguments(cause.table, cause.day)}"
             say(f'{indent}  If the data is right: {waive} --attempt {standing.latest.id} --reason "…"')
         if standing.published and standing.published.id != standing.latest.id:

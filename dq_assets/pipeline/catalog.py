@@ -15,7 +15,7 @@ from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
 from dq_assets.checks.suites import is_suite_file
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.errors import DqError, nearest, placed_at
-from dq_assets.ledger.records import now
+from dq_assets.ledger.records import Attempt, now
 from dq_assets.pipeline.following.plan import check_entries
 from dq_assets.project.folder import Folder
 from dq_assets.project.model import parse
@@ -23,7 +23,8 @@ from dq_assets.project.source import Source
 from dq_assets.project.table import Input, Partitioning, TableFile, days_between
 from dq_assets.project.user_code import UserCode
 from dq_assets.project.yaml_file import read_text, read_yaml, where
-from dq_assets.sql import user_sql
+from dq_assets.sql import types, user_sql
+from dq_assets.sql.types import Schema
 
 BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share")
 DRIFT_CHECK, ON_TIME_CHECK = "drift", "on_time"
@@ -110,6 +111,13 @@ class Table:
 
     def covers(self, day: date | None) -> bool:
         return self.partition.covers(day) if self.partition and day else not self.partition and not day
+
+    def cuts_otherwise(self, attempt: Attempt) -> bool:
+        """The attempt took its day's rows by another column, or at another zone's midnight."""
+        if not self.partition or attempt.outcome != "published":
+            return False
+        zoned = types.kind(Schema(attempt.schema).get(self.partition.column, types.BLANK)) == "zoned"
+        return attempt.config[-8 if zoned else -4 :] != self.config[-8 if zoned else -4 :]
 
     def today(self) -> date:
         return now().astimezone(ZoneInfo(self.timezone)).date()
@@ -232,7 +240,10 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     settled = file.model_dump(
         exclude={**dict.fromkeys(_NO_VERDICT, True), **dict.fromkeys(("load", "external"), _SECRETS)}
     )
-    config = fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)
+    zone = (file.partition and file.partition.timezone) or folder.settings.timezone
+    # Its end tells how rows are cut into days, for `cuts_otherwise`.
+    cut = fingerprint(zone)[:4] + fingerprint(file.partition and file.partition.column.lower())[:4]
+    config = fingerprint(settled, [vars(each) for each in checks], sql, python and python.text)[:24] + cut
     sensitive = frozenset(each.lower() for each in file.sensitive)
     suites = {
         check.name: (each.suite[0], each.suite[1].email if each.suite[1].email_on_failure else None)

@@ -80,7 +80,7 @@ def decide(
         return Decision(
             table.name, day, not blocker, f"{blocker}." if blocker else f"{name} is closed, and has no rows.", light
         )
-    if stale := table.inputs and Board(project).standings(table.name)[day].stale_inputs:
+    if stale := Board(project).standings(table.name)[day].stale_inputs:
         reason = f"{name} is {light}, but stale: {stale[0]} has changed since it was built."
         return Decision(table.name, day, "stale" not in block_on, reason, light, True, snapshot.version)
     return Decision(table.name, day, True, f"{name} is {light}.", light, False, snapshot.version)

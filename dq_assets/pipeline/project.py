@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from dq_assets.checks import privacy
 from dq_assets.engines.cluster import Cluster, session_of
 from dq_assets.errors import DqError, nearest
 from dq_assets.lake.delta import Lake
@@ -17,11 +18,12 @@ from dq_assets.ledger.alerts import AlertLedger
 from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.records import Partition
+from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.pipeline.catalog import DRIFT_CHECK, Table, load_tables
 from dq_assets.places import is_remote
 from dq_assets.project.alerting import Links
 from dq_assets.project.folder import find_folder
+from dq_assets.results import Result
 
 if TYPE_CHECKING:
     from dq_assets.engines.duck import Engine
@@ -94,6 +96,11 @@ class Project:
             return replace(partition, drift=tuple(each.id for each in standing if each.covers(record.day)))
 
         return {day: verdict(day, each) for day, each in found.items()}
+
+    def results(self, attempt: Attempt) -> list[Result]:
+        """To show: without the columns that have been marked as sensitive since."""
+        [found] = self.attempts.with_results([attempt])
+        return [privacy.masked(each, self.tables[attempt.table].sensitive) for each in found.results]
 
     @cached_property
     def _watched_for_drift(self) -> set[str]:

@@ -52,7 +52,7 @@ def one_partition(table: Table, day: date | None) -> date | None:
         return None
     if day is None:
         raise DqError(
-            f"{table.name} is daily. Name a day with --partition, as in `--partition {table.partition.start}`."
+            f"{table.name} is daily. Name a day as its partition, as in `--partition {table.partition.start}`."
         )
     if not table.partition.covers(day):
         raise no_such_day(table)

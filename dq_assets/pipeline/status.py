@@ -131,6 +131,7 @@ class Board:
         versions = self.clearance(table, attempt.day).versions
         read = attempt.inputs if attempt.accepted is None else attempt.accepted
         changed = [key for key in {**read, **versions} if read.get(key) != versions.get(key)]
+        changed += ["the partition's time zone or column"] * table.cuts_otherwise(attempt)
         return [key for key in changed if " " in key or not table.partition or attempt.outcome != "published"]
 
     def standings(self, name: str) -> Mapping[date | None, Standing]:
@@ -170,7 +171,7 @@ class Board:
 
     def _stale(self, name: str, partition: Partition) -> tuple[str, ...]:
         table, published = self._project.tables[name], partition.published
-        if published is None or not table.inputs:
+        if published is None or not (table.inputs or table.cuts_otherwise(published)):
             return ()
         inherited = [
             label(other, day)
@@ -214,7 +215,7 @@ def why(project: Project, table: Table, day: date | None) -> list[Explanation]:
             return
         seen.add((name, day))
         standing = board.standings(name).get(day)
-        results = project.attempts.with_results([standing.latest])[0].results if standing else ()
+        results = project.results(standing.latest) if standing else ()
         yield Explanation(depth, name, day, standing, [each for each in results if each.failed])
         blockers = (
             standing.latest.blockers

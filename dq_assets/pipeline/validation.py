@@ -45,6 +45,10 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
         for table, name, keys, others in unchecked(project, schemas)
         for column in (*keys, *others)
     ]
+    used = {(each.path.parent / each.file.sql).resolve() for each in project.tables.values() if each.file.sql}
+    for path in sorted(project.folder.root.glob("tables/[!_.]*/[!_.]*.sql")):
+        if path.resolve() not in used:
+            warnings.append(f"{path}: No table is built by this. Add {path.stem}.yaml with `sql: {path.name}`.")
     return [*warnings, *_of_routes(project)], sorted(gaps, key=lambda each: not each["join_key"])
 
 

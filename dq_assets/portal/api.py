@@ -119,7 +119,7 @@ def results(portal: Open, table: Named, partition: date | None = None) -> Any:
     day, attempts = one_partition(table, partition), portal.project.attempts
     if not (found := attempts.partitions(table.name, day, day).get(day)):
         raise NotFound("The partition has not been run.")
-    return [each.to_dict() for each in attempts.with_results([found.latest])[0].results]
+    return [each.to_dict() for each in portal.project.results(found.latest)]
 
 
 @router.get("/tables/{table}/series")

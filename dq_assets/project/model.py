@@ -1,7 +1,7 @@
 """The base of every model, shared field types, and validation errors with file and line."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from datetime import time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, TypeVar
@@ -35,7 +35,8 @@ class Model(BaseModel):
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in valid:
-                hint = nearest(str(key), valid)
+                split = given[key] is None and not str(key).isidentifier()  # As in {condition: c in (1, 2)}.
+                hint = "Put quotes around a value that holds a comma." if split else nearest(str(key), valid)
                 raise PydanticCustomError(
                     "unknown_key", "`{key}` is not a known key. {hint}", {"key": key, "hint": hint}
                 )
@@ -72,7 +73,10 @@ def parse(model: type[M], raw: Any, fallback_place: object = None, context: Mapp
 
 
 def listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+    if isinstance(value, list | tuple):
+        return value
+    many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return (sorted(value, key=str) if isinstance(value, Set) else list(value)) if many else [value]
 
 
 def lowered(value: Any) -> Any:

@@ -168,6 +168,8 @@ class _Conversion:
             for name, choices in self.choices.items()
             if choices[0].spelling and not self._rivals(name, choices)
         }
+        if self.raw.continental:  # Where semicolons suggest a decimal comma, another column's 1.2 may be a version.
+            shown.discard(".")
         for name in names:
             first, *_ = choices = self.choices[name]
             if rival := self._rivals(name, choices):

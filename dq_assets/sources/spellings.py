@@ -53,7 +53,8 @@ _NUMBERS = (
     Spelling("BIGINT", r"[+-]?\d+", on_request=True),
     Spelling(
         "DOUBLE",
-        rf"(?:{_WHOLE}|[+-]?(?:0|[1-9]\d*)?\.\d+){_POWER}|{_WHOLE}\.|[+-]?(?:NaN|nan|inf|Inf|Infinity)",
+        rf"{_WHOLE}(?:\.|(?:e[+-]?|E[+-])\d{{1,3}})?|[+-]?(?:0|[1-9]\d{{0,14}})?\.\d+{_POWER}"  # 12E3 is a code.
+        r"|[+-]?(?:NaN|nan|inf|Inf|Infinity)",
         style=".",
     ),
     Spelling(

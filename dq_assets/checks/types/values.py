@@ -42,8 +42,14 @@ class NonNegative(OnColumns, ShareCheck):
         return outside(data, self.column, Decimal(0), None)
 
 
+def _values(given: Any) -> Any:
+    if isinstance(given, str) and "," in given:
+        raise ValueError(f'Write several values as [{given}], or one that holds a comma as ["{given}"]')
+    return listed(given)
+
+
 class _Listed(OnColumns, ShareCheck):
-    values: Annotated[tuple[Any, ...], BeforeValidator(listed)] = Field(
+    values: Annotated[tuple[Any, ...], BeforeValidator(_values)] = Field(
         min_length=1, description="The values, read as the column's type."
     )
 

@@ -1,6 +1,7 @@
 """Data that is in no project: a path or a frame, as typed rows."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,7 @@ def open_data(
 ) -> Typed:
     """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
     if not isinstance(data, str | os.PathLike):
-        return convert(engine, Raw(engine.from_frame(_frame(data))), Wanted(declared), options)
+        return convert(engine, Raw(engine.from_frame(_with_own_names(_frame(data)))), Wanted(declared), options)
     located = locate(os.fspath(data), base)
     if not located.files:
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
@@ -59,3 +60,11 @@ def _frame(data: Any) -> Any:
         raise DqError(f"The data must be a path or a Polars, pandas, Arrow or Spark frame, not {type(data).__name__}.")
     named = library == "pandas" and any(data.index.names) and not set(data.index.names) & set(data.columns)
     return data.reset_index() if named else data
+
+
+def _with_own_names(frame: Any) -> Any:
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    for name, times in Counter(str(each).lower() for each in names).most_common(1):
+        if times > 1:
+            raise DqError(f"Several columns are named `{name}`, in one letter case or another. Rename all but one.")
+    return frame

@@ -42,5 +42,8 @@ class Report:
         # XML cannot hold control characters, even escaped.
         return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "?", tostring(root, "unicode", xml_declaration=True))
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     def __str__(self) -> str:
         return "\n".join([self.light, *(f"{each.status:8}{each.name}: {each.message}" for each in self.checks)])

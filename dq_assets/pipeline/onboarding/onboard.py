@@ -26,7 +26,7 @@ from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation
 
 _PERSONAL = re.compile(
-    r"(?i)e_?mail|phone|passw|token|secret|ssn|iban|card_?n|birth|salary|(?:first|last|full|sur)_?name"
+    r"(?i)e.?mail|phone|passw|token|secret|ssn|iban|card.?n|birth|salary|(?:first|last|full|sur).?name"
 )
 
 

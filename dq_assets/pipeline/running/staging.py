@@ -85,7 +85,7 @@ def _by_python(engine: Engine, table: Table, day: date | None, inputs: Mapping[s
     if library not in (wanted, "polars") or not getattr(frame, "columns", None):
         name = "Spark" if wanted == "pyspark" else "Polars"
         raise DqError(
-            f"`{table.python.name}` must return a {name} frame with columns, not {type(frame).__name__}.",
+            f"`{table.python.name}` must return a {name} frame with columns, not {library}.{type(frame).__name__}.",
             table.python.path,
         )
     return engine.from_frame(frame)

@@ -52,7 +52,7 @@ def day(portal: Portal, name: str, key: str) -> Page:
     project, own = portal.project, portal.table(name)
     asked = day_of(own, key)
     cause, *further = why(project, own, asked)
-    results = project.attempts.with_results([cause.standing.latest])[0].results if cause.standing else ()
+    results = project.results(cause.standing.latest) if cause.standing else ()
     values = {
         "standing": cause.standing,
         "further": further,
