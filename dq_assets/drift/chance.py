@@ -19,7 +19,7 @@ def independent_rows(facts: Facts, window: Window, training: Training, past: Pas
     The size of a clump is the design effect of surveys: a segment's usual variance over that of plain sampling.
     """
     kind, usual, rows = facts.kind, past.usual[:, 0], baseline.median(window.rows[:, -29:-1].astype(float))
-    with np.errstate(invalid="ignore", divide="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         ratio = np.where(kind == "mean", past.sigma / of(usual, facts.spread), 2 * past.sigma) ** 2 * rows
     telling = (kind == "mean") | (np.isin(kind, ("rate", "share")) & (np.minimum(usual, 1 - usual) * rows >= 3))
     places = np.flatnonzero(telling & np.isfinite(ratio))

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlglot import exp
 
 from dq_assets import places
-from dq_assets.engines.cluster import Cluster
+from dq_assets.engines.cluster import Cluster, quiet_import
 from dq_assets.engines.duck import Engine
 from dq_assets.engines.spark_sql import to_spark
-from dq_assets.errors import QueryError
+from dq_assets.errors import QueryError, needs
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.delta_types import from_spark
 from dq_assets.sql.relation import Relation, read_parquet
@@ -36,6 +36,8 @@ _SETTINGS = {
 
 class SparkEngine(Engine):
     def __init__(self, local: Engine, cluster: Cluster) -> None:
+        with quiet_import():
+            needs("pyspark", "spark")
         self.local, self.timezone, self.storage, self._shared = local, local.timezone, local.storage, cluster
         self._bound: dict[str, Relation] = {}
         self._views: dict[str, str] = {}  # Of files that have been opened, and of rows that DuckDB has handed over.

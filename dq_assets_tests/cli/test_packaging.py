@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from dq_assets.errors import DqError, needs
+from dq_assets_tests.shop import dq
 
 ROOT = Path(__file__).parents[2]
 
@@ -33,3 +34,9 @@ def test_importing_it_loads_nothing_else():
 def test_a_missing_extra_gives_the_command_that_installs_it():
     with pytest.raises(DqError, match=r"Run `pip install dagster-pyspark 'pyspark"):
         needs("no_such_module", "spark")
+
+
+def test_spark_without_its_extra(shop, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    data, checks = shop.write("a.csv", "id\n1\n"), shop.write("c.yaml", "checks: [{type: size}]")
+    assert "needs the extra `spark`" in dq("check", data, "--checks", checks, "--engine", "spark").err
