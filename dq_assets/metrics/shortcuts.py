@@ -10,7 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from dq_assets.engines.duck import Engine
-from dq_assets.metrics import matching, plain, sorting
+from dq_assets.metrics import bitmaps, matching, plain, sorting
 from dq_assets.metrics.footers import Footers
 from dq_assets.metrics.metric import Count, Metric, Repeated
 from dq_assets.sql.relation import Relation
@@ -23,7 +23,7 @@ _Task = Callable[[Engine], dict[Metric, Any]]
 
 def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> dict[Metric, Any] | None:
     """None if the relation is too small to gain anything, or its size is not known."""
-    here = engine is engine.local  # Spark gains from the footers alone.
+    here = engine is engine.local
     if relation.size is not None and relation.size < LARGE:
         return None
     footers = Footers.of(engine, relation) if relation.files else None
@@ -39,7 +39,9 @@ def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> di
         found = {each: answer[0] for each in same.values() if (answer := footers.answer(each))}
     left = [each for each in dict.fromkeys(same.values()) if each not in found]
     if not here:
-        found |= plain.measure(engine, [relation], left, ())[0].get((), {})
+        keys = [each for each in left if isinstance(each, Repeated)]
+        found |= {each: 0 for each in keys if footers and bitmaps.has_no_repeats(engine, relation, each, footers)}
+        found |= plain.measure(engine, [relation], [each for each in left if each not in found], ())[0].get((), {})
         return {metric: found[same[metric]] for metric in metrics}
     # A subquery may read rows that only this connection can see.
     apart = [each for each in left if footers and not any(part.find(exp.Query) for part in each.all_parts())]

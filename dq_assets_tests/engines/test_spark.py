@@ -3,6 +3,7 @@ import tempfile
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -167,3 +168,11 @@ def test_a_teams_own_writes_appear_among_the_volumes(spark, shop, tmp_path):
         "select table_name, row_count, byte_count, file_count from volumes"
     )
     assert found.fetchall() == [(str(tmp_path / "out"), 100, size, 3), ("crm.people", 12, 3400, None)]
+
+
+@pytest.mark.parametrize(("more", "repeated"), [([], 0), ([None, None], 0), ([0], 2), ([-32768], 2), ([2**62], 0)])
+def test_a_large_whole_number_key_has_its_exact_repeats(tmp_path, more, repeated):
+    pl.DataFrame({"id": [*range(-50_000, 50_001), *more]}).write_parquet(path := tmp_path / "a.parquet")
+    with patch("dq_assets.pipeline.auditing.evidence.Evidence.add", lambda self, result, fault: result):
+        [result] = dq_assets.check(path, [{"type": "unique", "column": "id"}], engine="spark").checks
+    assert (result.status, result.failed_rows) == ("fail" if repeated else "pass", repeated)
