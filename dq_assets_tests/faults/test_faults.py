@@ -5,7 +5,9 @@ import tarfile
 from pathlib import Path
 
 import polars as pl
+import pytest
 
+from dq_assets.pipeline.running.origin import Origin
 from dq_assets.portal.context import Portal
 from dq_assets.portal.pages import page_at
 from dq_assets_tests.shop import DAILY, LOADED, Shop, jan
@@ -97,3 +99,19 @@ def test_a_project_stored_in_the_first_format_opens_whole(tmp_path):
     assert [each["status"] for each in shop.dq("incidents", "--json").json] == ["open"]
     assert shop.dq("waive", "raw.orders", "--partition", jan(3), "--reason", "Holiday").code == 0
     assert shop.states("mart.total")[3] == "green"
+
+
+@pytest.mark.parametrize("moment", ["rows", "has_changed"], ids=["before the rows are read", "after"])
+@pytest.mark.parametrize("left", ["id,name\n3,c\n", 'id,name\n3,c\n4,"d'], ids=["at a line's end", "in a line"])
+def test_a_source_that_is_cut_short_during_its_run_replaces_nothing(shop, monkeypatch, moment, left):
+    shop.table("raw.orders", LOADED)
+    shop.land(1, "id,name", "1,a")
+    shop.run("raw.orders", 1)
+    file, real = shop.land(1, "id,name", "3,c", '4,"d"'), getattr(Origin, moment)
+    with monkeypatch.context() as patch:
+        patch.setattr(Origin, moment, lambda *given: file.write_text(left) and real(*given))
+        [attempt] = shop.run("raw.orders", 1)
+    assert (attempt.outcome, file.name in attempt.message) == ("error", True)
+    assert shop.rows("select id from raw.orders") == [(1,)]
+    shop.land(1, "id,name", "3,c", '4,"d"')
+    assert (shop.lights("raw.orders", 1), shop.rows("select sum(id) from raw.orders")) == (["green"], [(7,)])
