@@ -62,6 +62,11 @@ class AlertLedger:
         query = query.where(alerts.c.closed_at.is_(None) | (alerts.c.batch == (batch or "-"))) if only_open else query
         return [Alert(**row) for row in self._read(query)]
 
+    def key(self, alert_id: int | None) -> str:
+        """Tells the alert from all others, also from another project's."""
+        found = self._read(sa.select(alerts.c.opened_at).where(alerts.c.id == alert_id))
+        return "".join(f"dq-{alert_id}-{each['opened_at']:%Y%m%d%H%M%S%f}" for each in found)
+
     def waiting(self) -> list[Message]:
         return [
             Message(**row)

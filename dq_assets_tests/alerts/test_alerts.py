@@ -1,6 +1,7 @@
 import sqlite3
 
 import pytest
+from apprise.plugins import pagerduty
 
 from dq_assets.pipeline.alerting.sending import deliver
 from dq_assets_tests.shop import DAILY, LOADED
@@ -158,3 +159,16 @@ def test_users_text_stays_text_in_e_mail(shop, mail):
     play(shop, 1, ("id,city", "1,<b>x</b>", "1,<b>x</b>"))
     message = mail.received[0][1]
     assert (message.get_content_type(), "city=<b>x</b>" in message.get_content()) == ("text/plain", True)
+
+
+def test_a_recovery_resolves_its_pagerduty_incident(shop, hooks, monkeypatch):
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", hooks.url("events").replace("json:", "http:"))
+    shop.write("dq.yaml", "alerts: {urgent: ['pagerduty://integration@key']}")
+    shop.table("raw.orders", LOADED + CHECKS)
+    for day, second in [(1, "1,a"), (1, "2,a"), (5, "1,a")]:
+        shop.land(day, "id,city", "1,a", second)
+        shop.run("raw.orders", day)
+        assert deliver(shop.project) == []
+    assert [each["event_action"] for each in hooks.received] == ["trigger", "resolve", "trigger"]
+    first, resolved, later = (each["dedup_key"] for each in hooks.received)
+    assert first == resolved != later
