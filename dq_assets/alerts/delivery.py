@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import unquote
 
@@ -33,7 +32,7 @@ def deliver(ledger: AlertLedger, routes: Sequence[Route], retry_now: bool = Fals
         ):
             behind.add(turn)
             continue
-        route = route and _resolving(route, ledger.key(message.alert_id))
+        route = route and _resolving(route, ledger, message.alert_id)
         error = send(route, message.title, message.body, message.tone) if route else "This route is no longer set."
         message.tries, message.last_error = message.tries + 1, error
         if error:
@@ -47,11 +46,11 @@ def deliver(ledger: AlertLedger, routes: Sequence[Route], retry_now: bool = Fals
     return [f"{name}: {error}" for name, error in down.items()]
 
 
-def _resolving(route: Route, key: str) -> Route:
+def _resolving(route: Route, ledger: AlertLedger, alert_id: int | None) -> Route:
     """Left alone, Apprise would page someone with the recovery, as an incident of its own."""
-    if not key or not route.url.lower().startswith("pagerduty://") or re.search(r"[?&](?:action|dedup)=", route.url):
+    if not route.url.lower().startswith("pagerduty://") or re.search(r"[?&](?:action|dedup)=", route.url):
         return route
-    return replace(route, url=f"{route.url}{'&' if '?' in route.url else '?'}action=map&dedup={key}")
+    return route.with_query(f"action=map&dedup={key}") if (key := ledger.key(alert_id)) else route
 
 
 def is_valid(route: Route) -> bool:

@@ -25,6 +25,9 @@ class Route:
     def hash(self) -> str:
         return hashlib.sha256(self.url.encode()).hexdigest()[:16]
 
+    def with_query(self, query: str) -> "Route":
+        return Route(self.name, f"{self.url}{'&' if '?' in self.url else '?'}{query}")
+
 
 def routes_for(
     kind: Kind, alerts: Alerts, table: str, file: TableFile | None, suites: Sequence[Suite] = ()
@@ -39,9 +42,7 @@ def routes_for(
     for name, email in suites:
         found += _listed(f"suite {name} ", alerts.suites.get(name), level)
         if email and alerts.smtp and (address := email if "@" in email else os.environ.get(email)):
-            found.append(
-                Route(f"suite {name} email", f"{alerts.smtp}{'&' if '?' in alerts.smtp else '?'}to={quote(address)}")
-            )
+            found.append(Route(f"suite {name} email", alerts.smtp).with_query(f"to={quote(address)}"))
     for number, each in enumerate(file.subscribers if file else (), 1):
         if _LIGHTS.get(kind) in each.lights:
             found.append(Route(f"{table} subscriber {number}", each.url))

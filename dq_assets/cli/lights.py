@@ -1,13 +1,13 @@
 """Lights as the terminal shows them."""
 
 from collections.abc import Sequence
-from datetime import date
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
+from dq_assets.pipeline.alerting.wording import command
 from dq_assets.pipeline.insight.outlines import MOST_STOPPED, Outline
 from dq_assets.pipeline.status import STOPPED, Explanation, Standing, State
 
@@ -33,11 +33,7 @@ def print_outlines(outlines: Sequence[Outline]) -> None:
             say(lit(stop.state, f"{stop.state:8}"), f"{label(stop.table, stop.day)}:", stop.reason)
         if (more := sum(each.stopped for each in outlines) - MOST_STOPPED) > 0:
             say(f"… and {more:,} more: see `dq status TABLE`.")
-        say("\nNext: dq why", _arguments(stops[0].table, stops[0].day))
-
-
-def _arguments(table: str, day: date | None) -> str:
-    return table + (f" --partition {day}" if day else "")
+        say("\nNext:", command("why", stops[0].table, stops[0].day))
 
 
 def print_days(standings: Sequence[Standing]) -> None:
@@ -80,7 +76,7 @@ def print_causes(causes: Sequence[Explanation]) -> None:
         blocking = [each for each in cause.failed if each.blocks]
         mend_only = any(each.status == "error" or each.type in ("schema", "in_partition") for each in blocking)
         if standing.latest.outcome == "withheld" and not mend_only:
-            waive = f"dq waive {_arguments(cause.table, cause.day)}"
+            waive = command("waive", cause.table, cause.day)
             say(f'{indent}  If the data is right: {waive} --attempt {standing.latest.id} --reason "…"')
         if standing.published and standing.published.id != standing.latest.id:
             say(f"{indent}  The earlier version is still in the lake, but its gate is shut. `dq rollback` reopens it.")

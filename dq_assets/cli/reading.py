@@ -51,21 +51,17 @@ def status(
     from dq_assets.pipeline.project import Project
 
     opened = Project(project, only=table)
-    if table or json:
-        standings = statuses.status(opened, [table] if table else [])
-        tried, stopped = bool(standings), any(each.state in statuses.STOPPED for each in standings)
-    else:
-        found = outlines(opened)
-        tried, stopped = bool(found), any(each.stopped for each in found)
+    if not table and not json and (found := outlines(opened)):
+        lights.print_outlines(found)
+        raise typer.Exit(int(any(each.stopped for each in found)))
+    standings = statuses.status(opened, [table] if table else [])
     if json:
         print_json([each.to_dict() for each in standings])
-    elif not tried:
-        output.say("Nothing has been run yet. Start with `dq run`.")
-    elif table:
+    elif standings:
         lights.print_days(standings)
     else:
-        lights.print_outlines(found)
-    raise typer.Exit(int(stopped))
+        output.say("Nothing has been run yet. Start with `dq run`.")
+    raise typer.Exit(int(any(each.state in statuses.STOPPED for each in standings)))
 
 
 def why(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:

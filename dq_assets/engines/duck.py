@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -132,8 +131,7 @@ class Engine:
         name = self._temporary("VIEW")
         with _explained():
             found = self._connection.sql(text)
-            repeated, times = Counter(each.lower() for each in found.columns).most_common(1)[0]
-            if unique_names and times > 1:
+            if unique_names and (repeated := types.repeated(found.columns)) is not None:
                 raise QueryError(f"The query returns the column `{repeated}` twice. Rename or drop one.")
             found.create_view(name)
         return self._named(name)

@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date
@@ -101,8 +100,7 @@ class SparkEngine(Engine):
     def from_frame(self, frame: Any) -> Relation:
         if not type(frame).__module__.startswith("pyspark"):
             return self._handed_over(self.local.from_frame(frame))
-        repeated, times = Counter(name.lower() for name in frame.columns).most_common(1)[0]
-        if times > 1:
+        if (repeated := types.repeated(frame.columns)) is not None:
             raise QueryError(f"The query returns the column `{repeated}` twice. Rename or drop one.")
         # A global view, since the frame may be of the team's own session.
         frame.createGlobalTempView(name := self._name())

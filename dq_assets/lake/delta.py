@@ -78,7 +78,7 @@ class Lake:
         self.discard(table, attempt)
         places.remove_tree(self.quarantine(table, attempt))
 
-    def snapshot(self, table: str, version: int | None = None) -> Snapshot:
+    def snapshot(self, table: str) -> Snapshot:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
 
@@ -87,7 +87,7 @@ class Lake:
             if not any((folder / "_delta_log").glob("*.json")):
                 return Snapshot()
         try:
-            delta = DeltaTable(str(folder), version, self._options)
+            delta = DeltaTable(str(folder), storage_options=self._options)
             actions = delta.get_add_actions()
             listed = sorted(zip(*(actions.column(name).to_pylist() for name in ("path", "num_records")), strict=True))
         except DeltaError as error:

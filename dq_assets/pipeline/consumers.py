@@ -12,7 +12,7 @@ from dq_assets.pipeline.catalog import DRIFT_CHECK, Table
 from dq_assets.pipeline.gate import refusal
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.settle import settled
-from dq_assets.pipeline.status import Board
+from dq_assets.pipeline.status import Board, can_be_stale
 from dq_assets.project.calendar import as_day
 from dq_assets.project.model import listed
 from dq_assets.results import Light, plain
@@ -80,7 +80,7 @@ def decide(
         return Decision(
             table.name, day, not blocker, f"{blocker}." if blocker else f"{name} is closed, and has no rows.", light
         )
-    if stale := Board(project).standings(table.name)[day].stale_inputs:
+    if stale := can_be_stale(table, partition.published) and Board(project).standings(table.name)[day].stale_inputs:
         reason = f"{name} is {light}, but stale: {stale[0]} has changed since it was built."
         return Decision(table.name, day, "stale" not in block_on, reason, light, True, snapshot.version)
     return Decision(table.name, day, True, f"{name} is {light}.", light, False, snapshot.version)

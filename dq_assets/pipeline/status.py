@@ -97,6 +97,11 @@ class Standing:
         return found
 
 
+def can_be_stale(table: Table, published: Attempt) -> bool:
+    """If not, no history need be read to tell."""
+    return bool(table.inputs) or table.cuts_otherwise(published)
+
+
 class Board:
     """The ledger's view of the project, read a table at a time as it is needed."""
 
@@ -171,7 +176,7 @@ class Board:
 
     def _stale(self, name: str, partition: Partition) -> tuple[str, ...]:
         table, published = self._project.tables[name], partition.published
-        if published is None or not (table.inputs or table.cuts_otherwise(published)):
+        if published is None or not can_be_stale(table, published):
             return ()
         inherited = [
             label(other, day)

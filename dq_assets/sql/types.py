@@ -1,5 +1,6 @@
 """Column types, as canonical DuckDB names such as `BIGINT` or `DECIMAL(12, 2)`, and schemas of them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Literal
@@ -74,6 +75,12 @@ def storable(type_: str) -> str:
         return tree(_STORED_AS[node.this]).copy() if node.this in _STORED_AS else node
 
     return tree(type_).transform(replace).sql("duckdb")
+
+
+def repeated(names: Iterable[object]) -> str | None:
+    """The name that is given most often, in any letter case, if that is more than once."""
+    counts = Counter(str(each).lower() for each in names)
+    return next((name for name, times in counts.most_common(1) if times > 1), None)
 
 
 class Schema(Mapping[str, str]):

@@ -41,7 +41,7 @@ def tell_of_late(
             desk.over(alert, set(alert.days) - set(map(key_of, still)), f"{table.name} is no longer late.")
         told = {day for alert in desk.open("late") for day in alert.days}
         if new := [day for day in late if key_of(day) not in told and day not in ready and own_fault(table, day)]:
-            title, next_ = f"{table.name} is late{span(new)}", command("why", table, new[-1])
+            title, next_ = f"{table.name} is late{span(new)}", command("why", table.name, new[-1])
             desk.trouble(
                 "late",
                 ["late"],
@@ -53,7 +53,7 @@ def tell_of_late(
 
 def announce_crash(project: Project, table: Table, asset: str, days: Sequence[date | None], message: str) -> None:
     """`asset` is the table's name, or its drift asset's."""
-    title, next_ = f"{asset} crashed{span(days)}", command("run", table, days[0])
+    title, next_ = f"{asset} crashed{span(days)}", command("run", table.name, days[0])
     with project.database.lock("alerts"), project.database.connect(write=True):
         desk_of(project, asset).trouble(
             "crashed",

@@ -90,9 +90,9 @@ def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attem
     state = {"red": "is red and was withheld", "blocked": "is withheld, since an input is red", "yellow": "is yellow"}[
         kind
     ]
-    next_ = command("why", table, first.day)
+    next_ = command("why", table.name, first.day)
     if first.outcome == "withheld" and all(each.status != "error" for each in first.results):
-        next_ += f'\nIf the data is right after all: {command("waive", table, first.day)} --reason "…"'
+        next_ += f'\nIf the data is right after all: {command("waive", table.name, first.day)} --reason "…"'
     title = f"{table.name} {state}{span([each.day for each in attempts])}: {listing(causes, 3)}"
     return notice(
         project,

@@ -18,8 +18,8 @@ def span(days: Sequence[date | None]) -> str:
     return f" on {len(days)} days from {min(filter(None, days))} to {max(filter(None, days))}"
 
 
-def command(verb: str, table: Table, day: date | None) -> str:
-    return f"dq {verb} {table.name}{f' --partition {day}' if day else ''}"
+def command(verb: str, table: str, day: date | None) -> str:
+    return f"dq {verb} {table}{f' --partition {day}' if day else ''}"
 
 
 def notice(

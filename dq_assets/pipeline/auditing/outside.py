@@ -1,7 +1,6 @@
 """Data that is in no project: a path or a frame, as typed rows."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from dq_assets.sources.conversion import Typed, Wanted, convert, convert_into
 from dq_assets.sources.locate import locate
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import read, reading
-from dq_assets.sql.types import Schema
+from dq_assets.sql.types import Schema, repeated
 
 Choose = Callable[[Schema], Collection[str]]
 
@@ -64,7 +63,6 @@ def _frame(data: Any) -> Any:
 
 def _with_own_names(frame: Any) -> Any:
     names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
-    for name, times in Counter(str(each).lower() for each in names).most_common(1):
-        if times > 1:
-            raise DqError(f"Several columns are named `{name}`, in one letter case or another. Rename all but one.")
+    if (name := repeated(names)) is not None:
+        raise DqError(f"Several columns are named `{name}`, in one letter case or another. Rename all but one.")
     return frame

@@ -57,7 +57,7 @@ def publish_again(
             link(file, lake.quarantine(table.name, attempt.id) / file.name)
         if sum(rows.values()) != old.rows:
             raise DqError(
-                f"The files no longer hold the rows that were checked. Run `{command('run', table, old.day)}`."
+                f"The files no longer hold the rows that were checked. Run `{command('run', table.name, old.day)}`."
             )
         done = publish(
             project, engine, table, snapshot, [(replace(attempt, results=results), Part(old.day, attempt.id, rows))]

@@ -44,7 +44,7 @@ def waive(
                 files = sorted(project.lake.staging(table.name, red.id).glob("*.parquet")) if red.staging else []
                 if len(files) != red.files and not table.file.external:
                     raise DqError(
-                        f"The withheld files are gone from staging. Run `{command('run', table, day)}` again."
+                        f"The withheld files are gone from staging. Run `{command('run', table.name, day)}` again."
                     )
                 done = publish_again(project, engine, table, snapshot, waived, files, run, lease)
                 project.attempts.waive(waiver)
@@ -57,7 +57,7 @@ def waive(
 
 def _waivable(project: Project, table: Table, day: date | None, reviewed: str | None, snapshot: Snapshot) -> Attempt:
     name, partition = label(table.name, day), project.attempts.partitions(table.name, day, day).get(day)
-    look = f"`{command('why', table, day)}`"
+    look = f"`{command('why', table.name, day)}`"
     if partition and reviewed and partition.latest.id != reviewed:
         raise DqError(f"A later attempt has replaced {reviewed}. Review that one with {look}.")
     if not partition or partition.latest.outcome != "withheld":
@@ -71,11 +71,11 @@ def _waivable(project: Project, table: Table, day: date | None, reviewed: str | 
         raise DqError(f"{name} {state}, so it has no red attempt to waive. See {look}.")
     [red] = project.attempts.with_results([partition.latest])
     if red.config != table.config:
-        raise DqError(f"{table.name} has been edited since then. Run `{command('run', table, day)}` again.")
+        raise DqError(f"{table.name} has been edited since then. Run `{command('run', table.name, day)}` again.")
     clearance = gate.clear(table, day, project.tables, project.partitions)
     if clearance.blockers or dict(clearance.versions) != dict(red.inputs):
         raise DqError(
-            f"The inputs of {name} have changed since it was built. Run `{command('run', table, day)}` again."
+            f"The inputs of {name} have changed since it was built. Run `{command('run', table.name, day)}` again."
         )
     failed, wanted = (
         {each.name: each for each in red.results if each.blocks},
