@@ -62,3 +62,22 @@ def test_marking_a_column_hides_it_in_earlier_samples(shop):
     assert "secret@" in shop.dq("why", "raw.a", "--partition", jan(1)).out
     shop.table("raw.a", table + "sensitive: [mail]")
     assert "secret@" not in shop.dq("why", "raw.a", "--partition", jan(1), "--json").out
+
+
+def test_a_rollback_does_not_return_to_another_zones_day(shop):
+    shop.write("a.csv", "id,at\n1,2026-01-01T10:00Z\n2,2026-01-01T23:30Z\n")
+    shop.table("raw.a", "load: {path: a.csv}\n" + DAILY.replace("day", "at"))
+    shop.run("raw.a", 1)
+    shop.write("dq.yaml", "timezone: Europe/Berlin")
+    shop.run("raw.a", 1, 2)
+    assert "another time zone" in shop.dq("rollback", "raw.a", "--partition", jan(1)).err
+    assert shop.rows("select id from raw.a order by 1") == [(1,), (2,)]
+
+
+def test_a_rollback_names_files_that_were_deleted_by_hand(shop):
+    shop.table("raw.a", LOADED + "checks: [{type: unique, column: id}]")
+    for ids in ("1 2", "1 1"):
+        shop.land(1, "id", *ids.split())
+        shop.run("raw.a", 1)
+    next(shop.root.glob(".dq/lake/raw/a/day=*/*.parquet")).unlink()
+    assert "have been removed" in shop.dq("rollback", "raw.a", "--partition", jan(1)).err

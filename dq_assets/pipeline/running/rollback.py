@@ -28,11 +28,16 @@ def roll_back(project: Project, engine: Engine, table: Table, day: date | None, 
             files, types = list(map(project.lake.file, snapshot.files.get(day, ()))), snapshot.schema
         else:
             files, types = project.lake.files_of(table.name, snapshot, day, earlier.id), Schema(earlier.schema)
-        if not files:
+        if not files or not all(each.exists() for each in files):
             raise DqError(f"The files of the earlier version of {name} have been removed from the lake.")
         if changed := types.retyped(snapshot.schema):
             raise DqError(
                 f"`{changed[0]}` has changed its type since the earlier version, so {name} cannot return to it."
+            )
+        if table.cuts_otherwise(earlier):
+            raise DqError(
+                f"The earlier version of {name} was cut by another time zone or column, so returning to it would "
+                "lose or double rows. Mend the source, and run the day again."
             )
         clearance = gate.clear(table, day, project.tables, project.partitions)
         if clearance.blockers:
