@@ -23,7 +23,7 @@ from dq_assets.engines.cluster import Cluster, session_of
 from dq_assets.errors import QueryError
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation, read_parquet
-from dq_assets.sql.types import BLANK, Schema
+from dq_assets.sql.types import Schema
 
 if TYPE_CHECKING:
     import polars as pl
@@ -197,7 +197,7 @@ class Engine:
             for name, type_ in relation.schema.items()
         ]
         files = self._write(relation.select(*columns), folder, name)
-        schema = Schema({name: t if t == BLANK else types.storable(t) for name, t in relation.schema.items()})
+        schema = Schema({name: types.written(type_) for name, type_ in relation.schema.items()})
         paths, rows = tuple(map(str, files)), sum(files.values())
         size = sum(each.stat().st_size for each in files)
         return Written(

@@ -3,11 +3,9 @@
 import json
 from typing import Any
 
-from sqlglot import exp
-
 from dq_assets.errors import DqError
-from dq_assets.sql import trees, types
-from dq_assets.sql.types import BLANK, Schema
+from dq_assets.sql import types
+from dq_assets.sql.types import BLANK, ITEMS, Schema
 
 _DELTA = {
     "TEXT": "string",
@@ -28,57 +26,61 @@ _BLANK_MARK = "dq.blank"
 
 
 def to_delta(schema: Schema) -> str:
-    fields = [
-        _field(name, types.tree(types.storable(type_)), {_BLANK_MARK: "true"} if type_ == BLANK else {})
-        for name, type_ in schema.items()
-    ]
-    return json.dumps({"type": "struct", "fields": fields})
+    return json.dumps(_struct(schema))
 
 
 def from_delta(text: str) -> Schema:
-    return Schema(
-        (field["name"], BLANK if _BLANK_MARK in field["metadata"] else types.canonical(_ours(field["type"])))
-        for field in json.loads(text)["fields"]
-    )
+    return Schema((field["name"], _of_field(field)) for field in json.loads(text)["fields"])
 
 
 def from_spark(text: str) -> Schema:
     """Spark writes its schemas as Delta does, with a few more types."""
-    fields = json.loads(text)["fields"]
     try:
-        return Schema(
-            (each["name"], BLANK if each["type"] == "void" else types.canonical(_ours(each["type"]))) for each in fields
-        )
+        return from_delta(text)
     except ValueError as error:
         raise DqError(f"{error} Cast the column to another type.") from None
 
 
-def _field(name: str, type_: exp.DataType, metadata: dict[str, str]) -> dict[str, Any]:
+def _struct(fields: Schema) -> dict[str, Any]:
+    return {"type": "struct", "fields": [_field(name, type_) for name, type_ in fields.items()]}
+
+
+def _field(name: str, type_: str) -> dict[str, Any]:
+    """Only a field has metadata, so its mark also stands for the blank items or values of its lists and maps."""
+    held = type_
+    while types.shape(held) in ("list", "map"):
+        *_, held = types.parts(held).values()
+    metadata = {_BLANK_MARK: "true"} if held == BLANK else {}
     return {"name": name, "type": _delta(type_), "nullable": True, "metadata": metadata}
 
 
-def _delta(type_: exp.DataType) -> Any:
-    inner = type_.expressions
-    if type_.is_type("struct"):
-        return {"type": "struct", "fields": [_field(each.name, each.args["kind"], {}) for each in inner]}
-    if type_.is_type("array"):
-        return {"type": "array", "elementType": _delta(inner[0]), "containsNull": True}
-    if type_.is_type("map"):
-        return {"type": "map", "keyType": _delta(inner[0]), "valueType": _delta(inner[1]), "valueContainsNull": True}
-    name = type_.sql("duckdb")
-    if type_.is_type("decimal"):
+def _delta(type_: str) -> Any:
+    parts = types.parts(type_)
+    match types.shape(type_):
+        case "struct":
+            return _struct(parts)
+        case "list":
+            return {"type": "array", "elementType": _delta(parts[ITEMS]), "containsNull": True}
+        case "map":
+            key, value = map(_delta, parts.values())
+            return {"type": "map", "keyType": key, "valueType": value, "valueContainsNull": True}
+    name = types.storable(type_)
+    if types.kind(name) == "decimal":
         return name.lower().replace(" ", "")
     if name not in _DELTA:
         raise DqError(f"The lake cannot hold the type {name}. Cast the column to another type.")
     return _DELTA[name]
 
 
-def _ours(type_: Any) -> str:
+def _of_field(field: dict[str, Any]) -> str:
+    return _ours(field["type"], _BLANK_MARK in field.get("metadata", ()))
+
+
+def _ours(type_: Any, blank: bool = False) -> str:
     if isinstance(type_, str):
-        return _OURS.get(type_, type_)
+        return BLANK if blank or type_ == "void" else types.canonical(_OURS.get(type_, type_))
     if type_["type"] == "array":
-        return f"{_ours(type_['elementType'])}[]"
+        return types.holding("list", {ITEMS: _ours(type_["elementType"], blank)})
     if type_["type"] == "map":
-        return f"MAP({_ours(type_['keyType'])}, {_ours(type_['valueType'])})"
-    fields = (f"{trees.to_sql(trees.identifier(each['name']))} {_ours(each['type'])}" for each in type_["fields"])
-    return f"STRUCT({', '.join(fields)})"
+        return types.holding("map", {"key": _ours(type_["keyType"]), "value": _ours(type_["valueType"], blank)})
+    return types.holding("struct", {field["name"]: _of_field(field) for field in type_["fields"]})

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from sqlglot import exp
 
-from dq_assets.sql import trees
+from dq_assets.sql import nested, paths, trees, types
 from dq_assets.sql.types import BLANK, Schema
 
 
@@ -33,6 +33,17 @@ class Relation:
         query = self.select(exp.Star(), *(trees.named(value, name) for name, (value, _) in columns.items()))
         return Relation.of(query, Schema({**self.schema, **{name: type_ for name, (_, type_) in columns.items()}}))
 
+    def unnested(self, names: Iterable[str]) -> "Relation":
+        """A row for each item of the lists that these paths go through.
+
+        The item is one more column, named like `lines[]`, so that the paths now lead to single values.
+        """
+        rows = self
+        for items in nested.lists_of(self.schema, names):
+            values, type_ = paths.unnested(rows.schema, items)
+            rows = rows.with_columns({items: (exp.Explode(this=values), type_)})
+        return rows
+
     def where(self, condition: exp.Expr | None) -> "Relation":
         return self if condition is None else Relation.of(self.select(where=condition), self.schema)
 
@@ -55,12 +66,16 @@ def read_parquet(files: Iterable[str], function: str = "read_parquet", **options
 
 
 def parquet_as(schema: Schema, files: Sequence[str], **options: Any) -> Relation:
-    """The files' rows under a table's schema: a column that a file lacks is NULL there."""
-    typed = [trees.named(trees.cast(exp.null(), type_), name) for name, type_ in schema.items() if type_ != BLANK]
+    """The files' rows under a table's schema: a column or a nested field that a file lacks is NULL there."""
+    stored = {name: types.storable(type_) if types.has_blank(type_) else type_ for name, type_ in schema.items()}
+    typed = [trees.named(trees.cast(exp.null(), stored[name]), name) for name in schema if schema[name] != BLANK]
     parts = [trees.select(typed or [trees.named(exp.null(), "none")], None, exp.false())]
     if files:
         parts.append(trees.select([exp.Star()], read_parquet(files, union_by_name=True, **options)))
     columns = [
-        trees.named(exp.null(), name) if type_ == BLANK else trees.column(name) for name, type_ in schema.items()
+        trees.column(name)
+        if stored[name] == type_
+        else trees.named(nested.conformed(trees.column(name), stored[name], type_), name)
+        for name, type_ in schema.items()
     ]
     return Relation.of(trees.select(columns, exp.Subquery(this=trees.stacked(parts))), schema)

@@ -4,7 +4,7 @@ Trees built here share their branches, since copying them costs more than most q
 place, or go by a node's parent, without copying it first.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
@@ -48,11 +48,22 @@ def named(value: exp.Expr, name: str) -> exp.Alias:
 
 
 def cast(value: exp.Expr, type_: str) -> exp.Expr:
-    return exp.Cast(this=value, to=types.tree(type_))
+    return exp.Cast(this=value, to=_type(type_))
 
 
 def try_cast(value: exp.Expr, type_: str) -> exp.Expr:
-    return exp.TryCast(this=value, to=types.tree(type_))
+    return exp.TryCast(this=value, to=_type(type_))
+
+
+@cache
+def _type(type_: str) -> exp.Expr:
+    """DuckDB reads the blank type only in quotes."""
+
+    def quoted(node: exp.Expr) -> exp.Expr:
+        blank = isinstance(node, exp.DataType) and node.this == exp.DType.NULL
+        return exp.DataType(this=exp.DType.USERDEFINED, kind=identifier(types.BLANK)) if blank else node
+
+    return types.tree(type_).transform(quoted)
 
 
 def literal(value: Any) -> exp.Expr:
@@ -124,6 +135,31 @@ def reader(function: str, *arguments: Any, **options: Any) -> exp.Table:
 def struct(fields: dict[str, str]) -> exp.Struct:
     pairs = [exp.PropertyEQ(this=literal(name), expression=literal(value)) for name, value in fields.items()]
     return exp.Struct(expressions=pairs)
+
+
+def struct_of(fields: Mapping[str, exp.Expr]) -> exp.Struct:
+    return exp.Struct(
+        expressions=[exp.PropertyEQ(this=identifier(name), expression=value) for name, value in fields.items()]
+    )
+
+
+def field(value: exp.Expr, name: str) -> exp.Expr:
+    """A struct's field. Written with a dot, it could be taken for a table's column."""
+    return exp.StructExtract(this=value, expression=literal(name))
+
+
+def transformed(values: exp.Expr, item: exp.Column, result: exp.Expr) -> exp.Expr:
+    """The list with each `item` replaced by the result."""
+    return exp.Transform(this=values, expression=_lambda(item, result))
+
+
+def filtered(values: exp.Expr, item: exp.Column, condition: exp.Expr) -> exp.Expr:
+    """The list with each `item` that meets the condition."""
+    return exp.ArrayFilter(this=values, expression=_lambda(item, condition))
+
+
+def _lambda(item: exp.Column, body: exp.Expr) -> exp.Lambda:
+    return exp.Lambda(this=body, expressions=[item.this], colon=True)
 
 
 def to_sql(tree: exp.Expr) -> str:

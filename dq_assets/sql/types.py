@@ -1,5 +1,6 @@
 """Column types, as canonical DuckDB names such as `BIGINT` or `DECIMAL(12, 2)`, and schemas of them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -11,9 +12,11 @@ from sqlglot.errors import SqlglotError
 from dq_assets.errors import DqError, nearest
 
 Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "zoned", "blank", "other"]
+Shape = Literal["struct", "list", "map"]
 
 TEXT = "TEXT"
-BLANK = "NULL"  # The type of a column that has held nothing but NULL, and may yet become anything.
+BLANK = "NULL"  # The type of a column, field or item that has held nothing but NULL, and may yet become anything.
+ITEMS = "[]"  # What a list's items are called among its parts, and in a path.
 NUMBERS = ("integer", "decimal", "float")
 TIMES = ("date", "timestamp", "zoned")
 
@@ -29,6 +32,9 @@ _KINDS: dict[Kind, set[exp.DType]] = {
     "zoned": {_T.TIMESTAMPTZ},
     "blank": {_T.NULL},
 }
+_SHAPES: dict[object, Shape] = {_T.STRUCT: "struct", _T.ARRAY: "list", _T.MAP: "map"}
+# DuckDB quotes the blank type. A quoted name that a type follows is a field's.
+_QUOTED = re.compile(r'"(?:[^"]|"")*"(?:\s+(?=[\w"]))?')
 # Delta has no unsigned or 128-bit integers, and only microsecond timestamps. An overflow raises.
 _STORED_AS = {
     **dict.fromkeys((_T.INT128, _T.UINT128, _T.UINT), "BIGINT"),
@@ -44,10 +50,14 @@ _STORED_AS = {
 def tree(type_: str) -> exp.DataType:
     if type_.strip('"') == BLANK:
         return exp.DataType(this=_T.NULL)
-    parsed = exp.DataType.build(type_, dialect="duckdb")
+    parsed = exp.DataType.build(_unquoted_blanks(type_), dialect="duckdb")
     for field in parsed.find_all(exp.Identifier):
         field.set("quoted", True)  # So that one type has one spelling.
     return parsed
+
+
+def _unquoted_blanks(type_: str) -> str:
+    return _QUOTED.sub(lambda quoted: BLANK if quoted[0] == f'"{BLANK}"' else quoted[0], type_)
 
 
 @cache
@@ -62,6 +72,76 @@ def canonical(type_: str) -> str:
 @cache
 def kind(type_: str) -> Kind:
     return next((name for name, members in _KINDS.items() if tree(type_).this in members), "other")
+
+
+@cache
+def shape(type_: str) -> Shape | None:
+    """None unless the type is nested."""
+    return _SHAPES.get(tree(type_).this)
+
+
+@cache
+def parts(type_: str) -> "Schema":
+    """What a nested type holds: a struct's fields, a list's `[]`, or a map's `key` and `value`."""
+    inner = tree(type_).expressions
+    if shape(type_) == "struct":
+        return Schema(
+            (field.name, field.args["kind"].sql("duckdb")) for field in inner if isinstance(field, exp.ColumnDef)
+        )
+    names = {"list": [ITEMS], "map": ["key", "value"], None: []}[shape(type_)]
+    return Schema((name, part.sql("duckdb")) for name, part in zip(names, inner, strict=False))
+
+
+def holding(shape_: Shape, parts_: Mapping[str, str]) -> str:
+    """The nested type that has these parts."""
+    if shape_ == "list":
+        return f"{parts_[ITEMS]}[]"
+    if shape_ == "map":
+        return f"MAP({parts_['key']}, {parts_['value']})"
+    fields = (f"{exp.to_identifier(name, quoted=True).sql('duckdb')} {type_}" for name, type_ in parts_.items())
+    return f"STRUCT({', '.join(fields)})"
+
+
+def same_shape(one: str, other: str) -> Shape | None:
+    """The shape of two types that are both structs, both lists or both maps."""
+    return shape(one) if shape(one) == shape(other) else None
+
+
+@cache
+def has_blank(type_: str) -> bool:
+    return type_ == BLANK or any(map(has_blank, parts(type_).values()))
+
+
+@cache
+def merged(old: str, new: str) -> str:
+    """The new type, with the fields that only the old has. What is blank tells nothing about its type."""
+    if old != new and (shared := same_shape(old, new)):
+        return holding(shared, parts(old).merged(parts(new)))
+    return old if new == BLANK else new
+
+
+@cache
+def fitted(own: str, other: str) -> str:
+    """The first type's fields, each with the type that the other has for it. Where that has none, it keeps its own."""
+    if own != other and (shared := same_shape(own, other)):
+        return holding(shared, parts(own).fitted(parts(other)))
+    return own if other == BLANK else other
+
+
+@cache
+def conflicts(one: str, other: str) -> bool:
+    """Whether they differ in more than their fields' order, fields that one lacks, and what is blank."""
+    if one != other and same_shape(one, other):
+        return bool(parts(one).retyped(parts(other)))
+    return one != other and BLANK not in (one, other)
+
+
+@cache
+def written(type_: str) -> str:
+    """The type that a column has once it is stored. What is blank is stored as text, but stays blank."""
+    if own := shape(type_):
+        return holding(own, {name: written(part) for name, part in parts(type_).items()})
+    return BLANK if type_ == BLANK else storable(type_)
 
 
 @cache
@@ -115,14 +195,14 @@ class Schema(Mapping[str, str]):
         return self._names[name.lower()]
 
     def retyped(self, other: "Schema") -> list[str]:
-        """The columns that have another type there. One that is all NULL fits any."""
-        return [
-            name
-            for name, type_ in self.items()
-            if BLANK not in (type_, other.get(name, BLANK)) and type_ != other[name]
-        ]
+        """The columns that have another type there, at any depth. What is all NULL fits any."""
+        return [name for name, type_ in self.items() if conflicts(type_, other.get(name, BLANK))]
 
     def merged(self, later: "Schema") -> "Schema":
-        """These columns and the later ones, with the later types; a blank column tells nothing about its type."""
-        known = {name: later[name] if later.get(name, BLANK) != BLANK else type_ for name, type_ in self.items()}
+        """These columns and the later ones, with the later types. Nested fields are merged in the same way."""
+        known = {name: merged(type_, later.get(name, BLANK)) for name, type_ in self.items()}
         return Schema(known | {name: type_ for name, type_ in later.items() if name not in self})
+
+    def fitted(self, other: "Schema") -> "Schema":
+        """Just these columns and fields, in the types that the other schema has for them."""
+        return Schema((name, fitted(type_, other.get(name, BLANK))) for name, type_ in self.items())
