@@ -96,12 +96,28 @@ def mariadb():
             yield answering(f"mysql://root@{HOST}:{port}/mysql")
 
 
+@pytest.fixture(scope="session")
+def mysql():
+    """MySQL itself, 9.6 or later. Debian's `mysqld` is MariaDB's, so it is not looked for on the PATH."""
+    server = program(os.environ.get("MYSQLD") or str(Path.home() / ".cache/dq-assets/mysql/bin/mysqld"))
+    with tempfile.TemporaryDirectory() as folder:
+        common = [server, "--no-defaults", f"--datadir={folder}/data", *(["--user=root"] if AS_ROOT else [])]
+        common += ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--skip-log-bin"]
+        subprocess.run([*common, "--initialize-insecure"], check=True, capture_output=True)
+        address = [f"--port={(port := free_port())}", f"--bind-address={HOST}", f"--socket={folder}/socket"]
+        with running([*common, *address, "--mysqlx=OFF", "--performance-schema=OFF"]):
+            yield answering(f"mysql://root@{HOST}:{port}/mysql")
+
+
+def empty_database(server):
+    """The URL of a new database on the server."""
+    execute(server, f"create database {(name := f't{uuid.uuid4().hex}')}")
+    return f"{server.rpartition('/')[0]}/{name}"
+
+
 @pytest.fixture(params=["postgresql", "mariadb"])
 def database(request):
-    """The URL of an empty database."""
-    server, name = request.getfixturevalue(request.param), f"t{uuid.uuid4().hex}"
-    execute(server, f"create database {name}")
-    return f"{server.rpartition('/')[0]}/{name}"
+    return empty_database(request.getfixturevalue(request.param))
 
 
 @pytest.fixture(scope="session")

@@ -1,28 +1,27 @@
 """A table or query in a SQL database. Only the wanted columns and days leave it, a batch at a time."""
 
 import hashlib
-import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from time import monotonic
 from typing import Any
-from uuid import UUID
 from zoneinfo import ZoneInfo
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import sqlalchemy as sa
 
 from dq_assets.errors import DqError, nearest
 from dq_assets.project.source import Source
-from dq_assets.sources.text_file import scratch_file
+from dq_assets.sources.database_columns import Column, columns_of, send_text
+from dq_assets.sources.database_values import Values, typed_rows
 from dq_assets.sql.connecting import address_of, engine_at, failure, shown
+from dq_assets.sql.relation import Relation, Session
+from dq_assets.sql.types import repeated
 
 _BATCH = 100_000
 _QUARTER = 900  # Seconds. Every time zone's days begin on a quarter of an hour.
@@ -57,66 +56,83 @@ class SqlSource:
         day = self._day
         seconds = None if day is None else sa.func.unix_timestamp(day) if self._mysql else sa.extract("epoch", day)
         key = sa.null() if day is None else sa.func.floor(seconds / _QUARTER) if self._zoned else self._date  # type: ignore[operator]
-        sums = [sa.func.count(), self._checksum()] if self.sums_itself else self._columns
+        sums = [sa.func.count(), self._checksum] if self.sums_itself else self._columns
         query = sa.select(key.label("dq_day"), *sums).select_from(self._rows).where(self._within(first, last))
         query = query.group_by(sa.text("dq_day")) if self.sums_itself and day is not None else query
         with self._connect() as connection:
             rows: Iterable[Any] = connection.execute(query)
             for value, count, checksum in rows if self.sums_itself else _summed(rows):
-                if value is not None:
-                    value = (
-                        datetime.fromtimestamp(int(value) * _QUARTER, self._zone).date()
-                        if self._zoned
-                        else date.fromisoformat(str(value))
-                    )
+                value = self._day_of(value)
                 found[value] = found[value][0] + count, found[value][1] + int(checksum or 0)
         return dict(found)
 
-    def fetch(self, day: date | None, scratch: Path) -> list[Path]:
-        """The day's rows, and those that have no day, as Parquet files."""
-        query, files = sa.select(*self._columns).where(self._within(day, day)), []
+    def fetch(
+        self, session: Session, day: date | None, wanted_type: Callable[[str], str | None], file: Path
+    ) -> Relation:
+        """The day's rows, and those that have no day. They pass through `file`."""
+        sources, within = self._columns, self._within(day, day)
         with self._connect() as connection:
-            batches = connection.execution_options(yield_per=_BATCH).execute(query).partitions()
-            for batch in chain([next(batches, [])], batches):
-                values = zip(*batch, strict=True) if batch else [()] * len(self._columns)
-                arrays = {each.name: self._array(each, own) for each, own in zip(self._columns, values, strict=True)}
-                pq.write_table(pa.table(arrays), file := scratch_file(scratch))
-                files.append(file)
-        return files
+            columns = self._described(connection, wanted_type)
+            selected = [
+                source if column.selected is None else sa.type_coerce(column.selected(source), sa.types.NULLTYPE)
+                for column, source in zip(columns, sources, strict=True)
+            ]
+            query = sa.select(*selected).where(within)
+            with connection.execute(query.limit(0)) as nothing:
+                send_text(connection, nothing.cursor)
+            values = [Values(column, wanted_type(column.name)) for column in columns]
+            with connection.execution_options(yield_per=_BATCH).execute(query) as rows:
+                return typed_rows(session, values, rows.partitions(), file)
+
+    def _described(self, connection: sa.Connection, wanted_type: Callable[[str], str | None]) -> list[Column]:
+        with connection.execute(sa.select(*self._columns).limit(0)) as nothing:
+            columns = columns_of(connection, nothing.cursor, wanted_type)
+        declared = []
+        if self._engine.name == "sqlite" and self._source.table:
+            schema, _, table = self._source.table.rpartition(".")
+            declared = sa.inspect(connection).get_columns(table, schema or None)
+        fractional = {column["name"] for column in declared if isinstance(column["type"], sa.DECIMAL | sa.Float)}
+        return [
+            replace(column, name=source.name, is_fractional=source.name in fractional)
+            for column, source in zip(columns, self._columns, strict=True)
+        ]
 
     @cached_property
     def _rows(self) -> sa.FromClause:
+        """Its columns have no SQLAlchemy types, which would round numbers and make SQLite's `no` true."""
         with self._connect() as connection:
-            if self._source.table:
-                schema, _, name = self._source.table.rpartition(".")
-                try:
-                    table = sa.Table(
-                        name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False
-                    )
-                except sa.exc.NoSuchTableError:
-                    known = sa.inspect(connection).get_table_names(schema or None)
-                    raise DqError(f"There is no table `{name}`. {nearest(name, known)}", self.name) from None
-                if self._engine.name != "sqlite":
-                    return table
-                # SQLite holds any value in any column, and SQLAlchemy would make `no` true and round 1.239 to fit.
-                return sa.table(name, *(sa.column(each.name) for each in table.columns), schema=schema or None)
+            schema, _, name = (self._source.table or "").rpartition(".")
+            if name and not sa.inspect(connection).has_table(name, schema or None):
+                known = sa.inspect(connection).get_table_names(schema or None)
+                raise DqError(f"There is no table `{name}`. {nearest(name, known)}", self.name)
+            if name and not self.sums_itself and self._engine.name != "sqlite":
+                # Only reflection tells of another database's time zones.
+                return sa.Table(name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
             # A colon in the user's SQL is no parameter.
             text = sa.text(str(self._source.query).strip().rstrip(";").replace(":", r"\:") + "\n")
-            described = connection.execute(
-                sa.select(sa.text("*")).select_from(text.columns().subquery("q")).limit(0)
-            ).cursor.description
-            zoned = 7 if self._mysql else 1184  # The drivers' codes for a timestamp with a zone.
-            return text.columns(
-                *(sa.column(each[0], sa.TIMESTAMP(True) if each[1] == zoned else None) for each in described)
-            ).subquery("q")
+
+            def rows(*columns: Any) -> sa.FromClause:
+                return sa.table(name, *columns, schema=schema or None) if name else text.columns(*columns).subquery("q")
+
+            with connection.execute(sa.select(sa.text("*")).select_from(rows()).limit(0)) as nothing:
+                described = nothing.cursor.description
+        if not name:
+            self._refuse_repeated(column[0] for column in described)
+        zoned = 7 if self._mysql else 1184  # The drivers' codes for a timestamp with a zone.
+        return rows(*(sa.column(column[0], sa.TIMESTAMP(True) if column[1] == zoned else None) for column in described))
 
     @cached_property
     def _columns(self) -> list[Any]:
         """A declared column that is not there is left for the schema check to tell of."""
         wanted = {name.lower() for name in (*self._wanted, self._day_column or "")}
-        return [each for each in self._rows.columns if not self._wanted or each.name.lower() in wanted] or list(
-            self._rows.columns
-        )
+        columns = [column for column in self._rows.columns if column.name.lower() in wanted] if self._wanted else []
+        columns = columns or list(self._rows.columns)
+        self._refuse_repeated(column.name for column in columns)
+        return columns
+
+    def _refuse_repeated(self, names: Iterable[str]) -> None:
+        if (name := repeated(names)) is not None:
+            raise DqError(f"Several columns are named `{name}`. Rename all but one, in a `query`.", self.name)
 
     @cached_property
     def _day(self) -> Any:
@@ -130,7 +146,7 @@ class SqlSource:
 
     @property
     def _zoned(self) -> bool:
-        return self._day is not None and self._has_zone(self._day)
+        return self._day is not None and bool(getattr(self._day.type, "timezone", False))
 
     @property
     def _date(self) -> Any:
@@ -147,8 +163,13 @@ class SqlSource:
     def _local_day(self, seconds: str | None) -> str | None:
         return seconds and str(datetime.fromtimestamp(int(seconds), self._zone).date())
 
-    def _has_zone(self, column: Any) -> bool:
-        return bool(getattr(column.type, "timezone", False)) or (self._mysql and isinstance(column.type, sa.TIMESTAMP))
+    def _day_of(self, key: Any) -> date | None:
+        """The day that `contents` has grouped by. MySQL's 2026-01-00 is none."""
+        with suppress(ValueError):
+            if key is not None and self._zoned:
+                return datetime.fromtimestamp(int(key) * _QUARTER, self._zone).date() if key else None
+            return date.fromisoformat(str(key))
+        return None
 
     def _within(self, first: date | None, last: date | None) -> Any:
         """A range on the column itself, which an index can serve."""
@@ -166,33 +187,25 @@ class SqlSource:
             near = self._day.between(str(first - timedelta(2)), str(last + timedelta(3)))
             own = self._date.between(str(first), str(last))
             within = near & sa.case((self._has_offset & self._date.is_not(None), own), else_=within)
+            return within | self._date.is_(None)
+        if self._mysql:  # The zero date.
+            within |= self._day < sa.literal_column("'0001-01-01'")
         return within | self._day.is_(None)
 
+    @cached_property
     def _checksum(self) -> Any:
         if self._engine.name == "postgresql":
             return sa.func.sum(sa.func.hashtextextended(sa.cast(sa.func.row(*self._columns), sa.Text), 0))
-        cells = (sa.func.coalesce(sa.func.hex(sa.func.concat(each)), "-") for each in self._columns)
-        return sa.func.sum(sa.func.crc32(sa.func.md5(sa.func.concat_ws(",", *cells))))
-
-    def _array(self, column: Any, values: Sequence[Any]) -> pa.Array:
-        if self._has_zone(column):
-            return pa.array(values, pa.timestamp("us", "UTC"))
-        if isinstance(column.type, sa.JSON):
-            return pa.array([each if each is None else json.dumps(each) for each in values], pa.string())
-        try:
-            array = pa.array([str(each) if isinstance(each, UUID) else each for each in values])
-        except (pa.ArrowException, OverflowError):
-            return pa.array([each if each is None else str(each) for each in values], pa.string())
-        if pa.types.is_decimal(array.type):  # Or its type would depend on the values of the day.
-            precision, scale = getattr(column.type, "precision", None), getattr(column.type, "scale", None)
-            fixed = (
-                pa.decimal128(precision, scale or 0)
-                if precision and precision <= 38
-                else pa.decimal128(38, max(array.type.scale, 12))
-            )
-            with suppress(pa.ArrowException):
-                return array.cast(fixed)
-        return array
+        with self._connect() as connection:
+            columns = self._described(connection, lambda name: None)
+            has_md5 = _has_md5(connection)
+        exact = (
+            column.selected(source) if column.selected and column.type in ("REAL", "BLOB") else source
+            for column, source in zip(columns, self._columns, strict=True)
+        )
+        row = sa.func.concat_ws(",", *(sa.func.coalesce(sa.func.hex(sa.func.concat(value)), "-") for value in exact))
+        # MD5 where there is one, since the ledger's signatures were made with it and waivers are tied to them.
+        return sa.func.sum(sa.func.crc32(sa.func.md5(row) if has_md5 else sa.func.sha2(row, 256)))
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -224,6 +237,14 @@ class SqlSource:
             deadline, driver = monotonic() + self._timeout, connection.connection.driver_connection
             assert driver
             driver.set_progress_handler(lambda: monotonic() > deadline, 100_000)
+
+
+def _has_md5(connection: sa.Connection) -> bool:
+    """MySQL has none from 9.6 on, and in FIPS mode it gives zeros."""
+    try:
+        return bool(connection.exec_driver_sql("SELECT MD5('a') <> MD5('b')").scalar())
+    except sa.exc.DBAPIError:
+        return False
 
 
 def _summed(rows: Iterable[Any]) -> Iterator[tuple[Any, int, int]]:

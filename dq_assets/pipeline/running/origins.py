@@ -12,11 +12,10 @@ from dq_assets.hashing import short_hash
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.running.origin import Origin
-from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted
 from dq_assets.sources.locate import Located
 from dq_assets.sources.raw import Raw
-from dq_assets.sources.reader import lined_up, read_parts
+from dq_assets.sources.text_file import scratch_file
 from dq_assets.sql import trees
 
 Contents = dict[date | None, tuple[int, int]]
@@ -108,12 +107,9 @@ class DatabaseOrigin(Origin):
         return
 
     def rows(self, day: date | None, wanted: Wanted) -> Raw:
-        files = self._database.fetch(day, self.engine.scratch)
-        self._bytes[day] = sum(each.stat().st_size for each in files)
-        located = Located(self._database.name, self.engine.scratch, tuple(files))
-        raw = lined_up(
-            self.engine, read_parts(self.engine, located, ReadOptions(format="parquet"), self.engine.scratch)
-        )
+        raw = Raw(self._database.fetch(self.engine, day, wanted.type, file := scratch_file(self.engine.scratch)))
+        self._bytes[day] = file.stat().st_size
+        file.unlink()
         if self.table.partition and not self._keeps_dayless:
             dated = trees.template(":x IS NOT NULL", x=trees.column(self.table.partition.column))
             return replace(raw, relation=raw.relation.where(dated))
