@@ -86,11 +86,8 @@ class Values:
 
     def _read(self, text: exp.Expr, depth: int, type_: str, reading: str) -> exp.Expr:
         if depth:
-            item = f"dq_item_{depth}"
-            body = self._read(trees.column(item), depth - 1, type_, reading)
-            return exp.Transform(
-                this=text, expression=exp.Lambda(this=body, expressions=[trees.identifier(item)], colon=True)
-            )
+            item = trees.column(f"dq_item_{depth}")
+            return trees.transformed(text, item, self._read(item, depth - 1, type_, reading))
         example = {"decimal": ", such as NaN", **dict.fromkeys(types.TIMES, ", such as 0000-00-00")}
         return trees.template(
             "COALESCE(:value, IF(:x IS NULL, NULL, ERROR(:why)))",

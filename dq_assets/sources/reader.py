@@ -37,7 +37,7 @@ def read(session: Session, located: Located, options: ReadOptions, scratch: Path
 def read_parts(session: Session, located: Located, options: ReadOptions, scratch: Path) -> list[Raw]:
     """The source as groups of files that have the same columns."""
     if located.kind == "delta":
-        return [Raw(read_delta(located))]
+        return [Raw(read_delta(session, located, scratch))]
     if located.kind == "hudi":
         return [Raw(read_hudi(session, located, scratch))]
     groups: dict[tuple[Format, tuple[tuple[str, str], ...]], list[Path]] = defaultdict(list)
