@@ -38,6 +38,7 @@ bench: install
 	$(BIN)/python -m benchmarks.spark
 	$(BIN)/python -m benchmarks.onboarding
 	$(BIN)/python -m benchmarks.import_gx
+	$(BIN)/python -m benchmarks.import_dbt
 
 # Records the versions that are installed now.
 pins:

@@ -18,6 +18,7 @@ PEERS = {
 }
 ENVIRONMENTS = {
     **PEERS,
+    "dbt": ["dbt-core==1.11.17", "dbt-duckdb==1.12.0", "duckdb==2.0.1"],
     # The peers on Spark share one, since pyspark is large.
     "spark_peers": [
         "pyspark[sql]==4.3.0",

@@ -38,6 +38,9 @@ def import_(
     schema: Annotated[str, typer.Option(metavar="S", help="The schema of the new tables.")] = "raw",
     name: Annotated[str | None, typer.Option(metavar="S.T", help="The table's name, if there is one table.")] = None,
     data: Annotated[str | None, typer.Option(metavar="PATH", help="Its data, from the project's folder.")] = None,
+    dialect: Annotated[
+        str | None, typer.Option(metavar="D", help="The warehouse that its SQL is for. Default: duckdb.")
+    ] = None,
     project: ProjectDir = None,
     json: Json = False,
 ) -> None:
@@ -49,7 +52,7 @@ def import_(
     from dq_assets.pipeline.onboarding.importing import import_rules
     from dq_assets.pipeline.project import Project
 
-    report = import_rules(Project(project), file, schema, name, data)
+    report = import_rules(Project(project), file, schema, name, data, dialect)
     if json:
         return print_json(report)
     for table in report["tables"]:

@@ -54,7 +54,7 @@ CONTRACT = """
           - {name: id, logicalType: integer, primaryKey: true}
           - {name: status, logicalType: string, quality: [{metric: nullValues, mustBeLessOrEqualTo: 25, unit: percent}]}
           - {name: city, physicalType: varchar(20), required: true, classification: confidential}
-          - {name: net, logicalType: number, logicalTypeOptions: {maximum: 4, multipleOf: 5}}
+          - {name: net, logicalType: number, logicalTypeOptions: {maximum: 4, step: 5}}
 """
 
 
@@ -64,10 +64,10 @@ CONTRACT = """
         (DBT, ["my_package.is_fresh", "relationships of city"], ["unique_id", "containment_status", "reference_city"]),
         (
             SUITE,
-            ["expect_column_kl_divergence_to_be_less_than of net", "expect_column_values_to_match_regex of city"],
-            ["unique_id", "containment_status", "rule"],
+            ["expect_column_values_to_match_regex of city", "expect_column_kl_divergence_to_be_less_than of net"],
+            ["unique_id", "containment_status", "column_values_to_be_between_net"],
         ),
-        (CONTRACT, ["multipleOf of net", "by_soda"], ["primary_key_id", "between_net", "sql"]),
+        (CONTRACT, ["by_soda", "step of net"], ["primary_key_id", "sql", "between_net"]),
     ],
     ids=["dbt", "great expectations", "contract"],
 )
@@ -82,3 +82,22 @@ def test_rules_are_carried_over_or_listed_by_name(shop, text, left, failed):
 
 def test_another_kind_of_file_is_refused(shop):
     assert "This is neither" in shop.dq("import", shop.write("a.yml", "a: 1")).err
+
+
+def test_tables_that_would_gate_each_other_keep_one_direction(shop):
+    compared = "{name: %s, tests: [{dbt_utils.equal_rowcount: {compare_model: ref('%s')}}]}"
+    file = shop.write("a.yml", f"models: [{compared % ('a', 'b')}, {compared % ('b', 'a')}]")
+    first, second = shop.dq("import", file, "--json").json["tables"]
+    assert (first["checks"], second["checks"]) == (1, 0)
+    assert "waits for raw.b already" in second["not_carried_over"][0]["why"]
+
+
+def test_two_tables_of_one_name_are_refused(shop):
+    assert "both be named raw.a_b" in shop.dq("import", shop.write("a.yml", "models: [{name: a-b}, {name: a_b}]")).err
+    assert not shop.project.tables
+
+
+def test_a_query_follows_its_table_to_another_name(shop):
+    shop.dq("import", shop.write("a.yml", CONTRACT), "--name", "mart.sales", "--data", "a.csv")
+    shop.write("a.csv", "id,status,city,net\n1,a,a,1\n2,a,a,1\n3,a,a,1\n4,a,a,0\n")
+    assert shop.run("mart.sales")[0].findings == ("sql",)

@@ -1,0 +1,118 @@
+"""SQL and checks that the translations of all tools are made of."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from dq_assets.sql import trees
+
+# A check as it will be written. Its SQL and its tables are still trees.
+Entry = dict[str, Any]
+# Stands for the rows under test, whose table gets its name last.
+THIS = exp.table_("dq_this")
+VALUE = exp.column("value")
+
+
+def table(name: str) -> exp.Table:
+    schema, _, own = name.partition(".")
+    return exp.table_(own, db=schema)
+
+
+def column(name: str) -> exp.Column:
+    return exp.column(name)
+
+
+def path_of(value: exp.Expr) -> str | None:
+    """The name or dotted path of a column; None for any other expression."""
+    return ".".join(part.name for part in value.parts) if isinstance(value, exp.Column) else None
+
+
+def number_of(value: exp.Expr) -> Decimal | None:
+    return Decimal(value.to_py()) if value.is_number else None
+
+
+def as_text(value: exp.Expr) -> exp.Expr:
+    """A text file's column of digits is read as numbers, which functions of text refuse."""
+    return trees.template("CAST(:x AS TEXT)", x=value)
+
+
+def is_in(value: exp.Expr, members: Sequence[exp.Expr]) -> exp.Expr:
+    return exp.In(this=trees.template(":x", x=value), expressions=list(members)) if members else exp.false()
+
+
+def is_true(condition: exp.Expr) -> exp.Expr:
+    """False where the condition is NULL."""
+    return trees.template("COALESCE(:x, FALSE)", x=condition)
+
+
+def present(values: Iterable[exp.Expr], every: bool = True) -> exp.Expr:
+    tests = [trees.template(":x IS NOT NULL", x=value) for value in values]
+    return trees.both(*tests) if every else trees.any_of(tests)
+
+
+def within(
+    value: exp.Expr, least: exp.Expr | None, most: exp.Expr | None, strict_min: bool = False, strict_max: bool = False
+) -> exp.Expr:
+    ends = ((":x > :end" if strict_min else ":x >= :end", least), (":x < :end" if strict_max else ":x <= :end", most))
+    tests = [trees.template(test, x=value, end=end) for test, end in ends if end is not None]
+    return trees.both(*tests) if tests else exp.true()
+
+
+def bounds(least: exp.Expr | None, most: exp.Expr | None, strict: bool) -> Entry | None:
+    """`min` and `max`, if they can say the same. They are inclusive, and take a date for its whole day."""
+    ends = {key: number_of(end) for key, end in (("min", least), ("max", most)) if end is not None}
+    return ends if ends and not strict and None not in ends.values() else None
+
+
+def count_bounds(least: exp.Expr | None, most: exp.Expr | None, strict: bool) -> Entry | None:
+    """The same for a check that takes whole numbers."""
+    ends = bounds(least, most, strict)
+    return ends if ends and all(end >= 0 and end % 1 == 0 for end in ends.values()) else None
+
+
+def rule(condition: exp.Expr) -> Entry:
+    return {"type": "rule", "condition": condition}
+
+
+def none_of(bad_rows: exp.Expr, even_if_empty: bool = False, allowed: int = 0) -> Entry:
+    """A check that a query finds no rows. Of an empty table, only `size` runs its query."""
+    if even_if_empty:
+        return {"type": "size", "query": bad_rows, "max": allowed}
+    return {"type": "sql", "query": bad_rows, "max_failed_rows": allowed or None, "allow_empty": True}
+
+
+def rows_where(condition: exp.Expr) -> exp.Select:
+    return trees.select([exp.Star()], THIS, condition)
+
+
+def measured(aggregate: exp.Expr, groups: Sequence[exp.Expr] = (), source: exp.Expr = THIS) -> exp.Select:
+    """The aggregate of each group, as `value`."""
+    query = trees.select([*groups, exp.alias_(aggregate, "value")], source)
+    return query.group_by(*groups) if groups else query
+
+
+def unless(values: exp.Expr, condition: exp.Expr) -> exp.Select:
+    """The rows of a query that break a condition."""
+    return trees.select([exp.Star()], exp.Subquery(this=values), trees.negated(condition))
+
+
+def column_names(source: exp.Table) -> exp.Select:
+    """A table's columns: the `name` of each, in lower case, and its `ordinal`."""
+    described = exp.Subquery(this=exp.Describe(this=trees.select([exp.Star()], source)))
+    return trees.select(
+        map(trees.template, ("LOWER(column_name) AS name", "ROW_NUMBER() OVER () AS ordinal")), described
+    )
+
+
+def columns_hold(condition: exp.Expr) -> exp.Select:
+    """Finds a row unless the condition holds of `value`, the list of the columns' names in lower case."""
+    return unless(
+        measured(trees.template("LIST(name ORDER BY ordinal)"), source=column_names(THIS).subquery()),
+        is_true(condition),
+    )
+
+
+def names(given: Iterable[str]) -> exp.Expr:
+    return exp.Array(expressions=[exp.Literal.string(name.lower()) for name in given])
