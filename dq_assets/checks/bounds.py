@@ -1,33 +1,22 @@
 """Inclusive bounds on numbers, dates and timestamps."""
 
-from datetime import date, datetime
+import math
+from datetime import date, datetime, time
 from decimal import Decimal
+from fractions import Fraction
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from sqlglot import exp
 
-from dq_assets.checks import wording
+from dq_assets.checks import exact, wording
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.verdict import Verdict
-from dq_assets.project.model import Model, number
-from dq_assets.sql import trees
+from dq_assets.project.model import Model
+from dq_assets.sql import trees, types
 
-
-def _bound(value: Any) -> Decimal | date:
-    if isinstance(value, date):
-        return value
-    text = str(value).strip()
-    try:
-        if text[4:5] == "-" and text[:4].isdigit():
-            return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
-        return number(text)
-    except ValueError:
-        raise ValueError(f"`{text}` is neither a number nor a date like 2026-01-31") from None
-
-
-Bound = Annotated[Any, PlainValidator(_bound), WithJsonSchema({"type": ["number", "string"]})]
+Bound = Annotated[Any, PlainValidator(exact.number_or_time), WithJsonSchema({"type": ["number", "string"]})]
 
 
 class Bounded(Model):
@@ -49,48 +38,91 @@ class Bounded(Model):
     def of_times(self) -> bool:
         return isinstance(self.min or self.max, date)
 
+    def given(self) -> list[Any]:
+        return [bound for bound in (self.min, self.max) if bound is not None]
+
     def span(self) -> str:
         return wording.span(self.min, self.max)
 
     def outside(self, data: Subject, column: str) -> exp.Expr:
         return outside(data, column, self.min, self.max)
 
-    def verdict(self, value: Any, timezone: str = "UTC", single: bool = False) -> Verdict:
-        """`single` says that the value has only the precision of a 32-bit float."""
+    def verdict(self, value: Any, timezone: str = "UTC") -> Verdict:
         if value is None or value != value:
             return Verdict("no_data", "there are no values")
-        if single:
-            value = float(f"{value:.7g}")
         below = 0 if self.min is None else -_beyond(value, self.min, timezone)
         above = 0 if self.max is None else _beyond(value, self.max, timezone)
         gap = max(below, above)
-        return Verdict("fail" if gap > 0 else "pass", f"found {wording.shown(value)}", value, badness=gap)
+        shown = _rounded(value) if isinstance(value, Fraction) else value
+        return Verdict("fail" if gap > 0 else "pass", f"found {wording.shown(shown)}", shown, badness=gap)
+
+
+def without_noise(value: float) -> float:
+    """The last digits of a sum of floats are noise, and depend on the order of the rows. Whole units are kept."""
+    return round(value, 0) if abs(value) >= 1e14 else float(f"{value:.14g}")
 
 
 def outside(data: Subject, column: str, least: Any, most: Any) -> exp.Expr:
-    times = isinstance(least or most, date)
+    bounds = {upper: bound for upper, bound in ((False, least), (True, most)) if bound is not None}
+    if isinstance(least or most, date):
+        times = data.times(column, precise=any(isinstance(bound, datetime) for bound in bounds.values()))
+        return trees.any_of(
+            _past_time(value, kind, bound, upper, data.timezone)
+            for kind, value in times.items()
+            for upper, bound in bounds.items()
+        )
+    value, type_, kind = data.numbers(column, list(bounds.values())), data.type(column), data.kind(column)
+    if kind in exact.EXACT:
+        return trees.any_of(_past_exact(value, type_, bound, upper) for upper, bound in bounds.items())
+    if kind != "float":
+        return trees.any_of(_past_float(value, "DOUBLE", bound, upper) for upper, bound in bounds.items())
     # Engines can skip data by a plain comparison, so NaN is ruled out beside it, not inside it.
-    is_float = data.kind(column) == "float" and not times
-    value = data.column(column) if is_float else data.ordered(column, times)
-    tests = []
-    for test, bound in ((":x < :bound", least), (":x > :bound", most)):
-        if bound is not None:
-            limit = trees.cast(trees.literal(str(bound)), data.relation.schema[column]) if is_float else bound
-            whole_day = times and not isinstance(bound, datetime) and data.kind(column) != "date"
-            tests.append(trees.template(test, x=trees.cast(value, "DATE") if whole_day else value, bound=limit))
-    return (
-        trees.template(":out AND NOT ISNAN(:x)", out=trees.any_of(tests), x=value) if is_float else trees.any_of(tests)
-    )
+    value = data.column(column)
+    past = trees.any_of(_past_float(value, type_, bound, upper) for upper, bound in bounds.items())
+    return trees.template(":past AND NOT ISNAN(:x)", past=past, x=value)
+
+
+def _past(value: exp.Expr, limit: Any, upper: bool, or_equal: bool = False) -> exp.Expr:
+    return trees.template(f":x {'>' if upper else '<'}{'=' if or_equal else ''} :limit", x=value, limit=limit)
+
+
+def _past_exact(value: exp.Expr, type_: str, bound: Decimal, upper: bool) -> exp.Expr:
+    """With more digits than the type has, the engine would compare as floats, or overflow."""
+    if (limit := exact.in_steps_of(type_, bound, upwards=not upper)) is None:
+        return trees.template(":x IS NOT NULL", x=value) if upper == (bound < 0) else exp.false()
+    return _past(value, limit, upper)
+
+
+def _past_float(value: exp.Expr, type_: str, bound: Decimal, upper: bool) -> exp.Expr:
+    """The float that is nearest to a bound may itself lie past it."""
+    limit = exact.nearest_float(bound, type_)
+    is_past = exact.float_against(limit, type_, bound) == (1 if upper else -1)
+    return _past(value, exact.float_literal(limit, type_), upper, or_equal=is_past)
+
+
+def _past_time(value: exp.Expr, kind: types.Kind, bound: date, upper: bool, timezone: str) -> exp.Expr:
+    """A date as a bound means that whole day."""
+    if not isinstance(bound, datetime) and kind == "timestamp":
+        value = trees.cast(value, "DATE")
+    elif not isinstance(bound, datetime) and kind == "zoned" and upper:
+        bound = datetime.combine(bound, time.max).replace(fold=1)
+    return _past(value, exact.time_literal(bound, kind, timezone), upper)
 
 
 def _beyond(value: Any, bound: Decimal | date, timezone: str) -> float:
     """How far the value is above the bound. The sign is exact."""
-    if not isinstance(bound, date):
-        return value - float(bound) if isinstance(value, float) else float(value - bound)
-    moments = [
-        each if isinstance(each, datetime) else datetime.combine(each, datetime.min.time()) for each in (value, bound)
-    ]
-    ours, theirs = (each if each.tzinfo else each.replace(tzinfo=ZoneInfo(timezone)) for each in moments)
-    if not isinstance(bound, datetime):  # A date as a bound means that whole day.
-        return (ours.astimezone(ZoneInfo(timezone)).date() - bound).days
-    return (ours - theirs).total_seconds()
+    if isinstance(bound, datetime):
+        return (exact.instant(value, timezone) - exact.instant(bound, timezone)).total_seconds()
+    if isinstance(bound, date):
+        zoned = isinstance(value, datetime) and value.tzinfo
+        return (value.astimezone(ZoneInfo(timezone)) if zoned else value).toordinal() - bound.toordinal()  # type: ignore[no-any-return]
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            return value
+        value = bound if Decimal(value) == bound else exact.shortest(value, "DOUBLE")
+    gap = Fraction(value) - Fraction(bound)
+    return float(Decimal(gap.numerator) / gap.denominator)
+
+
+def _rounded(value: Fraction) -> float | Decimal:
+    return without_noise(float(value)) if abs(value) < 1e14 else Decimal(f"{round(value * 100)}e-2")

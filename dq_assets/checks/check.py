@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Self
 
@@ -13,11 +13,12 @@ from dq_assets.checks import wording
 from dq_assets.checks.privacy import Sensitive
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.verdict import Verdict
+from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Metric
 from dq_assets.metrics.metric import Count as Rows
 from dq_assets.project.model import Count, Lowered, Model, Names, Share
 from dq_assets.results import Severity
-from dq_assets.sql import trees, user_sql
+from dq_assets.sql import paths, trees, user_sql
 
 TYPES: dict[str, type["Check"]] = {}
 
@@ -57,6 +58,13 @@ class Check(Model):
     looks_back: ClassVar[bool] = False  # It reads the table's own earlier days.
     counts: ClassVar[bool] = False  # It only counts, so its verdict shows no column's values.
     other_keys: ClassVar[tuple[str, ...]] = ()  # Those that `respell` accepts.
+    unused_keys: ClassVar[tuple[str, ...]] = ()  # Common keys that would have no effect on this type.
+
+    @model_validator(mode="after")
+    def _keys_have_effect(self) -> Self:
+        for key in (key for key in self.unused_keys if getattr(self, key)):
+            raise ValueError(f"`{key}` would have no effect on a `{self.type_name}` check. Remove it.")
+        return self
 
     @model_validator(mode="after")
     def _can_quarantine(self) -> Self:
@@ -81,14 +89,28 @@ class Check(Model):
     def probe(self, data: Subject) -> Probe:
         raise NotImplementedError
 
+    def narrowed(self, data: Subject) -> Subject:
+        """With its filter and its groups. Where those name a list's items, each item is tested as a row."""
+        items = data.items(self.by)
+        items = items.chosen_by(self.where, self.tested_paths(items)) if self.where else items
+        if items is not data and self.severity == "quarantine":
+            raise DqError("With `[]` in `by` or `where`, a check tests items, so it cannot quarantine rows.")
+        return replace(items, where=items.condition(self.where) if self.where else None, by=items.groups(self.by))
+
     def tested_columns(self) -> tuple[str, ...]:
         return ()
 
+    def tested_paths(self, data: Subject) -> list[str]:
+        """What it tests in these rows, by name or in its SQL. Its filter does not count."""
+        texts = (text for text in self.expressions() if text != self.where)
+        return [*self.tested_columns(), *(name for text in texts for name in data.paths_in(text))]
+
     def named_columns(self, dialect: str) -> list[str]:
-        """Those that it tests, by name or in its SQL. Its filter does not count."""
+        """Every name that may be a column that it tests, for when the schema is not at hand."""
         texts = (text for text in self.expressions() if text != self.where)
         trees_ = (user_sql.expression(text, user_sql.ANY_DAY, dialect) for text in texts)
-        return [*self.tested_columns(), *(each.name for tree in trees_ for each in tree.find_all(exp.Column))]
+        named = [*self.tested_columns(), *(name for tree in trees_ for name in user_sql.column_names(tree))]
+        return [column for name in named for column in (name, *paths.parents(name))]
 
     def text_columns(self) -> tuple[str, ...]:
         """The columns that it tests as they were written, so that a text file's `1.10` must not become 1.1."""
@@ -96,7 +118,12 @@ class Check(Model):
 
     def needed_columns(self) -> Iterable[str] | None:
         """The columns whose types it needs, besides those in its SQL. None means all."""
-        return [name for name in (*self.tested_columns(), *self.by) if name not in self.text_columns()]
+        names = (name for name in (*self.tested_columns(), *self.by) if name not in self.text_columns())
+        return [column for name in names for column in (name, *paths.parents(name))]
+
+    def needs_days(self) -> bool:
+        """Whether it has a meaning only for a daily table."""
+        return False
 
     def tested_query(self) -> str | None:
         return self.query
@@ -124,8 +151,12 @@ class Check(Model):
         return [self]
 
     def expressions(self) -> Iterator[str]:
-        """The SQL expressions that it holds."""
+        """The SQL expressions that it holds, of the rows that it tests."""
         yield from filter(None, [self.where])
+
+    def other_expressions(self) -> Iterator[str]:
+        """And those of another table's rows."""
+        return iter(())
 
     def compared_tables(self) -> Mapping[str, bool]:
         """Tables that it names outside SQL, and whether it reads all of their days."""
@@ -179,6 +210,8 @@ class ShareCheck(Check):
             raise ValueError("Give `threshold` or `max_failed_rows`, not both.")
         if self.warn_threshold is not None and self.max_failed_rows is None and self.warn_threshold <= self._least():
             raise ValueError("`warn_threshold` must be above `threshold`, or it can never be reached.")
+        if self.warn_threshold is not None and 0 in (self.max_failed_rows, self.warn_threshold):
+            raise ValueError("`warn_threshold` can never be reached unless it and `max_failed_rows` are above 0.")
         return self
 
     def rule(self) -> str:
@@ -186,6 +219,7 @@ class ShareCheck(Check):
         raise NotImplementedError
 
     def broken(self, data: Subject) -> exp.Expr:
+        """True of a bad row. For a path with `[]` it is asked of each item, and one bad item fails its row."""
         raise NotImplementedError
 
     def untested(self, data: Subject) -> exp.Expr | None:
@@ -208,9 +242,12 @@ class ShareCheck(Check):
         return self._least() if self.max_failed_rows is None else None, None
 
     def probe(self, data: Subject) -> Probe:
-        broken, untested = self.broken(data), self.untested(data)
+        names = self.tested_paths(data)
+        broken, untested = data.any_item(names, self.broken), self.untested(data.items(names))
         metrics = {"rows": Rows(), "failed": Rows(where=broken)}
-        return Probe(metrics | ({} if untested is None else {"untested": Rows(where=untested)}), self.judge, broken)
+        if untested is not None:
+            metrics["untested"] = Rows(where=data.every_item(names, untested))
+        return Probe(metrics, self.judge, broken)
 
     def judge(self, rows: int, failed: int, untested: int | None = None) -> Verdict:
         share = Fraction(rows - failed, rows) if rows else Fraction(1)

@@ -16,12 +16,7 @@ def judge(check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[s
     """The verdict of the worst group."""
     if not check.by:
         return _discreet(check, probe.judge(**groups[()]), table)
-    # A group that `where` leaves empty is no group.
-    verdicts = {
-        group: probe.judge(**values)
-        for group, values in groups.items()
-        if any(value != probe.metrics[name].of_no_rows for name, value in values.items())
-    }
+    verdicts = {group: probe.judge(**values) for group, values in groups.items()}
     if not verdicts:
         return probe.judge(**{name: metric.of_no_rows for name, metric in probe.metrics.items()})
 

@@ -67,7 +67,7 @@ def with_names(placed: Sequence[Placed], reserved: Iterable[str] = ()) -> list[C
 
 def sql_of(check: Check, day: date | None, dialect: str) -> Iterator[exp.Expr]:
     """Every piece of SQL that the user wrote in the check."""
-    yield from (user_sql.expression(text, day, dialect) for text in check.expressions())
+    yield from (user_sql.expression(text, day, dialect) for text in (*check.expressions(), *check.other_expressions()))
     if check.query:
         yield user_sql.query(check.query, day, dialect)
 

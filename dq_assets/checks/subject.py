@@ -1,22 +1,34 @@
-"""The rows that a check looks at, and the one place that says what counts as a missing value."""
+"""The rows that a check looks at, and the one place that says what a path is and what counts as a missing value."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
+from dq_assets.checks import exact
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.privacy import Sensitive
+from dq_assets.checks.references import reads_a_float, references
 from dq_assets.errors import DqError
-from dq_assets.sql import trees, types, user_sql
+from dq_assets.metrics.metric import Aggregate
+from dq_assets.sql import nested, paths, trees, types, user_sql
 from dq_assets.sql.relation import Relation
-from dq_assets.sql.types import NUMBERS, TEXT, TIMES
+from dq_assets.sql.types import BLANK, NUMBERS, TEXT, TIMES, Schema
 
 
 def _no_history(steps: Sequence[int] | None) -> list[Relation]:
     raise DqError("This check compares a project's table with its own earlier days, and there are none here.")
+
+
+def _no_engine(query: exp.Expr) -> Schema:
+    raise NotImplementedError("An audit gives its subject this.")
+
+
+def _without_nan(value: exp.Expr) -> exp.Expr:
+    return trees.template("CASE WHEN NOT ISNAN(:x) THEN :x END", x=value)
 
 
 @dataclass(frozen=True)
@@ -35,12 +47,26 @@ class Subject:
     dialect: str = "duckdb"
     where: exp.Expr | None = None
     by: tuple[exp.Expr, ...] = ()
+    describe: Callable[[exp.Expr], Schema] = _no_engine  # A query's columns.
 
-    def column(self, name: str) -> exp.Expr:
-        return trees.column(self.relation.schema.name(name))
+    def path(self, name: str) -> paths.Path:
+        return paths.resolve(self.relation.schema, name)
+
+    def type(self, name: str) -> str:
+        return self.path(name).type
 
     def kind(self, name: str) -> types.Kind:
-        return types.kind(self.relation.schema[self.relation.schema.name(name)])
+        return types.kind(self.type(name))
+
+    def column(self, name: str) -> exp.Expr:
+        """A column, or a path into one. One with `[]` has a value only inside `items` and `any_item`."""
+        path = self.path(name)
+        if path.lists:
+            raise DqError(
+                f"`{name}` is many values in one row, where this check needs one. "
+                f"Name the list itself, `{path.lists[0].removesuffix('[]')}`, or add the path to `by`."
+            )
+        return trees.cast(exp.null(), TEXT) if path.steps and path.type == BLANK else path.sql()
 
     def missing(self, name: str) -> exp.Expr:
         return trees.template(
@@ -49,42 +75,104 @@ class Subject:
 
     def value(self, name: str) -> exp.Expr:
         """The column, with NaN as NULL, so that comparisons and aggregates skip both."""
-        column = self.column(name)
-        return trees.template("CASE WHEN NOT ISNAN(:x) THEN :x END", x=column) if self.kind(name) == "float" else column
+        return _without_nan(self.column(name)) if self.kind(name) == "float" else self.column(name)
+
+    def single(self, name: str) -> exp.Expr:
+        """The value, which must not be nested."""
+        if shape := types.shape(self.type(name)):
+            path = self.path(name)
+            inner = next((child.name for child in paths.children(path) if shape == "list"), f"{path.name}.NAME")
+            raise DqError(f"`{name}` is a {shape}, but this check needs single values. Name them, as in `{inner}`.")
+        return self.value(name)
+
+    def groups(self, names: Sequence[str]) -> tuple[exp.Expr, ...]:
+        return tuple(map(self.single, names))
 
     def text(self, name: str) -> exp.Expr:
-        return self.column(name) if self.kind(name) == "text" else trees.cast(self.value(name), TEXT)
+        if self.type(name) == "BLOB":
+            raise DqError(f"`{name}` is BLOB, but this check needs text. Use a `rule`.")
+        return self.column(name) if self.kind(name) == "text" else trees.cast(self.single(name), TEXT)
 
-    def ordered(self, name: str, times: bool = False) -> exp.Expr:
-        """The column as numbers, or as times. Text that is neither is an error, never a pass."""
-        kind, wanted, type_ = self.kind(name), "dates" if times else "numbers", "TIMESTAMP" if times else "DOUBLE"
-        if kind in (TIMES if times else NUMBERS):
-            return self.value(name)
-        if kind not in ("text", "blank"):
-            mend = " Declare its type in `columns:`, and set `date_format`." if times and kind in NUMBERS else ""
-            raise DqError(f"`{name}` is {self.relation.schema[name]}, but this check needs {wanted}.{mend}")
-        mend = "`date_format`" if times else "`decimal`"
-        return trees.template(
-            "COALESCE(TRY_CAST(:x AS DOUBLE), IF(:x IS NULL, NULL, ERROR(:before || :x || :after)))".replace(
-                "DOUBLE", type_
-            ),
-            x=self.text(name),
-            before=f"`{name}` holds text such as '",
-            after=f"' where this check needs {wanted}. Mend it, list it in `null_values`, or set {mend}.",
-        )
+    def numbers(self, name: str, bounds: list[Decimal] | None = None) -> exp.Expr:
+        """Text that is not exactly a number is an error, never a pass. `bounds` are all that it is compared with."""
+        if self._is_text(name, NUMBERS, "numbers"):
+            return exact.text_as_number(name, self.text(name), bounds)
+        return self.value(name)
+
+    def times(self, name: str, precise: bool = True, zoned: bool = True) -> dict[types.Kind, exp.Expr]:
+        """The values by their kind: text can hold times both with and without a zone. Other text is an error."""
+        if self._is_text(name, TIMES, "dates"):
+            return exact.text_as_times(name, self.text(name), zoned, precise)
+        return {self.kind(name): self.value(name)}
+
+    def _is_text(self, name: str, kinds: Sequence[str], wanted: str) -> bool:
+        kind = self.kind(name)
+        if kind not in (*kinds, "text", "blank"):
+            self.single(name)
+            mend = " Declare its type in `columns:`, and set `date_format`." if kind in NUMBERS else ""
+            raise DqError(f"`{name}` is {self.type(name)}, but this check needs {wanted}.{mend}")
+        return kind not in kinds
+
+    def lists(self, names: Iterable[str]) -> tuple[str, ...]:
+        return nested.lists_of(self.relation.schema, names)
+
+    def items(self, names: Iterable[str]) -> "Subject":
+        """A row for each item that these paths name, beside its row's columns. With no `[]`, these very rows."""
+        rows = self.relation.unnested(names)
+        return self if rows is self.relation else replace(self, relation=rows)
+
+    def chosen_by(self, where: str, tested: Sequence[str]) -> "Subject":
+        """What a filter chooses among: these rows or, if it has `[]`, the items that are tested."""
+        names = self.paths_in(where)
+        if (lists := self.lists(names)) and lists != self.lists(tested)[: len(lists)]:
+            raise DqError(
+                f"The filter chooses items of `{lists[-1]}`, but the check does not test those. "
+                "To choose rows by their items, use a list function such as `list_contains`."
+            )
+        return self.items(names)
+
+    def any_item(self, names: Sequence[str], test: Callable[["Subject"], exp.Expr]) -> exp.Expr:
+        """True of the rows in which the test is true of one of the items that these paths name."""
+        items = self.items(names)
+        condition = test(items)
+        if items is self or not condition.find(exp.Query):
+            return nested.any_item(self.relation.schema, self.lists(names), condition)
+        # No engine takes a subquery in a lambda. Rows that are alike in all that the test reads share its verdict.
+        outer = condition.walk(prune=lambda node: isinstance(node, exp.From | exp.Join))
+        read = [node.parts[0].name for node in outer if isinstance(node, exp.Column)]
+        own = [trees.column(name) for name in dict.fromkeys(read) if name in self.relation.schema]
+        key = [self.column(self.lists(names)[0].removesuffix("[]")), *own]
+        named = (trees.named(part, f"dq_{index}") for index, part in enumerate(key))
+        return exists(items.relation.select(*named, where=condition), same_key(key, null_safe=True))
+
+    def every_item(self, names: Sequence[str], condition: exp.Expr) -> exp.Expr:
+        """The condition is one of `items`, and never NULL. A row with no items meets it."""
+        if not (lists := self.lists(names)):
+            return condition
+        return trees.negated(nested.any_item(self.relation.schema, lists, trees.negated(condition)))
+
+    def aggregate(self, function: exp.Expr, items: "Subject") -> Aggregate:
+        """Over `items`, which are these rows or their items."""
+        return Aggregate(function) if items is self else Aggregate(function, on=items.relation, where=self.where)
+
+    def paths_in(self, text: str) -> list[str]:
+        """The columns and paths that a user's SQL expression reads."""
+        tree = user_sql.expression(text, self.day, self.dialect)
+        return [reference.path.name for reference in references(tree, self.relation.schema)]
 
     def condition(self, text: str) -> exp.Expr:
         """A user's SQL expression. NaN reads as NULL in it, except inside `isnan` and its like."""
-        tree = exp.paren(self._with_tables(user_sql.expression(text, self.day, self.dialect)), copy=False)
-        for column in list(tree.find_all(exp.Column)):
-            call = column.parent
-            tests_nan = isinstance(call, exp.IsNan | exp.IsInf) or (
-                call is not None and call.name.lower() == "isfinite"
-            )
-            own = not column.table and column.name in self.relation.schema and not column.find_ancestor(exp.Query)
-            if own and not tests_nan and self.kind(column.name) == "float":
-                column.replace(self.value(column.name))
-        return tree
+        tree = exp.paren(user_sql.expression(text, self.day, self.dialect), copy=False)
+        for reference in references(tree, self.relation.schema):
+            value, is_float = reference.value, reads_a_float(reference)
+            if not reference.is_sql:
+                path = reference.path
+                own = (self.column(path.name) if path.lists else path.sql()).copy()
+                reference.node.replace(own)
+                value = own if value is reference.node else value
+            if is_float:
+                value.replace(_without_nan(value.copy()).copy())
+        return self._with_tables(tree)
 
     def query(self, text: str) -> exp.Expr:
         return self._with_tables(user_sql.query(text, self.day, self.dialect))

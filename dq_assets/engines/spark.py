@@ -217,7 +217,14 @@ def _is_local(tree: exp.Expr) -> bool:
 
 
 def _type(type_: str) -> str:
-    return types.tree(types.storable(type_)).sql("spark") if type_ != types.BLANK else "INT"
+    return types.tree(types.storable(_as_in_parquet(type_))).sql("spark")
+
+
+def _as_in_parquet(type_: str) -> str:
+    """A file holds what has the null type as INT32, at any depth."""
+    if shape := types.shape(type_):
+        return types.holding(shape, {name: _as_in_parquet(part) for name, part in types.parts(type_).items()})
+    return "INT" if type_ == types.BLANK else type_
 
 
 def _for_hadoop(path: str) -> str:

@@ -14,6 +14,7 @@ from dq_assets.sql.relation import Relation
 class Metric:
     where: exp.Expr | None = None
     on: Relation | None = None  # Other rows than those being audited.
+    by: tuple[exp.Expr, ...] | None = None  # The groups of those, where they are written differently.
 
     of_no_rows: ClassVar[Any] = 0
 
@@ -29,7 +30,7 @@ class Metric:
     @cached_property
     def identity(self) -> tuple[object, ...]:
         where = None if self.where is None else trees.to_sql(self.where)
-        return type(self), self.on, where, *map(trees.to_sql, self.parts())
+        return type(self), self.on, self.by, where, *map(trees.to_sql, self.parts())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Metric) and self.identity == other.identity

@@ -23,7 +23,7 @@ class Request:
     by: tuple[exp.Expr, ...] = ()
 
     def scan(self, metric: Metric) -> _Scan:
-        return metric.on or self.relation, self.by
+        return metric.on or self.relation, self.by if metric.by is None else metric.by
 
 
 def measure(engine: Engine, requests: Sequence[Request]) -> list[Values | QueryError]:

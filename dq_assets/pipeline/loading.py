@@ -163,6 +163,8 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
             for each in parse_checks(given.checks, path.parent, path)
         ]
     for position, (_, each) in enumerate(placed):
+        if each.check.needs_days() and not file.partition:
+            raise DqError("This `against` needs a table with `partition:`. Without one, use `yesterday`.", each.where)
         if each.check.severity == "quarantine" and (position >= own or file.external):
             raise DqError(
                 "Rows can be quarantined only from a table that this project writes. Use `block` or `warn`.", each.where

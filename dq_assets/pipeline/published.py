@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import reduce
 
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
@@ -17,7 +18,7 @@ from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.state import version_of
 from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.reader import reading
-from dq_assets.sql import trees
+from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
 
@@ -53,13 +54,15 @@ class Published:
             raise DqError(
                 f"Nothing of {self.table.name} is published yet, so its columns are not known. Declare `columns:`."
             )
-        if days and (declared := Schema(self.table.file.columns)):
-            # A column that was dropped must fail the SQL that still reads it, not read as NULL.
-            had = Schema(
-                item for day in days if (each := self.partitions[day].published) for item in each.schema.items()
-            )
-            schema = Schema((name, type_) for name, type_ in schema.items() if name in declared or name in had)
-        return replace(self._snapshot, schema=schema).relation(days)
+        if not (days and self.table.file.columns):
+            return replace(self._snapshot, schema=schema).relation(days)
+        # A column or field that was dropped must fail the SQL that still reads it, not read as NULL.
+        versions = filter(None, (self.partitions[day].published for day in days))
+        had = reduce(Schema.merged, (Schema(version.schema) for version in versions), Schema())
+        kept = schema.within(paths.declaring(had, self.table.file.columns))
+        return (
+            replace(self._snapshot, schema=Schema((name, schema[name]) for name in kept)).relation(days).conformed(kept)
+        )
 
     def confirm(self) -> None:
         """Someone else's files can change at any time, so what was read must still be what was audited."""

@@ -14,12 +14,12 @@ from dq_assets.engines.cluster import quiet_import
 from dq_assets.engines.duck import Engine
 from dq_assets.engines.spark_sql import to_spark
 from dq_assets.environment import conceal_in
-from dq_assets.errors import DqError, QueryError, nearest, needs, placed_at
+from dq_assets.errors import DqError, QueryError, needs, placed_at
 from dq_assets.pipeline.alerting.sending import all_routes
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.usage import unchecked
-from dq_assets.sql import user_sql
+from dq_assets.sql import paths, user_sql
 from dq_assets.sql.relation import parquet_as
 from dq_assets.sql.types import Schema
 
@@ -35,7 +35,7 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
             # A contract may leave columns out, and then only published data shows them.
             published = project.lake.snapshot(table.name).schema
             built = _bind_sql(engine, table, schemas)
-            if known := built or (published and published.merged(Schema(table.file.columns))):
+            if known := built or (published and paths.declaring(published, table.file.columns)):
                 schemas[table.name] = known
             if table.engine == "spark":
                 _translate(table)
@@ -106,8 +106,12 @@ def _bind_sql(engine: Engine, table: Table, schemas: dict[str, Schema]) -> Schem
         found = engine.from_sql(user_sql.as_duckdb(table.sql, day, table.file.dialect)).schema
     except QueryError as error:
         raise DqError(str(error), table.path.parent / str(table.file.sql)) from None
-    filled = {table.partition.column: "DATE"} if table.partition and table.partition.column not in found else {}
-    return Schema({**found, **filled}).merged(Schema(table.file.columns))
+    filled = (
+        {table.partition.column: "DATE"}
+        if table.partition and not paths.column_of(found, table.partition.column)
+        else {}
+    )
+    return paths.declaring(Schema({**found, **filled}), table.file.columns)
 
 
 def _doubts(table: Table, schema: Schema) -> Iterator[str]:
@@ -127,10 +131,13 @@ def _doubts(table: Table, schema: Schema) -> Iterator[str]:
     if table.python and table.sensitive.others == "hidden":
         yield f"{table.path}: It reads sensitive columns, so it shows no values until it has `sensitive:`, even `[]`."
     implied = table.partition.column.lower() if table.partition else None
-    for column in table.file.drift.named_columns() if table.file.drift and schema else ():
-        if column not in schema and column.lower() != implied:
-            yield f"{table.path}: `drift` names an unknown column, `{column}`. {nearest(column, schema)}"
-    for check in table.checks:
-        for column in (*check.tested_columns(), *check.by) if schema and not check.query else ():
-            if column not in schema and column.lower() != implied:
-                yield f"{table.path}: check {check.name} names an unknown column, `{column}`. {nearest(column, schema)}"
+    named = [("`drift`", column) for column in table.file.drift.named_columns()] if table.file.drift else []
+    for check in (check for check in table.checks if not check.query):
+        named += [(f"check {check.name}", column) for column in (*check.tested_columns(), *check.by)]
+    # Where only `columns:` is known, one declared field does not say what others its column has.
+    open_ = {parent.lower() for name in schema for parent in paths.parents(name) if parent not in schema}
+    for owner, column in named if schema else ():
+        may_come = column.lower() == implied or not open_.isdisjoint([column.lower(), *paths.parents(column.lower())])
+        if not paths.find(schema, column) and not may_come:
+            hint = paths.suggestion(schema, column, lambda path: not table.sensitive.hides_fields(path.name))
+            yield f"{table.path}: {owner} names an unknown column, `{column}`. {hint}"

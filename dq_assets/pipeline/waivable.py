@@ -8,6 +8,7 @@ from dq_assets.pipeline.alerting.wording import command
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.status import Board
+from dq_assets.sql import paths
 from dq_assets.sql.types import Schema
 
 
@@ -31,7 +32,8 @@ def waiver_refusal(project: Project, board: Board, table: Table, day: date | Non
     if any(result.status == "error" for result in failed.values()):
         return "A check that could not run has judged nothing, so it cannot be waived. Fix it or the data."
     published = Schema() if table.file.external else project.lake.snapshot(table.name).schema
-    retyped = Schema(red.schema).retyped(published.merged(Schema(table.file.columns)))
+    found = Schema(red.schema)
+    retyped = found.retyped(paths.declaring(found.fitted(published), table.file.columns))
     if retyped and any(result.type == "schema" for result in failed.values()):
         return f"A changed type cannot be waived. Fix the data, or approve the change in `columns:` in {table.path}."
     if red.rows is not None and not table.file.external and len(withheld_files(project, red)) != red.files:

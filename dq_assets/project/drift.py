@@ -34,6 +34,8 @@ class MonitorEntry(Model):
             raise ValueError("A monitor with `sql` or `where` is a series of its own. Give it a `name`.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`.")
+        if self.to_column and not self.to:
+            raise ValueError("`to_column` has no effect without `to`.")
         return self
 
     @property
@@ -46,14 +48,14 @@ class Drift(Model):
         tuple[Annotated[Names, Field(min_length=1, max_length=5)], ...],
         BeforeValidator(listed),
         WithJsonSchema({"type": ["array", "string"]}),
-    ] = Field((), max_length=20, description="Columns to segment by; an inner list combines up to five.")
+    ] = Field((), max_length=20, description="Columns or paths to segment by; an inner list combines up to five.")
     max_segments: Count = Field(500, ge=1, le=10_000, description="In one dimension. The rest are pooled.")
     min_rows: Count = Field(30, ge=1, description="A smaller segment has only its row count followed.")
     automatic: bool = Field(
         True, description="Choose monitors for each column. If false, only `monitors` and the row count."
     )
-    include: Names = Field((), description="Follow only these columns. Default: all.")
-    exclude: Names = Field((), description="Do not follow these columns.")
+    include: Names = Field((), description="Follow only these columns or paths. Default: all.")
+    exclude: Names = Field((), description="Do not follow these columns or paths.")
     top: Share | None = Field(None, description="Follow only this share of the columns: those most used in SQL.")
     monitors: tuple[MonitorEntry, ...] = Field((), description="Monitors with filters, fixed limits or your own SQL.")
     holidays: Holidays | None = Field(None, description="The country whose holidays the limits allow for.")

@@ -60,8 +60,8 @@ class Input(Model):
 class Audited(Model):
     """The keys that a table's file shares with the file of `dq check`."""
 
-    columns: ColumnTypes = Field({}, description="The contract: each column and its type.")
-    sensitive: Names = Field((), description="Columns whose values are never shown or stored beside the data.")
+    columns: ColumnTypes = Field({}, description="The contract: each column, or path to a nested field, and its type.")
+    sensitive: Names = Field((), description="Columns or paths whose values are never shown or stored beside the data.")
     checks: tuple[Any, ...] = Field((), description="What must hold before a partition is published.")
     allow_empty: bool = Field(False, description="Accept a partition with no rows.")
     max_quarantined: Share | None = Field(

@@ -25,17 +25,17 @@ def lists_of(schema: Schema, names: Iterable[str]) -> tuple[str, ...]:
     return chains.get(deepest, ())
 
 
-def any_item(schema: Schema, lists: tuple[str, ...], condition: Callable[[Schema], exp.Expr]) -> exp.Expr:
-    """True of a row if the condition is true of one of its items, and never NULL if there is a list.
+def any_item(schema: Schema, lists: tuple[str, ...], condition: exp.Expr) -> exp.Expr:
+    """True of a row if the condition is true of one of its items.
 
-    `condition` is given the schema with one more column for each list, named like `lines[]`, that holds an item.
+    The condition reads each list's item as a column named like `lines[]`, as in `Relation.unnested`.
     """
     if not lists:
-        return condition(schema)
+        return condition
     values, type_ = paths.unnested(schema, lists[0])
-    item = trees.column(f"dq_item_{len(lists)}")
+    column, item = trees.column(lists[0]), trees.column(f"dq_item_{len(lists)}")
     inner = any_item(Schema({**schema, lists[0]: type_}), lists[1:], condition)
-    inner = inner.transform(lambda node: item.copy() if node == trees.column(lists[0]) else node)
+    inner = inner.transform(lambda node: item.copy() if isinstance(node, exp.Column) and node == column else node)
     return trees.template("COALESCE(ARRAY_LENGTH(:items), 0) > 0", items=trees.filtered(values, item, inner))
 
 

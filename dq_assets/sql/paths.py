@@ -57,7 +57,7 @@ class Path:
 
 def find(schema: Schema, name: str) -> Path | None:
     for head, rest in reversed(_splits(name)):
-        if head in schema and (path := _below(Path(schema.name(head), schema[head]), rest)):
+        if head in schema and (path := below(Path(schema.name(head), schema[head]), rest)):
             return path
     return None
 
@@ -68,9 +68,9 @@ def resolve(schema: Schema, name: str) -> Path:
     raise DqError(f"There is no column `{name}`. {suggestion(schema, name)}")
 
 
-def suggestion(schema: Schema, name: str) -> str:
+def suggestion(schema: Schema, name: str, enter: Callable[[Path], bool] = lambda path: True) -> str:
     """A hint for a path that is unknown."""
-    return nearest(name, [path.name for path in walk(schema)] if parents(name) else schema)
+    return nearest(name, [path.name for path in walk(schema, enter)] if parents(name) else schema)
 
 
 def walk(schema: Schema, enter: Callable[[Path], bool] = lambda path: True) -> Iterator[Path]:
@@ -117,6 +117,11 @@ def with_types(schema: Schema, declared: Mapping[str, str]) -> Schema:
     return schema
 
 
+def declaring(schema: Schema, declared: Mapping[str, str]) -> Schema:
+    """As `with_types`, but a declared struct keeps the fields that it does not name."""
+    return schema.merged(with_types(schema, declared))
+
+
 def column_of(schema: Schema, name: str) -> str | None:
     """The column that a declared name is, or leads into even though the field is not there."""
     if name in schema:
@@ -140,8 +145,8 @@ def _splits(name: str) -> list[tuple[str, str]]:
     return [(name[:cut], name[cut:]) for cut in (*cuts, len(name))]
 
 
-def _below(path: Path, rest: str) -> Path | None:
-    """What has only ever been NULL may hold anything, so every path into it is NULL too."""
+def below(path: Path, rest: str) -> Path | None:
+    """Where further steps, such as `[].qty`, lead. What is blank may hold anything, so all below it is blank."""
     if not rest:
         return path
     shape, parts, blank = types.shape(path.type), types.parts(path.type), path.type == BLANK
@@ -155,7 +160,7 @@ def _below(path: Path, rest: str) -> Path | None:
         options = [(Step("key", head), parts["value"], tail) for head, tail in _splits(rest[1:])]
     elif rest.startswith(".") and blank:
         options = [(Step("field", head), BLANK, tail) for head, tail in _splits(rest[1:])[:1]]
-    return next(filter(None, (_below(path.then(step, type_), tail) for step, type_, tail in options)), None)
+    return next(filter(None, (below(path.then(step, type_), tail) for step, type_, tail in options)), None)
 
 
 def _followed(value: exp.Expr, steps: tuple[Step, ...], blank: bool) -> exp.Expr:

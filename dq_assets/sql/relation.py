@@ -44,6 +44,13 @@ class Relation:
             rows = rows.with_columns({items: (exp.Explode(this=values), type_)})
         return rows
 
+    def conformed(self, schema: Schema) -> "Relation":
+        """Just these columns and nested fields, in these types."""
+        if list(schema.items()) == list(self.schema.items()):
+            return self
+        values = {name: nested.conformed(trees.column(name), self.schema[name], schema[name]) for name in schema}
+        return Relation.of(self.select(*(trees.named(value, name) for name, value in values.items())), schema)
+
     def where(self, condition: exp.Expr | None) -> "Relation":
         return self if condition is None else Relation.of(self.select(where=condition), self.schema)
 

@@ -203,6 +203,25 @@ class Schema(Mapping[str, str]):
         known = {name: merged(type_, later.get(name, BLANK)) for name, type_ in self.items()}
         return Schema(known | {name: type_ for name, type_ in later.items() if name not in self})
 
+    def within(self, other: "Schema") -> "Schema":
+        """Only the columns and nested fields that the other has too."""
+        kept = {name: type_ for name, type_ in self.items() if name in other}
+        for name, type_ in kept.items():
+            if type_ != other[name] and (shared := same_shape(type_, other[name])):
+                inner = parts(type_).within(parts(other[name]))
+                kept[name] = holding(shared, inner) if inner else type_
+        return Schema(kept)
+
+    def without(self, other: "Schema") -> "Schema":
+        """Only the columns and nested fields that the other lacks."""
+        lacking = {}
+        for name, type_ in self.items():
+            if name not in other:
+                lacking[name] = type_
+            elif (shared := same_shape(type_, other[name])) and (inner := parts(type_).without(parts(other[name]))):
+                lacking[name] = holding(shared, {**parts(type_), **inner} if shared == "map" else inner)
+        return Schema(lacking)
+
     def fitted(self, other: "Schema") -> "Schema":
         """Just these columns and fields, in the types that the other schema has for them."""
         return Schema((name, fitted(type_, other.get(name, BLANK))) for name, type_ in self.items())

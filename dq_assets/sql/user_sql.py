@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 
@@ -10,10 +11,11 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from dq_assets.errors import DqError
-from dq_assets.sql import trees
+from dq_assets.sql import trees, types
 
 _DATE = r"\{\{\s*date\s*\}\}"
 _PIECES = re.compile(rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?i:\bdate\s+)?{_DATE}|\{{\{{.*?\}}\}}""", re.S)
+_NAMES = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/|\w+(?:\.\w+|\[\])*""", re.S)
 ANY_DAY = date(2000, 1, 1)  # Stands in for the day where SQL is only read, not run.
 
 
@@ -56,10 +58,20 @@ def query(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:
 
 
 def expression(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:
-    tree = _parse(render(text, day), dialect)
+    """A path with `[]` is not SQL, so it comes back as the name of one column."""
+    tree = _parse(_NAMES.sub(lambda name: _quoted_items(name[0], dialect), render(text, day)), dialect)
     if not isinstance(tree, exp.Condition | exp.Subquery | exp.Filter):
         raise DqError(f"`{text}` must be a SQL expression, such as `net >= 0`.")
     return tree.copy()
+
+
+def _quoted_items(piece: str, dialect: str) -> str:
+    if "[]" not in piece or piece.startswith(("'", '"', "`", "--", "/*")) or piece.lower() == "array[]":
+        return piece
+    with suppress(ValueError):
+        if "." not in piece and types.canonical(piece):  # As in `CAST(x AS text[])`.
+            return piece
+    return trees.identifier(piece).sql(dialect)
 
 
 def as_duckdb(text: str, day: date | None, dialect: str) -> str:
@@ -88,14 +100,25 @@ def tables(tree: exp.Expr) -> list[str]:
     return list(dict.fromkeys(table_name(table) for table in table_nodes(tree)))
 
 
+def column_names(tree: exp.Expr) -> list[str]:
+    """Each name that may be a column's. In `a.b` either may, since `a` is a table or a struct."""
+    return [part.name for column in tree.find_all(exp.Column) for part in column.parts]
+
+
 def replace_tables(tree: exp.Expr, source_of: Callable[[str], exp.Expr]) -> exp.Expr:
     """Puts other rows in the place of each table, in the given tree."""
-    for table in table_nodes(tree):
+    tables_ = table_nodes(tree)
+    qualified = {table_name(table) for table in tables_ if table.db and not table.alias}
+    for column in list(tree.find_all(exp.Column)):
+        # `raw.orders.net` loses its schema along with its table. `usr.geo.country` is a path from a column.
+        parts = column.parts
+        if len(parts) > 2 and f"{parts[0].name}.{parts[1].name}".lower() in qualified:
+            for key, part in zip(("this", "table", "db", "catalog"), [*parts[:0:-1], None, None], strict=False):
+                column.set(key, part)
+    for table in tables_:
         alias = table.args.get("alias") or exp.TableAlias(this=trees.identifier(table.name))
         rows = trees.select([exp.Star()], source_of(table_name(table)))
         table.replace(exp.Subquery(this=rows, alias=alias, joins=table.args.get("joins")))
-    for column in tree.find_all(exp.Column):
-        column.set("db", None)
     return tree
 
 

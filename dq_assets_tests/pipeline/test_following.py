@@ -179,6 +179,7 @@ def test_monitors_follow_from_what_each_column_is(table):
         "gift": ["false_rate", "null_rate"],
         "pay": ["distinct_count", "null_rate"],
         "city": ["category_share", "distinct_count", "empty_rate", "null_rate"],
+        "tags[]": ["category_share", "distinct_count", "empty_rate", "null_rate"],
         "net": [
             "distinct_count",
             "mean",

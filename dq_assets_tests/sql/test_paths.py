@@ -92,11 +92,8 @@ def test_paths_read_the_same_values_on_both_engines(engine, tmp_path):
     items = rows.unnested(["a[].b[].c"])
     each = items.select(paths.resolve(items.schema, "a[].b[].c").sql())
     assert sorted(engine.rows(each), key=str) == [(1,), (3,), (None,)]
-    above = nested.any_item(
-        rows.schema,
-        ("a[]", "a[].b[]"),
-        lambda inner: trees.template(":x > 2", x=paths.resolve(inner, "a[].b[].c").sql()),
-    )
+    large = trees.template(":x > 2", x=paths.resolve(items.schema, "a[].b[].c").sql())
+    above = nested.any_item(rows.schema, ("a[]", "a[].b[]"), large)
     assert engine.rows(rows.select(above, trees.column("id")).order_by("id")) == [(True, 1), (False, 2)]
 
 

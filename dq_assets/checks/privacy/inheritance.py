@@ -20,7 +20,7 @@ def inherit(
         return own
     # Where no SQL says what a column is made of, its name is all that there is to go by.
     own = own.hiding(column for other in inputs if not (sql and other in feeding) for column in inputs[other].hidden)
-    sources = {other: marks.hiding(own.hidden) for other, marks in inputs.items()}
+    sources = {other: marks.joined(own) for other, marks in inputs.items()}
     fed_with_marks = any(inputs[other].hides_any for other in inputs if other in feeding)
     if sql and (fed_with_marks or own.hidden):
         marks = _of_sql(name, file, sql, own, {**sources, "": Sensitive(others="hidden") if fed_with_marks else own})
@@ -29,7 +29,8 @@ def inherit(
     else:
         marks = own
     facts = sorted(marks.hidden), marks.others, sorted(marks.shown), sorted(other.key for other in inputs.values())
-    return replace(marks, inputs=sources, key=hashlib.sha256(repr(facts).encode()).hexdigest()[:32])
+    text = repr(facts) + (repr(sorted(marks.holders)) if marks.holders else "")
+    return replace(marks, inputs=sources, key=hashlib.sha256(text.encode()).hexdigest()[:32])
 
 
 def _of_sql(name: str, file: TableFile, sql: str, own: Sensitive, sources: dict[str, Sensitive]) -> Sensitive:
@@ -38,7 +39,7 @@ def _of_sql(name: str, file: TableFile, sql: str, own: Sensitive, sources: dict[
     while marks != before:  # A table that reads its earlier days can pass a value on by one column a day.
         sources[name] = before = marks
         derived = lineage.of_query(query, lambda other: sources.get(other, sources[""]), own.hidden, distinct=True)
-        marks = derived.hiding(before.hidden)
+        marks = derived.joined(before)
         if name not in user_sql.tables(query):
             break
         marks = merged([marks, before])

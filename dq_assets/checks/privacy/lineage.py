@@ -206,7 +206,7 @@ class _Scope:
         changed = [self._column(node.alias, self.reveals(node)) for node in star.args.get("replace") or ()]
         changed += [self._column(node.alias, self.reveals(node.this)) for node in star.args.get("rename") or ()]
         gone |= {node.alias.lower() for node in star.args.get("replace") or ()} if len(self.sources) == 1 else set()
-        kept = Sensitive(marks.hidden - gone, marks.shown - gone, marks.others)
+        kept = Sensitive(marks.hidden - gone, marks.shown - gone, marks.others, holders=marks.holders - gone)
         origin = projection[0].origin if len(projection) == 1 and isinstance(projection[0], Star) else ""
         return [Star(merged([kept, *(column.marks for column in changed)]), origin and f"{origin} {star}")]
 

@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Literal
 
 from dq_assets.errors import DqError
+from dq_assets.sql import paths, types
+from dq_assets.sql.paths import parents
+from dq_assets.sql.types import ITEMS, Schema
 
 HIDDEN = "(hidden)"
 
@@ -23,24 +27,55 @@ class Sensitive:
     others: Others = "shown"
     inputs: Mapping[str, "Sensitive"] = field(default_factory=dict, compare=False, repr=False)
     key: str = field(default="", compare=False)  # Changes with any mark on a table or upstream; empty with none.
+    # Those of `hidden` that only hold marked fields. They are hidden as a whole, but their other fields are not.
+    holders: frozenset[str] = frozenset()
 
     @classmethod
-    def marked(cls, names: Iterable[str], columns: Iterable[str] = ()) -> "Sensitive":
-        """A path into a struct hides the whole column, unless one of `columns` has the path as its name."""
-        marks, real = {name.lower() for name in names}, {name.lower() for name in columns}
-        return cls(frozenset(marks.union(*map(_parents, marks - real))))
+    def marked(cls, names: Iterable[str], columns: Mapping[str, str] = Schema()) -> "Sensitive":
+        """A path hides the columns and fields that hold it, unless `columns` show both to be plain columns."""
+        marks = {name.lower() for name in names}
+        plain = {name.lower() for name, type_ in columns.items() if not types.shape(type_)}
+        holders = {parent for mark in marks for parent in parents(mark) if not {mark, parent} <= plain}
+        return cls(frozenset(marks | holders), holders=frozenset(holders - marks))
 
     def lookup(self, name: str) -> bool | None:
-        """Whether the column is hidden, or None if there is no such column."""
+        """Whether the column or path is hidden, or None if there is no such column."""
         name = name.lower()
-        # An engine numbers a repeated name, as in `email_1`.
-        if name in self.hidden or re.sub(r"(?:[_:]\d+)+$", "", name) in self.hidden:
+        if _bare(name) in self._bare_hidden or _unnumbered(name) in self.hidden:
             return True
         if name in self.shown:
             return False
+        if self.hidden_parent(name):
+            return True
         if self.others == "computed":
             return not name.isidentifier()
-        return None if self.others == "absent" else self.others == "hidden"
+        if self.others == "absent":
+            return False if any(parent in self.shown or parent in self.holders for parent in parents(name)) else None
+        return self.others == "hidden"
+
+    def hidden_parent(self, name: str) -> str | None:
+        """The outermost column or field that the path lies in and that is hidden with all its fields."""
+        for parent in parents(name):
+            lower = parent.lower()
+            if _bare(lower) in self._bare_wholly or (lower not in self.hidden and _unnumbered(lower) in self.hidden):
+                return parent
+        return None
+
+    def hides_fields(self, name: str) -> bool:
+        """Whether the names of its fields are hidden too: the keys of a JSON object can be values."""
+        return name in self and f"{name}.*" in self
+
+    @property
+    def wholly(self) -> frozenset[str]:
+        return self.hidden - self.holders
+
+    @cached_property
+    def _bare_hidden(self) -> frozenset[str]:
+        return frozenset(map(_bare, self.hidden))
+
+    @cached_property
+    def _bare_wholly(self) -> frozenset[str]:
+        return frozenset(map(_bare, self.wholly))
 
     def __contains__(self, name: object) -> bool:
         return self.lookup(str(name)) is not False
@@ -59,26 +94,50 @@ class Sensitive:
             return Sensitive(others="hidden" if self else "shown")
         if (other := self.inputs.get(table.lower())) is None:
             return self
-        return Sensitive(other.hidden, other.shown, other.others, self.inputs)
+        return Sensitive(other.hidden, other.shown, other.others, self.inputs, holders=other.holders)
 
     def type_shown(self, name: str, type_: str) -> str:
         """The keys of a JSON object become its struct's fields, and can be values."""
         return "STRUCT" if "STRUCT(" in type_.upper() and name in self else type_
 
     def hiding(self, names: Iterable[str]) -> "Sensitive":
-        hidden = self.hidden | {name.lower() for name in names}
-        return Sensitive(hidden, self.shown - hidden, self.others, self.inputs)
+        return self.joined(Sensitive(frozenset(name.lower() for name in names)))
+
+    def joined(self, other: "Sensitive") -> "Sensitive":
+        """Also hides what the other names as hidden."""
+        hidden = self.hidden | other.hidden
+        holders = hidden - self.wholly - other.wholly
+        return Sensitive(hidden, self.shown - hidden, self.others, self.inputs, holders=holders)
 
 
-def check_spelling(sensitive: Iterable[str], columns: Iterable[str]) -> None:
+def check_spelling(sensitive: Iterable[str], columns: Schema) -> None:
     """A sensitive column may be yet to come, but one that is nearly another's name would leave that one shown."""
     marks, spelled = {name.lower() for name in sensitive}, {name.lower(): name for name in columns}
     for mark in sorted(marks):
-        if spelled.keys().isdisjoint(names := [mark, *_parents(mark)]):
+        if spelled.keys().isdisjoint(names := [mark, *parents(mark)]):
             for close in (one for name in names for one in get_close_matches(name, spelled.keys() - marks, 1, 0.8)):
                 raise DqError(f"`sensitive` names `{mark}`, which is not a column. Did you mean `{spelled[close]}`?")
+        elif meant := _misspelt_field(mark, marks, columns):
+            raise DqError(f"`sensitive` names `{mark}`, which is not a field. Did you mean `{meant}`?")
 
 
-def _parents(path: str) -> list[str]:
-    """`lines` and `lines[]` for `lines[].price`."""
-    return [path[: step.start()] for step in re.finditer(r"(?<=.)[.\[]", path)]
+def _misspelt_field(mark: str, marks: set[str], columns: Schema) -> str | None:
+    if mark in columns:
+        return None
+    known = {_bare(path.name.lower()): path for path in paths.walk(columns)}  # A list gives way to its items.
+    if _bare(mark) in known or not (holder := next(filter(known.__contains__, parents(_bare(mark))[::-1]), None)):
+        return None
+    name = _bare(mark).removeprefix(f"{holder}.").partition(".")[0]
+    unmarked = (path for path in paths.children(known[holder]) if _bare(path.name.lower()) not in map(_bare, marks))
+    fields = {path.steps[-1].name.lower(): path.name for path in unmarked}
+    return next((fields[close] for close in get_close_matches(name, fields, 1, 0.8)), None)
+
+
+def _bare(path: str) -> str:
+    """A mark hides its field with or without `[]`."""
+    return path.replace(ITEMS, "")
+
+
+def _unnumbered(name: str) -> str:
+    """An engine numbers a repeated name, as in `email_1`."""
+    return re.sub(r"(?:[_:]\d+)+$", "", name)

@@ -11,6 +11,7 @@ from dq_assets import errors
 from dq_assets.checks.privacy.marks import HIDDEN, Sensitive
 from dq_assets.environment import conceal
 from dq_assets.errors import DqError, QueryError
+from dq_assets.sql.paths import parents
 
 NOTE = "Values are hidden, since the table has sensitive columns."  # It also marks a stored message as safe.
 
@@ -21,6 +22,7 @@ _OF_THE_QUERY = {"BinderException", "CatalogException", "ParserException", "Anal
 _OF_A_VALUE = {"ConversionException", "OutOfRangeException", "OutOfMemoryException", "IOException"}
 # The keys of a JSON object become a struct's fields, and may be values, such as addresses.
 _FIELDS = re.compile(r"(?s)STRUCT[(<].*")
+_HINT = re.compile(r"(?s) Did you mean `(.*)`\?")
 _WRONG_KIND = re.compile(r"(?s)(`[^`]*` holds text) such as '.*'( where this check needs [^']*)")
 
 
@@ -29,6 +31,8 @@ def message_of(error: BaseException, sensitive: Sensitive) -> str:
     if not sensitive:
         return conceal(str(error) if isinstance(error, DqError | OSError) else f"{type(error).__name__}: {error}")
     message = _without_values(error).removesuffix(NOTE).rstrip()
+    message = _HINT.sub(lambda hint: "" if any(map(sensitive.hides_fields, parents(hint[1]))) else hint[0], message)
+    message = _FIELDS.sub(f"STRUCT {HIDDEN}", message)
     return conceal(f"{message}{'' if message.endswith(('.', '?')) else '.'} {NOTE}")
 
 
@@ -68,7 +72,7 @@ def _without_values(error: BaseException) -> str:
 
 def _of_engine(text: str, kind: str) -> str:
     if kind in _OF_THE_QUERY:
-        return _FIELDS.sub(f"STRUCT {HIDDEN}", text)
+        return text
     if ours := _WRONG_KIND.fullmatch(text):
         return ours[1] + ours[2]
     if kind in _OF_A_VALUE:

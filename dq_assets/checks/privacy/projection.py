@@ -47,7 +47,7 @@ def merged(parts: Sequence[Sensitive], distinct: bool = False) -> Sensitive:
         doubtful = [part for part in parts if part.others in ("computed", "hidden")]
         shown = frozenset(name for name in shown if not any(part.lookup(name) for part in doubtful))
     others: Others = max((part.others for part in parts), key=get_args(Others).index, default="absent")
-    return Sensitive(hidden, shown, others)
+    return Sensitive(hidden, shown, others, holders=hidden.difference(*(part.wholly for part in parts)))
 
 
 def marks_of(projection: Projection) -> Sensitive:

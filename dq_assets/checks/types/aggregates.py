@@ -1,24 +1,38 @@
-"""Checks on one number that sums up a column. Missing values are skipped."""
+"""Checks on one number that sums up a column. Missing values are skipped, and with `[]` all items count."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
 from decimal import Decimal
-from typing import Any, ClassVar
+from fractions import Fraction
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlglot import exp
 
-from dq_assets.checks import wording
-from dq_assets.checks.bounds import Bounded, outside
+from dq_assets.checks import exact, wording
+from dq_assets.checks.bounds import Bounded, outside, without_noise
 from dq_assets.checks.check import OnColumns, Probe, check_type
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.verdict import Verdict
-from dq_assets.metrics.metric import Aggregate
+from dq_assets.errors import DqError
 from dq_assets.project.model import Names, Share
 from dq_assets.sql import trees
+
+# Aggregates by name, and what makes a verdict of their values.
+_Measured = tuple[dict[str, exp.Expr], Callable[..., Verdict]]
 
 
 class _Aggregate(OnColumns, Bounded):
     function: ClassVar[str]
     noun: ClassVar[str]
+    takes_times: ClassVar[bool] = False
+
+    @model_validator(mode="after")
+    def _bounds_fit(self) -> Self:
+        if self.of_times and not self.takes_times:
+            raise ValueError(f"A `{self.type_name}` is a number, so its bounds cannot be dates.")
+        return self
 
     def limit(self) -> str:
         return self.span()
@@ -29,24 +43,86 @@ class _Aggregate(OnColumns, Bounded):
     def expects(self) -> str:
         return f"the {self.noun} {wording.listing(self.columns)} to be {self.span()}"
 
-    def measured(self, data: Subject) -> exp.Expr:
-        return trees.template(self.function, x=data.ordered(self.column, self.of_times))
-
     def probe(self, data: Subject) -> Probe:
-        def judge(value: Any) -> Verdict:
-            # The last digits of a sum of floats are noise, and depend on the order of the rows.
-            return self.verdict(float(f"{value:.14g}") if isinstance(value, float) else value, data.timezone)
+        items = data.items(self.columns)
+        functions, judge = self.measured(items)
+        return Probe({name: data.aggregate(function, items) for name, function in functions.items()}, judge)
 
-        return Probe({"value": Aggregate(self.measured(data))}, judge)
+    def measured(self, data: Subject) -> _Measured:
+        def judge(value: Any) -> Verdict:
+            return self.verdict(without_noise(value) if isinstance(value, float) else value, data.timezone)
+
+        return {"value": self.aggregate(data)}, judge
+
+    def aggregate(self, data: Subject) -> exp.Expr:
+        return trees.template(self.function, x=self.values(data))
+
+    def values(self, data: Subject) -> exp.Expr:
+        [values] = data.times(self.column, zoned=False).values() if self.of_times else [data.numbers(self.column)]
+        return values
+
+    def is_exact(self, data: Subject) -> bool:
+        return data.kind(self.column) in exact.EXACT and not self.of_times
 
 
 class _Extreme(_Aggregate):
+    takes_times = True
+
     def probe(self, data: Subject) -> Probe:
-        metric, single = Aggregate(self.measured(data)), data.relation.schema[self.column] == "REAL"
         # Only a bound on the extreme's own side is broken by particular rows.
         least, most = (self.min, None) if self.noun == "least" else (None, self.max)
-        bad = None if least is None and most is None else outside(data, self.column, least, most)
-        return Probe({"value": metric}, lambda value: self.verdict(value, data.timezone, single), bad)
+        if least is None and most is None:
+            return super().probe(data)
+        bad = data.any_item(self.columns, lambda items: outside(items, self.column, least, most))
+        return replace(super().probe(data), bad=bad)
+
+    def measured(self, data: Subject) -> _Measured:
+        return self._of_times(data) if self.of_times else self._of_numbers(data)
+
+    def _of_numbers(self, data: Subject) -> _Measured:
+        def judge(value: Any) -> Verdict:
+            single = value is not None and data.type(self.column) == "REAL" and Decimal(value) not in self.given()
+            return self.verdict(float(exact.shortest(value, "REAL")) if single else value)
+
+        return {"value": trees.template(self.function, x=data.numbers(self.column, self.given()))}, judge
+
+    def _of_times(self, data: Subject) -> _Measured:
+        times = data.times(self.column, precise=any(isinstance(bound, datetime) for bound in self.given()))
+        functions: dict[str, exp.Expr] = {kind: trees.template(self.function, x=x) for kind, x in times.items()}
+        if data.type(self.column) == "TIMESTAMP_NS":  # Python's times end at the microsecond, so the engine judges.
+            late = outside(data, self.column, None, self.max) if self.max else exp.false()
+            functions["late"] = trees.template(self.function, x=trees.cast(late, "INT"))
+
+        def judge(late: int | None = None, **extremes: Any) -> Verdict:
+            known = [value for value in extremes.values() if value is not None]
+            choose = min if self.noun == "least" else max
+            value = choose(known, key=lambda moment: exact.instant(moment, data.timezone), default=None)
+            verdict = self.verdict(value, data.timezone)
+            return replace(verdict, status="fail") if late else verdict
+
+        return functions, judge
+
+
+class _OfDeviations(_Aggregate):
+    """Engines work these out in doubles, which cannot tell large numbers apart that lie close together."""
+
+    def measured(self, data: Subject) -> _Measured:
+        functions, judge = super().measured(data)
+        names = {str(index): name for index, name in enumerate(self.columns) if data.kind(name) in exact.EXACT}
+        for key, name in names.items():
+            functions |= {f"{end}_{key}": trees.template(f"{end}(:x)", x=data.value(name)) for end in ("MIN", "MAX")}
+
+        def checked(value: Any, **ends: Any) -> Verdict:
+            for key, name in names.items():
+                least, most = ends[f"MIN_{key}"], ends[f"MAX_{key}"]
+                if least != most and (most - least) * 10**12 < max(abs(least), abs(most)):
+                    raise DqError(
+                        f"The values of `{name}` differ only past their 12th digit, so this cannot be exact. "
+                        "Subtract a constant from them with `query`."
+                    )
+            return judge(value)
+
+        return functions, checked
 
 
 @check_type("min")
@@ -65,9 +141,16 @@ class Max(_Extreme):
 
 @check_type("mean")
 class Mean(_Aggregate):
-    """The column's mean."""
+    """The column's mean, which is exact for integers and decimals."""
 
-    function, noun = "AVG(:x)", "mean of"
+    function, noun, takes_times = "AVG(:x)", "mean of", True
+
+    def measured(self, data: Subject) -> _Measured:
+        if not self.is_exact(data):
+            return super().measured(data)
+        values = self.values(data)
+        functions = {"total": trees.template("SUM(:x)", x=values), "count": trees.template("COUNT(:x)", x=values)}
+        return functions, lambda total, count: self.verdict(Fraction(total) / count if count else None)
 
 
 @check_type("sum")
@@ -78,7 +161,7 @@ class Sum(_Aggregate):
 
 
 @check_type("stddev")
-class Stddev(_Aggregate):
+class Stddev(_OfDeviations):
     """The column's sample standard deviation."""
 
     function, noun = "STDDEV_SAMP(:x)", "standard deviation of"
@@ -88,16 +171,52 @@ class Stddev(_Aggregate):
 class Median(_Aggregate):
     """The column's exact median."""
 
-    noun = "median of"
+    noun, takes_times = "median of", True
 
     def share(self) -> Decimal:
         return Decimal("0.5")
 
-    def measured(self, data: Subject) -> exp.Expr:
-        values = data.ordered(self.column, self.of_times)
+    def aggregate(self, data: Subject) -> exp.Expr:
         # DuckDB would cut a value between two decimals to their scale.
-        values = trees.cast(values, "DOUBLE") if data.kind(self.column) == "decimal" else values
+        values = trees.cast(self.values(data), "DOUBLE") if data.kind(self.column) == "decimal" else self.values(data)
         return trees.template("QUANTILE_CONT(:x, :q)", x=values, q=self.share())
+
+    def measured(self, data: Subject) -> _Measured:
+        """Engines interpolate in doubles. The values on either side of each bound tell exactly where it lies."""
+        functions, roughly = super().measured(data)
+        if not self.is_exact(data):
+            return functions, roughly
+        values, bounds = self.values(data), {"min": (self.min, None), "max": (None, self.max)}
+        sides = [side for side in bounds if getattr(self, side) is not None]
+        functions["count"] = trees.template("COUNT(:x)", x=values)
+        for side in sides:
+            past = outside(data, self.column, *bounds[side])
+            low = past if side == "min" else trees.negated(past)
+            for name, function in (
+                ("lower", "COUNT(CASE WHEN :low THEN :x END)"),
+                ("last", "MAX(CASE WHEN :low THEN :x END)"),
+                ("next", "MIN(CASE WHEN NOT :low THEN :x END)"),
+            ):
+                functions[f"{name}_{side}"] = trees.template(function, low=low, x=values)
+
+        def judge(value: float | None, count: int | None, **near: Any) -> Verdict:
+            if value is None or not count:
+                return roughly(None)
+            rank, passes, shown = Fraction(self.share()) * (count - 1), True, Fraction(value)
+            for side in sides:
+                nearest = _nearest(rank, near[f"lower_{side}"], near[f"last_{side}"], near[f"next_{side}"])
+                passes &= nearest >= Fraction(self.min) if side == "min" else nearest <= Fraction(self.max)
+                shown = nearest if abs(nearest - Fraction(value)) <= abs(nearest) / 10**15 else shown
+            return replace(self.verdict(shown), status="pass" if passes else "fail")
+
+        return functions, judge
+
+
+def _nearest(rank: Fraction, lower: int, last: Any, next_: Any) -> Fraction:
+    """The quantile at that rank, if it lies between the last of the lower values and the next; else the nearer one."""
+    if rank <= lower - 1 or rank >= lower:
+        return Fraction(last if rank < lower else next_)
+    return Fraction(last) + (rank - lower + 1) * (Fraction(next_) - Fraction(last))
 
 
 @check_type("quantile")
@@ -119,17 +238,17 @@ class Distinct(_Aggregate):
 
     noun, counts = "number of different", True
 
-    def measured(self, data: Subject) -> exp.Expr:
+    def aggregate(self, data: Subject) -> exp.Expr:
         return trees.template("COUNT(DISTINCT :x)", x=data.value(self.column))
 
 
 @check_type("correlation")
-class Correlation(_Aggregate):
+class Correlation(_OfDeviations):
     """Pearson's correlation of two columns, over the rows that have both."""
 
     columns: Names = Field(min_length=2, max_length=2, description="The two columns.")
 
     noun, together = "correlation of", True
 
-    def measured(self, data: Subject) -> exp.Expr:
-        return trees.template("CORR(:x, :y)", x=data.ordered(self.columns[0]), y=data.ordered(self.columns[1]))
+    def aggregate(self, data: Subject) -> exp.Expr:
+        return trees.template("CORR(:x, :y)", x=data.numbers(self.columns[0]), y=data.numbers(self.columns[1]))

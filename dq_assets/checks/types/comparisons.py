@@ -1,23 +1,24 @@
 """Checks against other rows: another table's, or this table's earlier days."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 from sqlglot import exp
 
-from dq_assets.checks import wording
+from dq_assets.checks import differences, wording
 from dq_assets.checks.check import Check, Probe, check_type
 from dq_assets.checks.privacy import Sensitive
-from dq_assets.checks.subject import Subject, same_key
+from dq_assets.checks.subject import Subject
 from dq_assets.checks.verdict import Verdict
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Count
 from dq_assets.project.model import Names, Number, number
-from dq_assets.sql import trees, user_sql
+from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -50,13 +51,29 @@ class _OfMetric(Check):
     def reveals(self, table: Sensitive, dialect: str) -> bool:
         return bool(table) and _reveals(self.metric, self.hidden_in_tested(table, dialect), table, dialect)
 
-    def aggregate(self, data: Subject, metric: str | None = None) -> Aggregate:
-        function = data.condition(metric or self.metric)
+    def function(self, data: Subject, metric: str) -> tuple[Subject, exp.Expr]:
+        """The rows or the items that a metric is measured on, and its SQL."""
+        lists = data.lists(names := data.paths_in(metric))
+        function = (items := data.items(names)).condition(metric)
         if not function.find(exp.AggFunc):
-            raise DqError(
-                f"`{metric or self.metric}` is not an aggregate. Write it like `sum(net)` or `count(distinct id)`."
-            )
-        return Aggregate(function)
+            raise DqError(f"`{metric}` is not an aggregate. Write it like `sum(net)` or `count(distinct id)`.")
+        for part in function.walk(prune=lambda node: isinstance(node, exp.AggFunc | exp.Query)) if lists else ():
+            if isinstance(part, exp.AggFunc) and lists[-1] not in user_sql.column_names(part):
+                raise DqError(
+                    f"`{metric}` is measured on the items of `{lists[-1]}`, so an aggregate of anything else "
+                    "would count a row once for each item. Use a list function such as `list_sum`."
+                )
+        return items, function
+
+    def aggregate(self, data: Subject, metric: str, elsewhere: bool = False) -> Aggregate:
+        """`elsewhere` says that these are not the rows under audit."""
+        items, function = self.function(data, metric)
+        # A filter can be put on each aggregate only where all are known, and none is a subquery's.
+        if data.where is not None and function.find(exp.Anonymous, exp.Query, exp.WithinGroup):
+            return Aggregate(function, on=items.relation.where(data.where), by=data.by)
+        if elsewhere:
+            return Aggregate(function, on=items.relation, where=data.where, by=data.by)
+        return data.aggregate(function, items)
 
 
 def _reveals(metric: str, rows: Sensitive, table: Sensitive, dialect: str) -> bool:
@@ -81,12 +98,29 @@ class Reconcile(_OfMetric):
     keys: Names = Field((), description="Compare key by key: the metric if one is given, else all shared columns.")
     tolerance: Annotated[
         str, AfterValidator(_tolerance), BeforeValidator(str), WithJsonSchema({"type": ["number", "string"]})
-    ] = Field("0", description="The gap allowed: an amount, or a share of the other side such as `0.5%`.")
+    ] = Field(
+        "0",
+        description="The gap allowed in the metric or a row's numbers: an amount, or a share of theirs like `0.5%`.",
+    )
 
     @classmethod
     def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
         by_columns = "keys" in given and not given.keys() & {"metric", "column"}
         return given if by_columns else super().respell(given)
+
+    @model_validator(mode="after")
+    def _metric_to_match(self) -> Self:
+        if self.to_metric and self._by_columns():
+            raise ValueError(
+                "With `keys` and no `metric`, rows are compared, so `to_metric` has no effect. Add `metric`."
+            )
+        return self
+
+    def other_expressions(self) -> Iterator[str]:
+        yield from filter(None, [self.to_where, self.to_metric])
+
+    def tested_paths(self, data: Subject) -> list[str]:
+        return [*self.keys, *super().tested_paths(data)]
 
     def compared_tables(self) -> Mapping[str, bool]:
         return {self.to: False}
@@ -116,6 +150,8 @@ class Reconcile(_OfMetric):
             shown = {"value"} - hidden
         else:
             hidden = {name for side in sides for name in side.hidden}
+            lists = (name.lower() for key in (*self.by, *self.keys) for name in (key, *paths.parents(key)))
+            hidden |= {name for name in lists if any(name in side for side in sides)}
             shown = {"rows", *(name for side in sides for name in side.shown if not any(name in one for one in sides))}
         hidden, shown = (
             {f"{name}_{side}" for name in names for side in ("here", "there")} for names in (hidden, shown)
@@ -129,17 +165,23 @@ class Reconcile(_OfMetric):
         return theirs or super().reveals(table, dialect)
 
     def probe(self, data: Subject) -> Probe:
-        other = replace(data, relation=data.table(self.to))
-        other = replace(other, relation=other.relation.where(other.condition(self.to_where) if self.to_where else None))
+        other = replace(data, relation=data.table(self.to), where=None).items(self.by)
+        if self.to_where:
+            other = other.chosen_by(self.to_where, [*self.keys, *other.paths_in(self.to_metric or self.metric)])
+            other = replace(other, relation=other.relation.where(other.condition(self.to_where)))
         if self.keys:
-            return self._by_key(replace(data, relation=data.relation.where(data.where)), other)
-        theirs = replace(self.aggregate(other, self.to_metric), on=other.relation)
-        return Probe({"ours": self.aggregate(data), "theirs": theirs}, self.judge)
+            return self._by_key([replace(data, relation=data.relation.where(data.where)), other])
+        other = replace(other, by=other.groups(self.by))
+        theirs = self.aggregate(other, self.to_metric or self.metric, elsewhere=True)
+        return Probe({"ours": self.aggregate(data, self.metric), "theirs": theirs}, self.judge)
 
     def judge(self, ours: Any, theirs: Any) -> Verdict:
+        ours, theirs = (None if value != value else value for value in (ours, theirs))
         if ours is None and theirs is None:
             return Verdict("no_data", "neither side has a value")
-        if not all(isinstance(each, _NUMBER) for each in (ours, theirs)):  # Dates or text, which have no gap.
+        if not all(isinstance(value, _NUMBER) and math.isfinite(value or 0) for value in (ours, theirs)):
+            if number(self.tolerance) and not any(isinstance(value, float) for value in (ours, theirs)):
+                raise DqError(f"`{self.metric}` is not a number, so `tolerance` has no effect. Remove it.")
             found = f"found {wording.shown(ours)} against {wording.shown(theirs)}"
             return Verdict("pass" if ours == theirs else "fail", found)
         here, there = (
@@ -152,54 +194,23 @@ class Reconcile(_OfMetric):
     def _by_columns(self) -> bool:
         return bool(self.keys) and "metric" not in self.model_fields_set
 
-    def _by_key(self, data: Subject, other: Subject) -> Probe:
-        keys = [*self.by, *self.keys]
-        shared = [
-            name
-            for name in data.relation.schema
-            if name in other.relation.schema and name not in Schema(dict.fromkeys(keys, ""))
-        ]
-
-        def values(side: Subject, metric: str | None) -> dict[str, exp.Expr]:
-            if not self._by_columns():
-                return {"value": self.aggregate(side, metric).sql()}
-            # Sorted lists compare the rows of a key as a set, so a repeated key is a difference too.
-            listed = "LIST_SORT(LIST(:x))"
-            return {"rows": Count().sql()} | {name: trees.template(listed, x=side.value(name)) for name in shared}
-
-        ours, theirs = values(data, None), values(other, self.to_metric)
-        left = [
-            *(trees.named(data.column(key), key) for key in keys),
-            *(trees.named(v, f"{n}_here") for n, v in ours.items()),
-        ]
-        right = [trees.named(other.column(key), f"dq_{place}") for place, key in enumerate(keys)]
-        right += [trees.named(value, f"{name}_there") for name, value in theirs.items()]
-        grouped = [
-            exp.Subquery(
-                this=side.relation.select(*columns).group_by(*(str(at + 1) for at in range(len(keys))), copy=False)
+    def _by_key(self, sides: list[Subject]) -> Probe:
+        keys = list({key.lower(): key for key in (*self.by, *self.keys)}.values())
+        sides = [side.items(keys) for side in sides]
+        tolerance = differences.Tolerance(number(self.tolerance), self.tolerance.endswith("%"))
+        if self._by_columns():
+            differing = differences.of_rows(sides, keys, tolerance)
+        else:
+            measured, functions = zip(
+                *map(self.function, sides, (self.metric, self.to_metric or self.metric)), strict=True
             )
-            for side, columns in ((data, left), (other, right))
-        ]
-        pairs = [(trees.column(f"{name}_here"), trees.column(f"{name}_there")) for name in ours]
-        differs = ":a IS DISTINCT FROM :b"
-        if not self._by_columns():
-            slack = "ABS(:b) * :tolerance" if self.tolerance.endswith("%") else ":tolerance"
-            differs += f" AND NOT COALESCE(ABS(:a - :b) <= {slack} + ABS(:b) * 1e-14, FALSE)"
-        bad = trees.any_of(trees.template(differs, a=a, b=b, tolerance=number(self.tolerance)) for a, b in pairs)
-        shown = [
-            trees.named(exp.Coalesce(this=trees.column(key), expressions=[trees.column(f"dq_{place}")]), key)
-            for place, key in enumerate(keys)
-        ]
-        joined = trees.select([*shown, *(each for pair in pairs for each in pair)], grouped[0], bad)
-        joined.set(
-            "joins",
-            [exp.Join(this=grouped[1], side="FULL", on=same_key(list(map(trees.column, keys)), null_safe=True))],
-        )
+            differing = differences.of_metrics(measured, keys, functions, tolerance)
 
         def judge(keys: int) -> Verdict:
             return Verdict("fail" if keys else "pass", f"{keys:,} differ", keys, keys, badness=keys)
 
-        return Probe({"keys": Count(on=Relation.of(joined, Schema()))}, judge, bad_rows=joined)
+        count = Count(on=Relation.of(differing, Schema()), by=tuple(map(trees.column, self.by)))
+        return Probe({"keys": count}, judge, bad_rows=differing)
 
 
 def _against(value: Any) -> Any:
@@ -219,6 +230,15 @@ class Change(_OfMetric):
 
     looks_back: ClassVar[bool] = True
 
+    @model_validator(mode="after")
+    def _days_are_used(self) -> Self:
+        if "days" in self.model_fields_set and self.against != "trailing_mean":
+            raise ValueError("`days` has no effect unless `against` is `trailing_mean`. Add that, or remove `days`.")
+        return self
+
+    def needs_days(self) -> bool:
+        return self.against != "yesterday"
+
     def limit(self) -> str:
         return f"at most {wording.percent(self.max)}"
 
@@ -230,17 +250,18 @@ class Change(_OfMetric):
 
     def probe(self, data: Subject) -> Probe:
         steps = {"yesterday": None, "last_week": [7], "trailing_mean": list(range(1, self.days + 1))}[self.against]
-        metric = self.aggregate(data)
         earlier = {
-            f"day_{place}": replace(metric.within(data.where), on=rows)
+            f"day_{place}": self.aggregate(self.narrowed(replace(data, relation=rows)), self.metric, elsewhere=True)
             for place, rows in enumerate(data.earlier(steps))
         }
-        return Probe({"today": metric, **earlier}, self.judge)
+        return Probe({"today": self.aggregate(data, self.metric), **earlier}, self.judge)
 
     def judge(self, today: Any, **earlier: Any) -> Verdict:
         if not all(isinstance(each, _NUMBER) for each in (today, *earlier.values())):
             raise DqError(f"`{self.metric}` is not a number, so it has no relative change. For dates, use `freshness`.")
-        known = [float(each) for each in earlier.values() if each is not None]
+        if today is not None and not math.isfinite(today):
+            return Verdict("fail", f"found {today}", badness=math.inf)
+        known = [float(each) for each in earlier.values() if each is not None and math.isfinite(each)]
         if not known:
             return Verdict("no_data", "there is nothing earlier to compare with", excused=True)
         now, before = float(today or 0), fmean(known)

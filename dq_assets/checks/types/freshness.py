@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from dq_assets.checks import exact
 from dq_assets.checks.check import OnColumns, Probe, check_type
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.verdict import Verdict
-from dq_assets.metrics.metric import Aggregate
 from dq_assets.project.model import Duration, Zone
 from dq_assets.sql import trees
 
@@ -36,16 +36,20 @@ class FreshnessCheck(OnColumns):
         if data.day:
             now = min(now, datetime.combine(data.day + timedelta(1), time(), ZoneInfo(data.timezone)))
 
-        def judge(newest: date | None) -> Verdict:
+        def moment(value: date) -> datetime:
+            return exact.instant(value, self.timezone or data.timezone)
+
+        def judge(**newest_of_kind: date | None) -> Verdict:
+            newest = max(filter(None, newest_of_kind.values()), key=moment, default=None)
             if newest is None:
                 return Verdict("no_data", "there are no values")
-            moment = newest if isinstance(newest, datetime) else datetime.combine(newest, time())
-            moment = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone or data.timezone))
-            age = now.astimezone(UTC) - moment.astimezone(UTC)  # In one zone, Python would ignore a clock change.
+            age = now.astimezone(UTC) - moment(newest)  # In one zone, Python would ignore a clock change.
             found = f"it is {newest}, {_hours(age):,.2f} hours old"
             return Verdict("fail" if age > self.max_age else "pass", found, _hours(age), badness=_hours(age))
 
-        return Probe({"newest": Aggregate(trees.template("MAX(:x)", x=data.ordered(self.column, times=True)))}, judge)
+        items = data.items(self.columns)
+        times = items.times(self.column, precise=False).items()
+        return Probe({kind: data.aggregate(trees.template("MAX(:x)", x=x), items) for kind, x in times}, judge)
 
 
 def _hours(span: timedelta) -> float:

@@ -7,10 +7,11 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 from sqlglot import exp
 
+from dq_assets.checks import exact
 from dq_assets.checks.check import OnColumns, Probe, ShareCheck, check_type
 from dq_assets.checks.subject import Subject, exists, same_key
 from dq_assets.checks.verdict import Verdict
-from dq_assets.metrics.metric import Count, Repeated
+from dq_assets.metrics.metric import Count, Metric, Repeated
 from dq_assets.project.model import Names
 from dq_assets.sql import trees
 
@@ -21,11 +22,17 @@ class _Key(OnColumns, ShareCheck):
     def key(self) -> str:
         return self.column if len(self.columns) == 1 else f"({', '.join(self.columns)})"
 
-    def repeats(self, data: Subject, skipped: exp.Expr) -> tuple[Repeated, exp.Expr]:
-        """The count of rows whose key is repeated, and the condition that finds them."""
-        metric = Repeated(tuple(map(data.value, self.columns)), where=trees.negated(skipped))
-        keys = metric.within(data.where).repeated_keys(data.relation, data.by)
-        return metric, exists(keys, same_key([*data.by, *metric.key], null_safe=True))
+    def repeats(self, data: Subject, skipped: exp.Expr) -> tuple[Metric, exp.Expr]:
+        """The count of rows whose key is repeated, and the condition that finds them.
+
+        With `[]`, a key must occur once among the items of all rows. `skipped` is then a condition on the items.
+        """
+        items = data.items(self.columns)
+        metric = Repeated(tuple(map(items.value, self.columns)), where=trees.negated(skipped))
+        keys = metric.within(data.where).repeated_keys(items.relation, data.by)
+        repeated = exists(keys, same_key([*data.by, *metric.key], null_safe=True))
+        bad = data.any_item(self.columns, lambda _: repeated)
+        return metric if items is data else Count(where=bad), bad
 
 
 @check_type("unique")
@@ -36,8 +43,8 @@ class Unique(_Key):
         return f"{self.key()} to be unique"
 
     def probe(self, data: Subject) -> Probe:
-        keyless = trees.both(*map(data.missing, self.columns))
-        repeated, bad = self.repeats(data, keyless)
+        skipped = trees.both(*map(data.items(self.columns).missing, self.columns))
+        (repeated, bad), keyless = self.repeats(data, skipped), data.every_item(self.columns, skipped)
 
         def judge(rows: int, keyless: int, repeated: int) -> Verdict:
             if rows and rows == keyless:
@@ -55,8 +62,10 @@ class PrimaryKey(_Key):
         return f"{self.key()} to be present and unique"
 
     def probe(self, data: Subject) -> Probe:
-        partial = trees.any_of(map(data.missing, self.columns))
-        repeated, bad = self.repeats(data, partial)
+        skipped = trees.any_of(map(data.items(self.columns).missing, self.columns))
+        (repeated, bad), partial = self.repeats(data, skipped), data.any_item(self.columns, lambda _: skipped)
+        if data.lists(self.columns):  # One row can have both faults, in different items.
+            repeated = repeated.within(trees.negated(partial))
         metrics = {"rows": Count(), "partial": Count(where=partial), "repeated": repeated}
         return Probe(
             metrics, lambda rows, partial, repeated: self.judge(rows, partial + repeated), trees.any_of([partial, bad])
@@ -83,12 +92,13 @@ class Reference(_Key):
         return {self.to: True}
 
     def broken(self, data: Subject) -> exp.Expr:
-        parent = replace(data, relation=data.whole(self.to))
+        to_columns = self.to_columns or self.columns
+        parent = replace(data, relation=data.whole(self.to)).items(to_columns)
         ours, theirs = [], []
-        for place, (own, other) in enumerate(zip(self.columns, self.to_columns or self.columns, strict=True)):
-            # One leading zero can make a column of numbers text on one side only.
-            as_text = "text" in (data.kind(own), parent.kind(other))
-            ours.append(data.text(own) if as_text else data.column(own))
-            theirs.append(trees.named(parent.text(other) if as_text else parent.column(other), f"dq_{place}"))
+        for place, (own, other) in enumerate(zip(self.columns, to_columns, strict=True)):
+            common = exact.common_type(own, data.type(own), parent.type(other))
+            ours.append(exact.comparable(data.value(own), data.type(own), common).exactly())
+            key = exact.comparable(parent.value(other), parent.type(other), common).exactly()
+            theirs.append(trees.named(key, f"dq_{place}"))
         found = exists(parent.relation.select(*theirs), same_key(ours, null_safe=False))
         return trees.both(trees.negated(trees.any_of(map(data.missing, self.columns))), trees.negated(found))

@@ -14,12 +14,14 @@ from dq_assets.sql.types import Schema
 
 @check_type("schema")
 class SchemaCheck(Check):
-    """The number of missing, retyped and new columns. New ones alone are a warning. Every table has this check."""
+    """The number of missing, retyped and new columns and nested fields. New ones alone are a warning. Every table
+    has this check."""
 
     columns: ColumnTypes = Field({}, description="Default: the file's `columns:`, or else the last published columns.")
 
     needs_rows: ClassVar[bool] = False
     counts: ClassVar[bool] = True
+    unused_keys: ClassVar[tuple[str, ...]] = ("where", "by", "allow_empty")
 
     def needed_columns(self) -> None:
         return None

@@ -23,6 +23,7 @@ class Size(Check):
     other_keys: ClassVar[tuple[str, ...]] = ("min",)
     needs_rows: ClassVar[bool] = False
     counts: ClassVar[bool] = True
+    unused_keys: ClassVar[tuple[str, ...]] = ("allow_empty",)
 
     @classmethod
     def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -36,6 +37,10 @@ class Size(Check):
             raise ValueError("Give `threshold`, `max` or both.")
         if self.max is not None and self.max < (self.threshold or 0):
             raise ValueError("`threshold` is above `max`.")
+        if self.warn_threshold is not None and self.warn_threshold <= (self.threshold or 0):
+            raise ValueError("`warn_threshold` must be above `threshold`, or it can never be reached.")
+        if self.warn_threshold is not None and self.max is not None and self.warn_threshold > self.max:
+            raise ValueError("`warn_threshold` is above `max`, so the check could never be green.")
         return self
 
     def limit(self) -> str:

@@ -9,7 +9,7 @@ from dq_assets.checks import wording
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
 from dq_assets.checks.subject import Subject
 from dq_assets.project.model import Count, Lowered
-from dq_assets.sql import trees
+from dq_assets.sql import trees, types
 from dq_assets.sql.regex import found_in, portable
 
 _LABEL = r"[\p{L}0-9](?:[\p{L}0-9-]*[\p{L}0-9])?"
@@ -57,10 +57,10 @@ class Pattern(_OnText):
 
 @check_type("length")
 class Length(_OnText):
-    """The share of rows whose text has an allowed number of characters."""
+    """The share of rows whose text has an allowed number of characters, or whose list or map has of items."""
 
-    min: Count | None = Field(None, description="The fewest characters.")
-    max: Count | None = Field(None, description="The most characters.")
+    min: Count | None = Field(None, description="The fewest characters or items.")
+    max: Count | None = Field(None, description="The most characters or items.")
 
     @model_validator(mode="after")
     def _some_bound(self) -> Self:
@@ -71,12 +71,18 @@ class Length(_OnText):
         return self
 
     def rule(self) -> str:
-        return f"{self.column} to have {wording.span(self.min, self.max)} characters"
+        return f"{self.column} to have a length of {wording.span(self.min, self.max).removeprefix('from ')}"
 
     def broken(self, data: Subject) -> exp.Expr:
-        tests = (("LENGTH(:x) < :bound", self.min), ("LENGTH(:x) > :bound", self.max))
-        text = data.text(self.column)
-        return trees.any_of(trees.template(test, x=text, bound=bound) for test, bound in tests if bound is not None)
+        match types.shape(data.type(self.column)):
+            case "list":
+                length = trees.template("ARRAY_LENGTH(:x)", x=data.column(self.column))
+            case "map":
+                length = trees.template("CARDINALITY(:x)", x=data.column(self.column))
+            case _:
+                length = trees.template("LENGTH(:x)", x=data.text(self.column))
+        tests = ((":x < :bound", self.min), (":x > :bound", self.max))
+        return trees.any_of(trees.template(test, x=length, bound=bound) for test, bound in tests if bound is not None)
 
 
 @check_type("format")

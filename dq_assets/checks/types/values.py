@@ -1,20 +1,26 @@
 """Checks that each row passes or fails by its own values."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from unicodedata import normalize
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 from sqlglot import exp
 
-from dq_assets.checks import wording
+from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
 from dq_assets.checks.subject import Subject
+from dq_assets.errors import DqError
 from dq_assets.project.model import listed, number
 from dq_assets.sql import trees
-from dq_assets.sql.types import NUMBERS
+from dq_assets.sql.types import NUMBERS, TIMES
+
+_INFINITY = r"(?i)[+-]?inf(?:inity)?"
 
 
 @check_type("complete")
@@ -45,7 +51,10 @@ class NonNegative(OnColumns, ShareCheck):
 def _values(given: Any) -> Any:
     if isinstance(given, str) and "," in given:
         raise ValueError(f'Write several values as [{given}], or one that holds a comma as ["{given}"]')
-    return listed(given)
+    given = listed(given)
+    if any(isinstance(value, Mapping | list | tuple) for value in given):
+        raise ValueError("Each must be a single value")
+    return given
 
 
 class _Listed(OnColumns, ShareCheck):
@@ -55,21 +64,35 @@ class _Listed(OnColumns, ShareCheck):
 
     def among(self, data: Subject) -> exp.Expr:
         """Whether the value is listed; NULL where it is missing."""
-        kind, given = data.kind(self.column), [each for each in self.values if each is not None]
-        type_ = data.relation.schema[data.relation.schema.name(self.column)]
-        value = data.value(self.column)
+        kind, type_ = data.kind(self.column), data.type(self.column)
+        value, given = data.single(self.column), [each for each in self.values if each is not None]
         if kind in ("text", "blank"):
             # An å can be one character or two, and looks the same either way.
-            forms = (
-                form for each in map(str, given) for form in (each, normalize("NFC", each), normalize("NFD", each))
-            )
+            forms = (form for text in _texts(given) for form in (text, normalize("NFC", text), normalize("NFD", text)))
             values = [trees.literal(each) for each in dict.fromkeys(forms)]
         elif kind in NUMBERS:
-            values = [trees.literal(each) for each in _numbers(given)]
-            values = [trees.cast(each, type_) for each in values] if kind == "float" else values
+            literals = (exact.number_literal(constant, type_) for constant in _numbers(given))
+            values = [literal for literal in literals if literal is not None]
+            infinite = [each for each in map(str, given) if kind == "float" and re.fullmatch(_INFINITY, each)]
+            values += [exact.float_literal(float(each), type_) for each in infinite]
+        elif kind in TIMES:
+            values = [exact.time_literal(self._time(each), kind, data.timezone) for each in given]
         else:
             values = [trees.cast(trees.literal(str(each)), type_) for each in given]
         return exp.In(this=value, expressions=values) if values else trees.template(":x <> :x", x=value)
+
+    def _time(self, value: Any) -> date:
+        with suppress(ValueError):
+            if isinstance(moment := exact.number_or_time(value), date):
+                return moment
+        raise DqError(f"`{self.column}` holds times, so write `{value}` like 2026-01-31 or 2026-01-31T09:30:00.")
+
+
+def _texts(values: list[Any]) -> Iterator[str]:
+    for value in values:
+        yield str(value)
+        if isinstance(value, bool):  # From Python, which spells it otherwise than files do.
+            yield str(value).lower()
 
 
 def _numbers(values: list[Any]) -> Iterator[Decimal]:
@@ -111,6 +134,12 @@ class Rule(ShareCheck):
 @check_type("exclusion")
 class Exclusion(_Listed):
     """The share of rows whose value is none of those listed."""
+
+    @model_validator(mode="after")
+    def _no_null(self) -> Self:
+        if any(value is None for value in self.values):
+            raise ValueError("A missing value passes this check, so null in `values` has no effect. Add `complete`.")
+        return self
 
     def rule(self) -> str:
         return f"{self.column} to be none of {wording.listing(self.values)}"

@@ -1,7 +1,8 @@
 """Runs checks: measures all of them together, judges each, and gathers evidence for those that fail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -39,6 +40,7 @@ class _Plan:
     subject: Subject
     probe: Probe
     metrics: dict[str, Metric]
+    group_sizes: list[Metric]
 
 
 def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Checked]]:
@@ -53,7 +55,10 @@ def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Checked]]:
         for audit in audits
     ]
     runnable = (each for planned in plans for each in planned if isinstance(each, _Plan))
-    requests += [Request(each.subject.relation, list(each.metrics.values()), each.subject.by) for each in runnable]
+    requests += [
+        Request(each.subject.relation, [*each.metrics.values(), *each.group_sizes], each.subject.by)
+        for each in runnable
+    ]
     measured = measure(engine, requests)
     answers, found = iter(measured[len(audits) :]), []
     for audit, planned, size in zip(audits, plans, measured, strict=False):
@@ -73,16 +78,43 @@ def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Checked]]:
 
 def _plan(engine: Engine, check: Check, data: Subject) -> _Plan | DqError:
     try:
+        data = replace(data, describe=engine.describe)
         if text := check.tested_query():
-            query = data.query(text)
-            rows = Relation.of(query, engine.describe(query))
-            data = replace(data, relation=rows, sensitive=check.hidden_in_tested(data.sensitive, data.dialect))
-        where = data.condition(check.where) if check.where else None
-        data = replace(data, where=where, by=tuple(map(data.column, check.by)))
+            hidden = check.hidden_in_tested(data.sensitive, data.dialect)
+            earlier = partial(_queried_earlier, data, text)
+            data = replace(data, relation=_queried(data, text), sensitive=hidden, earlier=earlier)
+        data = check.narrowed(data)
         probe = check.probe(data)
     except DqError as error:
         return error
-    return _Plan(data, probe, {name: each if each.on else each.within(where) for name, each in probe.metrics.items()})
+    metrics = {name: each if each.on else each.within(data.where) for name, each in probe.metrics.items()}
+    return _Plan(data, probe, metrics, _group_sizes(metrics.values(), data.where) if data.by else [])
+
+
+def _queried(data: Subject, text: str) -> Relation:
+    return Relation.of(query := data.query(text), data.describe(query))
+
+
+def _queried_earlier(data: Subject, text: str, steps: Sequence[int] | None) -> list[Relation]:
+    """Earlier days go through the check's query, as the audited one does."""
+
+    def on(rows: Relation, name: str) -> Relation:
+        if data.table(name) is not data.relation:
+            raise DqError(f"The query is also run on earlier days, so it can read only the checked table, not {name}.")
+        return rows
+
+    return [_queried(replace(data, table=partial(on, rows)), text) for rows in data.earlier(steps)]
+
+
+def _group_sizes(metrics: Iterable[Metric], where: exp.Expr | None) -> list[Metric]:
+    """Counts that tell a group whose values are all missing from one that `where` has left empty."""
+    sizes: list[Metric] = []
+    for metric in metrics:
+        if metric.on:
+            sizes.append(Count(on=metric.on, where=metric.where, by=metric.by))
+        if not (metric.on and isinstance(metric, Count)):
+            sizes.append(Count(where=where))
+    return list(dict.fromkeys(sizes))
 
 
 def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evidence, audit: Audit) -> Checked:
@@ -91,7 +123,11 @@ def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evid
     if evidence.rows == 0 and check.needs_rows:
         return Checked(judging.result_of(check, Verdict("no_data", "there are no rows"), audit.allow_empty))
     data, probe = plan.subject, plan.probe
-    groups = {group: {name: each[metric] for name, metric in plan.metrics.items()} for group, each in values.items()}
+    groups = {
+        group: {name: measured[metric] for name, metric in plan.metrics.items()}
+        for group, measured in values.items()
+        if not check.by or any(measured[size] for size in plan.group_sizes)
+    }
     verdict = judging.judge(check, probe, groups, audit.subject)
     hidden = check.hidden_in_samples(audit.subject.sensitive, data.dialect)
     result, fault = judging.result_of(check, verdict), None
@@ -105,11 +141,18 @@ def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evid
     elif probe.bad is not None:
         fault = Fault(data.relation, trees.all_of(data.where, probe.bad), hidden, _suspects(groups, data.where))
         if not result.columns:  # A rule is about the columns in its condition.
-            named = (each.name for each in probe.bad.find_all(exp.Column) if each.name in data.relation.schema)
-            result = replace(result, columns=tuple(dict.fromkeys(map(data.relation.schema.name, named))))
+            result = replace(result, columns=tuple(dict.fromkeys(check.tested_paths(data))))
     if fault is None or not (result.status == "fail" or result.failed_rows):
         return Checked(result)
+    if audit.subject.sensitive and _may_name_fields(fault):
+        fault = replace(fault, queryable=False)
     return Checked(evidence.add(result, fault) if result.status == "fail" else result, fault)
+
+
+def _may_name_fields(fault: Fault) -> bool:
+    """Whether its query spells out fields that no one wrote in a check. Those of a hidden struct can be values."""
+    nodes = fault.relation.source.find_all(exp.StructExtract, exp.DataType)
+    return any(isinstance(node, exp.StructExtract) or node.is_type("struct") for node in nodes)
 
 
 def _suspects(groups: dict[tuple[object, ...], dict[str, object]], where: exp.Expr | None) -> exp.Expr | None:

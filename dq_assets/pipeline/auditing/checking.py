@@ -8,8 +8,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from sqlglot import exp
-
 from dq_assets.checks import privacy
 from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
@@ -25,7 +23,7 @@ from dq_assets.pipeline.auditing.outside import is_spark_frame, open_data
 from dq_assets.pipeline.auditing.report import Report
 from dq_assets.pipeline.running import quarantine
 from dq_assets.project.source import ReadOptions
-from dq_assets.sql import trees
+from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -86,7 +84,8 @@ def _audit(engine: Engine, subject: Subject, rules: Rules) -> list[Checked]:
     rows, extra = subject.relation, []
     if rules.file.columns and not any(isinstance(each, SchemaCheck) for each in rules.checks):
         # Here `columns:` may name only the few columns whose types matter, so others are no finding.
-        named = Schema((name, type_) for name, type_ in rows.schema.items() if name in Schema(rules.file.columns))
+        declared = {paths.column_of(rows.schema, name) for name in rules.file.columns}
+        named = Schema((name, type_) for name, type_ in rows.schema.items() if name in declared)
         extra = [
             each
             for each in run(replace(subject, relation=replace(rows, schema=named)), [SchemaCheck(name="schema")])
@@ -112,7 +111,8 @@ def _as_text(rules: Rules, schema: Schema) -> Collection[str]:
         needed = each.needed_columns()
         if needed is None or each.query:
             needed = [name for name in schema if name not in Schema(dict.fromkeys(_written_as_text(rules), ""))]
-        named = [node.name for tree in sql_of(each, None, rules.file.dialect) for node in tree.find_all(exp.Column)]
+        named = [name for tree in sql_of(each, None, rules.file.dialect) for name in user_sql.column_names(tree)]
+        named += [column for name in named for column in paths.parents(name)]
         typed |= {name.lower() for name in (*needed, *named)}
     return [name for name in schema if name.lower() not in typed]
 

@@ -13,7 +13,7 @@ from dq_assets.engines.duck import Engine
 from dq_assets.environment import conceal
 from dq_assets.metrics.metric import Count
 from dq_assets.results import Result, plain
-from dq_assets.sql import trees
+from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -46,9 +46,12 @@ class Evidence:
         schema, failed = fault.relation.schema, result.failed_rows
         if failed is None:
             [(failed,)] = self.engine.rows(fault.relation.select(Count().sql(), where=fault.condition))
-        visible = fault.shown_columns()
-        tested = [schema.name(name) for name in result.columns if name in schema and schema.name(name) in visible]
-        clues = self._some(fault, list(dict.fromkeys([*tested, *visible]))[:_COLUMNS], failed) if visible else []
+        # A tested path is shown by itself too, since its column may be hidden, or too long to show whole.
+        tested = [path for name in result.columns if (path := paths.find(schema, name))]
+        shown = {path.name: path.sql() for path in tested if path.name not in fault.sensitive}
+        shown |= {name: trees.column(name) for name in fault.shown_columns()}
+        columns = [trees.named(value, name) for name, value in shown.items()][:_COLUMNS]
+        clues = self._some(fault, columns, failed) if columns else []
         gathering = self._gathering(fault, clues, failed) if fault.relation is self._audited else None
         return replace(
             result,
@@ -62,12 +65,10 @@ class Evidence:
     def _head(self) -> Relation:
         return self.engine.keep(Relation.of(self._audited.select().limit(_HEAD, copy=False), self._audited.schema))
 
-    def _some(self, fault: Fault, columns: Sequence[str], failed: int) -> list[dict[str, Any]]:
+    def _some(self, fault: Fault, columns: Sequence[exp.Expr], failed: int) -> list[dict[str, Any]]:
         def read(rows: Relation) -> list[dict[str, Any]]:
             condition = fault.condition if fault.quickly is None else fault.quickly
-            return self.engine.records(
-                rows.select(*map(trees.column, columns), where=condition).limit(_CLUES, copy=False)
-            )
+            return self.engine.records(rows.select(*columns, where=condition).limit(_CLUES, copy=False))
 
         rows = self.rows or 0
         likely = fault.relation is self._audited and rows > 4 * _HEAD and failed * _HEAD / rows > 2 * SAMPLES
@@ -77,10 +78,10 @@ class Evidence:
         """The one value of another column that most failures share, though most rows do not."""
         if len(clues) < SAMPLES or not self.rows or fault.condition is None:
             return None
-        own = Schema((each.name, "") for each in fault.condition.find_all(exp.Column))
+        own = Schema(dict.fromkeys(user_sql.column_names(fault.condition), ""))
         usual = self._head if self.rows > 4 * _HEAD else self._audited
         guesses = []
-        for name in clues[0]:
+        for name in (name for name in clues[0] if name in fault.relation.schema):
             values = Counter(row[name] for row in clues if isinstance(row[name], str | int) and name not in own)
             guesses += [(name, value) for value, times in values.most_common(1) if times >= 0.6 * len(clues)]
         segments = {guess: trees.template(":x = :value", x=trees.column(guess[0]), value=guess[1]) for guess in guesses}

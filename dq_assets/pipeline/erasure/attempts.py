@@ -56,6 +56,8 @@ def _without_error(result: Result) -> Result:
 def _masked_result(table: Table, attempt: Attempt, result: Result) -> Result:
     if result.status == "error":
         return _without_error(result)
+    if result.type == "schema" and any(_names_a_hidden_field(table.sensitive, name) for name in result.columns):
+        return _without_header(result)
     dialect = table.file.dialect
     if current := _check_of(table, result):
         check, marks = current
@@ -77,6 +79,10 @@ def _masked_result(table: Table, attempt: Attempt, result: Result) -> Result:
         result, message=expected + found, value=None if reveals else result.value, samples=tuple(filter(None, samples))
     )
     return result if masked == result else replace(masked, query=None)
+
+
+def _names_a_hidden_field(marks: Sensitive, name: str) -> bool:
+    return marks.hidden_parent(name) is not None and not name.endswith(HIDDEN)
 
 
 def _masked_finding(found: str, expected: str, result: Result, tested: Sensitive, reveals: bool) -> str:

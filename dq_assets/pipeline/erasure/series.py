@@ -21,6 +21,8 @@ class HiddenSeries:
 
     def of_monitor(self, column: str | None, monitor: str) -> bool:
         sensitive, drift = self.table.sensitive, self.table.file.drift
+        if column and self._shown_name(column) != column:
+            return True
         if monitor in MONITORS:
             return MONITORS[monitor].shows_values and str(column) in sensitive
         entries = [entry for entry in drift.monitors if entry.name == monitor] if drift else []
@@ -33,7 +35,7 @@ class HiddenSeries:
         spells = [self._spell(spell) for spell in incident.spells]
         if not self._hides(incident.series, incident.first):
             return replace(incident, spells=spells)
-        column, monitor, _, _ = incident.series
+        column, monitor, _, _ = self._anonymous(incident.series)
         sentence = f"{monitor}{f' of {column}' if column else ''} left its limits; the values are hidden."
         return replace(incident, series=self._anonymous(incident.series), sentence=sentence, spells=spells)
 
@@ -48,7 +50,14 @@ class HiddenSeries:
             if key.rpartition(" ")[0] in self.table.sensitive
             else days
             for key, days in glimpses.items()
+            if self._shown_name(name := key.rpartition(" ")[0]) == name
         }
+
+    def _shown_name(self, column: str) -> str:
+        """The fields of a hidden struct can be named after values, unless the table's file names them itself."""
+        drift, parent = self.table.file.drift, self.table.sensitive.hidden_parent(column)
+        named = drift and column.lower() in map(str.lower, drift.named_columns())
+        return column if named or not parent else f"{parent}.{HIDDEN}"
 
     def _hides(self, series: tuple[Any, ...], day: date) -> bool:
         column, monitor, segment, _ = series
@@ -65,7 +74,7 @@ class HiddenSeries:
         column, monitor, segment, _ = series
         if self.of_segment(segment):
             segment = json.dumps(dict.fromkeys(json.loads(segment), HIDDEN), ensure_ascii=False)
-        return column, monitor, segment, HIDDEN if column else None
+        return column and self._shown_name(column), monitor, segment, HIDDEN if column else None
 
 
 def _named(note: str) -> Iterable[str]:

@@ -28,7 +28,7 @@ from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.locate import format_of
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import lined_up
-from dq_assets.sql import trees
+from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -60,7 +60,7 @@ def compare(
         if not (shared := [name for name in one.schema if name in other.schema]):
             raise DqError("The two have no column in common.")
         for name in drift.named_columns():
-            Schema(dict.fromkeys(shared, "")).name(name)
+            paths.resolve(one.schema.within(other.schema), name)
         parts = [
             Raw(
                 Relation.of(
@@ -71,13 +71,14 @@ def compare(
             for rows, day in zip((one, other), _SIDES, strict=True)
         ]
         rows = _together(engine, parts)
+        both = rows.schema.within(parts[0].relation.schema).within(parts[1].relation.schema)
         [(size,)] = engine.rows(rows.select(Count().sql()))
         measurer = Measurer(engine, drift, lambda *_: rows, _BothSides(), sensitive=sensitive)
         with errors_without_values(sensitive):
-            measured = measurer.measure(Relation(rows.source, rows.schema, size=size), _SIDES)
+            measured = measurer.measure(Relation(rows.source, both, size=size), _SIDES)
     a, b = ({Series(*row[1:5]): row[5:] for row in measured.iter_rows() if row[0] == day} for day in _SIDES)
     found = sorted(filter(None, (_difference(series, a, b) for series in {**a, **b})), key=lambda each: -each["effect"])
-    only = [[name for name in own.schema if name not in shared] for own in (one, other)]
+    only = [_only_in(own.schema, theirs.schema, sensitive) for own, theirs in ((one, other), (other, one))]
     return {
         "differs": bool(found or any(only)),
         "rows": [int(side[Series(None, ROW_COUNT)][0] or 0) for side in (a, b)],
@@ -87,6 +88,13 @@ def compare(
         "segments": _best([each for each in found if each["segment"]], lambda each: str(each["segment"])),
         "differences": found[:1000],
     }
+
+
+def _only_in(own: Schema, other: Schema, sensitive: Sensitive) -> list[str]:
+    def enter(path: paths.Path) -> bool:
+        return bool(paths.find(other, path.name)) and not sensitive.hides_fields(path.name)
+
+    return [path.name for path in paths.walk(own, enter) if not paths.find(other, path.name)]
 
 
 def _together(engine: Engine, parts: Sequence[Raw]) -> Relation:

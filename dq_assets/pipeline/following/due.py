@@ -39,7 +39,8 @@ class Configs:
         limits = short_hash(drift.model_dump(exclude={"delay"}))
         if not (marks := table.sensitive).hides_any:
             return cls(short_hash(measured, monitors, []), limits)
-        return cls(_MARKED + short_hash(measured, monitors, sorted(marks.hidden), marks.others), limits)
+        hidden = sorted(marks.hidden) + sorted(marks.holders)
+        return cls(_MARKED + short_hash(measured, monitors, hidden, marks.others), limits)
 
     def fit(self, day: DriftDay) -> bool:
         """Whether the day's values still hold. A table's first marks only take series away, which erasing does."""

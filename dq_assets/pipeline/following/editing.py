@@ -9,9 +9,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.util import load_yaml_guess_indent
 
+from dq_assets.checks.privacy import Sensitive
 from dq_assets.environment import conceal_in
 from dq_assets.errors import DqError, nearest
 from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.following.layers import layers
 from dq_assets.pipeline.following.plan import DATE, check_entries, expression, plan
 from dq_assets.pipeline.following.templates import check_repeatable
 from dq_assets.pipeline.project import Project
@@ -19,7 +21,7 @@ from dq_assets.project.drift import Drift, MonitorEntry
 from dq_assets.project.model import parse
 from dq_assets.project.yaml_file import read_text, read_yaml
 from dq_assets.results import plain
-from dq_assets.sql import trees
+from dq_assets.sql import paths, trees
 from dq_assets.sql.confined import check_confined
 from dq_assets.sql.relation import parquet_as
 from dq_assets.sql.types import Schema
@@ -75,17 +77,12 @@ def _try(project: Project, table: Table, entry: MonitorEntry) -> None:
     if schema := project.lake.snapshot(table.name).schema or Schema(table.file.columns):
         rows = parquet_as(schema, []).with_columns({DATE: (trees.literal(table.today()), "DATE")})
         for name in entry.columns:
-            schema.name(name)
+            paths.resolve(schema, name)
         alone = Drift(automatic=False, monitors=() if entry.to else (entry,))
         with project.engine() as engine:
-            engine.rows(
-                rows.select(
-                    *(
-                        trees.cast(each.metric.sql(), "DOUBLE")
-                        for each in plan(alone, rows.schema, {}, lambda *_: rows, [], table.file.dialect)
-                    )
-                )
-            )
+            for layer in layers(rows, alone, Sensitive()):
+                planned = plan(layer.drift, layer.rows.schema, {}, lambda *_: rows, [], table.file.dialect)
+                engine.rows(layer.rows.select(*(trees.cast(each.metric.sql(), "DOUBLE") for each in planned)))
 
 
 def _edited(text: str, place: int, new: Mapping[str, Any] | None) -> str:

@@ -18,10 +18,11 @@ from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError, placed_at
 from dq_assets.metrics.segments import DAY, by_segment, grouped
 from dq_assets.pipeline.following.coding import Coding, admit, coded
-from dq_assets.pipeline.following.plan import DATE, Planned, Truth, followed_columns, permitted, plan
+from dq_assets.pipeline.following.layers import Layer, layers
+from dq_assets.pipeline.following.plan import DATE, Planned, Truth, permitted, plan
 from dq_assets.pipeline.following.profile import Profile
 from dq_assets.project.drift import Drift
-from dq_assets.sql import trees, types
+from dq_assets.sql import nested, paths, trees, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -71,7 +72,7 @@ class Measurer:
                 self._values[True, (str(each.column),)].append((each.category,))
 
     def in_stretches(self, rows: Relation, sizes: Mapping[date, int]) -> Iterator[pl.DataFrame]:
-        for days in stretches(sizes, len(rows.schema)):
+        for days in stretches(sizes, len(paths.leaves(rows.schema))):
             within = trees.template(":x BETWEEN :first AND :last", x=trees.column(DATE), first=days[0], last=days[-1])
             yield self.measure(replace(rows.where(within), size=sum(sizes[day] for day in days)), days)
 
@@ -81,11 +82,26 @@ class Measurer:
             # A wide table is measured in portions, and binding all its columns for each would cost more than a copy.
             width, local = len(rows.schema), self._engine is self._engine.local
             kept = local and width > _WIDE and (rows.size or _CELLS) * width <= _CELLS
-            return self._measure(self._engine.keep(rows) if kept else rows, days)
+            own, *of_items = layers(self._engine.keep(rows) if kept else rows, self._drift, self._sensitive)
+            return pl.concat(
+                [self._measure(own, days), *(self._of_items(layer, rows.schema, days) for layer in of_items)]
+            )
 
-    def _measure(self, rows: Relation, days: Sequence[date]) -> pl.DataFrame:
-        schema, drift = rows.schema, self._drift
-        columns = followed_columns(drift, schema)
+    def _of_items(self, layer: Layer, schema: Schema, days: Sequence[date]) -> pl.DataFrame:
+        """The number of items is a series only in the segments that the items themselves make."""
+        measured = self._measure(layer, days)
+        own = [
+            {layer.rows.schema.name(name) for name in group}
+            for group in layer.drift.dimensions
+            if nested.lists_of(schema, group) == layer.lists
+        ]
+        segments = [text for text in measured["segment"].unique() if set(json.loads(text)) in own]
+        counted = (pl.col("monitor") == ROW_COUNT) & pl.col("segment").is_in(segments)
+        return measured.filter(pl.col("column").is_not_null() | counted)
+
+    def _measure(self, layer: Layer, days: Sequence[date]) -> pl.DataFrame:
+        rows, schema, drift = layer.rows, layer.rows.schema, layer.drift
+        columns = [name for name in layer.columns if name != DATE]
         self._profile.learn(self._engine, rows, days, columns, self._sensitive)
         roles = self._profile.roles(schema, columns, self._sensitive)
         planned = plan(drift, schema, roles, self._truth, days, self._dialect)
@@ -94,11 +110,7 @@ class Measurer:
                 [type_] = self._engine.describe(rows.select(each.metric.sql())).values()
                 if types.kind(type_) not in (*types.NUMBERS, "boolean", "blank"):
                     raise DqError(f"It must give a number, not {type_}.")
-        named = dict.fromkeys(
-            tuple(dict.fromkeys(map(schema.name, each)))
-            for each in drift.dimensions
-            if all(name in schema for name in each)
-        )
+        named = dict.fromkeys(tuple(dict.fromkeys(map(schema.name, group))) for group in drift.dimensions)
         dimensions = {f"dq_segment_{at}": self._coding(each, False) for at, each in enumerate(named)}
         listed = [name for name, role in roles.items() if role in MONITORS[SHARE].roles]
         categories = {f"dq_category_{at}": self._coding((name,), True) for at, name in enumerate(listed)}

@@ -11,8 +11,9 @@ from dq_assets.drift.monitors import DUPLICATE_RATE, MONITORS, OWN, ROW_COUNT, S
 from dq_assets.errors import DqError, nearest, placed_at
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.pipeline.following import templates
+from dq_assets.pipeline.following.layers import followed_paths
 from dq_assets.project.drift import Drift, MonitorEntry
-from dq_assets.sql import trees, types, user_sql
+from dq_assets.sql import paths, trees, types, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -33,7 +34,7 @@ class Planned:
 
 def check_entries(drift: Drift, sensitive: Sensitive, dialect: str = "duckdb") -> None:
     """Raises for what is wrong whatever the data."""
-    marked = Sensitive(sensitive.hidden)  # What is only unproven is left out by `permitted`, and stops no table.
+    marked = Sensitive().joined(sensitive)  # What is only unproven is left out by `permitted`, and stops no table.
     for secret in (name for each in drift.dimensions for name in each if name in marked):
         raise DqError(f"`{secret}` is sensitive, so it cannot be a dimension: segments are shown by their values.")
     for entry in drift.monitors:
@@ -91,7 +92,7 @@ def renamed(drift: Drift) -> dict[str, Monitor]:
 
 def fixed_limits(drift: Drift, schema: Schema) -> dict[tuple[str | None, str], tuple[float, float]]:
     return {
-        (column and (schema.name(column) if column in schema else column), each.label): (
+        (column and (path.name if (path := paths.find(schema, column)) else column), each.label): (
             float("nan" if each.min is None else each.min),
             float("nan" if each.max is None else each.max),
         )
@@ -102,15 +103,9 @@ def fixed_limits(drift: Drift, schema: Schema) -> dict[tuple[str | None, str], t
 
 
 def followed_columns(drift: Drift, schema: Schema) -> list[str]:
-    """A named column may have been dropped since, or be yet to come. `dq validate` points those out."""
-    if not drift.automatic:
-        return []
-    included, excluded = ({name.lower() for name in names} for names in (drift.include, drift.exclude))
-    return [
-        name
-        for name in schema
-        if name != DATE and name.lower() not in excluded and (name.lower() in included or not included)
-    ]
+    """The columns that are followed, in whole or in part."""
+    columns = dict.fromkeys(path.column for path in followed_paths(drift, schema, Sensitive()))
+    return [name for name in columns if name != DATE]
 
 
 def present(name: str, schema: Schema) -> exp.Expr:
@@ -145,8 +140,11 @@ def monitors_for(role: Role, kind: types.Kind) -> Iterator[Monitor]:
 
 
 def _built_in(monitor: Monitor, column: str | None, schema: Schema, **others: exp.Expr) -> Planned:
+    def is_copy(name: str) -> bool:  # Of a nested field.
+        return any(types.shape(schema[parent]) for parent in paths.parents(name) if parent in schema)
+
     if column is None:
-        whole_row = exp.Anonymous(this="HASH", expressions=[trees.column(name) for name in schema])
+        whole_row = exp.Anonymous(this="HASH", expressions=[trees.column(name) for name in schema if not is_copy(name)])
         return Planned(None, monitor.name, Aggregate(trees.template(monitor.sql, x=whole_row)), Count())
     value = present(column, schema)
     rows = Count() if monitor.over == "rows" else Aggregate(trees.template("COUNT(:x)", x=value))
@@ -179,7 +177,8 @@ def _written(entry: MonitorEntry, named: str | None, schema: Schema, other: Rela
 
 
 def _compared(other: Relation, name: str, own_type: str) -> dict[str, exp.Expr]:
-    key = trees.column(other.schema.name(name))
+    other = other.unnested([name])
+    key = paths.resolve(other.schema, name).sql()
     same_day = trees.template(":theirs = :ours", theirs=trees.column("dq_their_date"), ours=trees.column(DATE))
     daily = DATE in other.schema
     columns = [trees.named(key, "dq_key"), *([trees.named(trees.column(DATE), "dq_their_date")] if daily else [])]

@@ -28,6 +28,7 @@ from dq_assets.project.source import ReadOptions
 from dq_assets.project.table import ColumnTypes, days_between
 from dq_assets.results import plain
 from dq_assets.sources.days import day_of
+from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -71,7 +72,7 @@ def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: A
         engine = local.named("spark" if is_spark_frame(data) else drift.engine)
         rows, sizes = dated_rows(engine, data, drift, report)
         for name in drift.named_columns():
-            rows.schema.name(name)
+            paths.resolve(rows.schema, name)
         history = History(Catalogue(plan.renamed(drift)))
         follower = Follower(history, drift, detector, plan.fixed_limits(drift, rows.schema))
         truth = lambda path, days: open_data(engine, path, ReadOptions(), Schema()).relation  # noqa: E731

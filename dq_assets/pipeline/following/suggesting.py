@@ -6,11 +6,13 @@ from dq_assets.checks.types.keys import Reference
 from dq_assets.drift.roles import SETTLED_AFTER
 from dq_assets.errors import DqError
 from dq_assets.pipeline.catalog import Table
+from dq_assets.pipeline.following.layers import layers
 from dq_assets.pipeline.following.plan import DATE, monitors_for
 from dq_assets.pipeline.following.profile import Profile
 from dq_assets.pipeline.following.table import dated
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
+from dq_assets.project.drift import Drift
 from dq_assets.sql import types
 
 
@@ -20,13 +22,16 @@ def suggested_monitors(project: Project, table: Table) -> list[dict[str, Any]]:
         source, profile = Published(project, engine, table), Profile()
         if not (days := [day or table.today() for day in source.readable()[-SETTLED_AFTER:]]):
             raise DqError(f"Nothing of {table.name} is published yet. Run `dq run {table.name}`.")
-        rows = dated(source, days, None)
-        columns = [name for name in rows.schema if name != DATE]
-        profile.learn(engine, rows, days, columns, table.sensitive)
+        roles = []
+        for layer in layers(dated(source, days, None), Drift(), table.sensitive):
+            columns, schema = [name for name in layer.columns if name != DATE], layer.rows.schema
+            profile.learn(engine, layer.rows, days, columns, table.sensitive)
+            learned = profile.roles(schema, columns, table.sensitive)
+            roles += [(name, role, types.kind(schema[name])) for name, role in learned.items()]
     found = [
-        {"monitor": each.name, "column": name, "automatic": True, "why": f"The role of {name} is {role}."}
-        for name, role in profile.roles(rows.schema, columns, table.sensitive).items()
-        for each in monitors_for(role, types.kind(rows.schema[name]))
+        {"monitor": monitor.name, "column": name, "automatic": True, "why": f"The role of {name} is {role}."}
+        for name, role, kind in roles
+        for monitor in monitors_for(role, kind)
     ]
     keys = [each for each in table.checks if isinstance(each, Reference) and len(each.columns) == 1]
     return found + [

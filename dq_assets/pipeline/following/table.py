@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import reduce
 from itertools import groupby
 
 import polars as pl
@@ -30,7 +31,7 @@ from dq_assets.pipeline.following.profile import Profile
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
 from dq_assets.pipeline.usage import usage_of
-from dq_assets.sql import trees
+from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
@@ -77,14 +78,16 @@ class _Following:
             if day in self.versions and not is_measured(self.known.get(day), self.versions[day], self.configs)
         }
         schema = Schema(next((each.schema for each in reversed(self.published.values()) if each), {}))
-        seen = Schema(item for each in self.published.values() if each for item in each.schema.items())
+        schemas = dict.fromkeys(Schema(version.schema) for version in self.published.values() if version)
+        seen = reduce(Schema.merged, schemas, Schema())
         for name in self.drift.named_columns() if seen else ():
-            seen.name(name)  # One that no day has had is a slip.
+            paths.resolve(seen, name)  # One that no day has had is a slip.
         if self.drift.top is not None:
             used = usage_of(self.project, self.table.name).top(
                 plan.followed_columns(self.drift, schema), self.drift.top
             )
-            self.drift = self.drift.model_copy(update={"include": tuple(used)})
+            unused = (name for name in seen if name not in Schema(dict.fromkeys(used, "")))
+            self.drift = self.drift.model_copy(update={"exclude": (*self.drift.exclude, *unused)})
         detector = detector_of(self.drift, self.table.path.parent)
         follower = Follower(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
         before = self.project.drift.incidents(self.table.name)
@@ -139,10 +142,10 @@ class _Following:
                 table.sensitive,
                 table.file.dialect,
             )
-            # Each day has only the columns that it was published with, so a dropped one is not taken for NULL.
-            for columns, alike in groupby(run, lambda day: tuple(self._attempt(day).schema)):
+            # Each day has only the columns and fields that it was published with: a dropped one is not NULL.
+            for columns, alike in groupby(run, lambda day: Schema(self._attempt(day).schema)):
                 sizes = {day: self._attempt(day).rows or 0 for day in alike}
-                for part in stretches(sizes, len(columns)):
+                for part in stretches(sizes, len(paths.leaves(columns))):
                     rows = replace(dated(self.source, part, columns), size=sum(sizes[day] for day in part))
                     yield from statistics.add_days(self.history, measurer.measure(rows, part))
 
@@ -178,11 +181,11 @@ def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> Drift
     )
 
 
-def dated(source: Published, days: Sequence[date], columns: Sequence[str] | None) -> Relation:
+def dated(source: Published, days: Sequence[date], columns: Schema | None) -> Relation:
     """The days' rows, each with its day."""
     parts = []
     for day in days or [date.min]:
         rows = source.rows([day if source.table.partition else None] if days else [])
-        schema = Schema((name, rows.schema[name]) for name in columns or rows.schema if name in rows.schema)
+        schema = rows.schema.within(columns or rows.schema)
         parts.append(rows.select(*map(trees.column, schema), trees.named(trees.literal(day), DATE)))
     return Relation(exp.Subquery(this=trees.stacked(parts)), Schema({**schema, DATE: "DATE"}))

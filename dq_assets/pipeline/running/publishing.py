@@ -14,9 +14,9 @@ from dq_assets.ledger.records import Attempt, now
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.sources.conversion import recast
-from dq_assets.sql import trees
+from dq_assets.sql import nested, trees, types
 from dq_assets.sql.relation import Relation
-from dq_assets.sql.types import BLANK, Schema
+from dq_assets.sql.types import Schema
 
 
 def publish(
@@ -57,11 +57,30 @@ def _pointing_at_lake(project: Project, attempt: Attempt, part: Part, partition_
     return replace(attempt, results=results, lake_signature=signature)
 
 
+def _recast(name: str, old: str, new: str) -> tuple[exp.Expr, exp.Expr]:
+    """The column in its new type, and the rows whose value that would change."""
+    if not (types.shape(old) or types.shape(new)):
+        return recast(name, old, new)
+
+    def cast(value: exp.Expr, _: str, wanted: str) -> exp.Expr:
+        return trees.try_cast(value, wanted)
+
+    value = nested.conformed(trees.column(name), old, new, cast)
+    back = nested.conformed(value, new, old, cast)
+    return value, trees.template(":x IS DISTINCT FROM :back", x=trees.column(name), back=back)
+
+
 def _rewritten(
     project: Project, engine: Engine, table: Table, before: Snapshot, schema: Schema, attempts: Sequence[Attempt]
 ) -> list[Part]:
     """The other days in their new types. Every Delta reader expects each file to match the table's schema."""
-    changed = {name: recast(name, old, schema[name]) for name, old in before.schema.items() if schema[name] != old}
+    new_schema = before.schema.fitted(schema)
+    # A field that a file lacks is read as NULL, so a new one changes no file.
+    changed = {
+        name: _recast(name, old, new_schema[name])
+        for name, old in before.schema.items()
+        if types.conflicts(types.storable(old), types.storable(new_schema[name]))
+    }
     others = [day for day in before.files if day not in {each.day for each in attempts}]
     # A day with a lost file cannot be read, and is red until it is replaced.
     if not changed or not (
@@ -70,7 +89,8 @@ def _rewritten(
         return []
     older = before.relation(others)
     for name, (_, altered) in changed.items():
-        if before.schema[name] != BLANK and engine.rows(older.select(trees.literal(1), where=altered).limit(1)):
+        held_values = types.conflicts(before.schema[name], schema[name])
+        if held_values and engine.rows(older.select(trees.literal(1), where=altered).limit(1)):
             raise DqError(
                 f"`{name}` was published as {before.schema[name]}, and earlier days hold values that do not fit "
                 f"{schema[name]}. {project.lake.how_to_rebuild(table.name)}",
@@ -79,7 +99,7 @@ def _rewritten(
     columns: list[exp.Expr] = [
         trees.named(changed[name][0], name) if name in changed else trees.column(name) for name in before.schema
     ]
-    new_schema, parts = Schema({name: schema[name] for name in before.schema}), []
+    parts = []
     for day in others:
         folder = project.lake.staging(table.name, attempts[0].id) / "older" / str(day)
         written = engine.write(Relation.of(before.relation([day]).select(*columns), new_schema), folder, attempts[0].id)

@@ -45,14 +45,15 @@ def in_place(project: Project, engine: Engine, table: Table, snapshot: Snapshot,
     known = Schema(version.schema if version else {})
     if partition.altered:
         known = Schema({**dict.fromkeys(_columns_in(engine, files, table), ""), **dict.fromkeys(known, "")})
-    # The table may have columns that only other days have, and wider types than this day was published in.
+    # The table may have columns and fields that only other days have, and wider types than this day was published in.
     schema = Schema(
         (name, BLANK if known[name] == BLANK else type_) for name, type_ in snapshot.schema.items() if name in known
     )
     rows = replace(snapshot, schema=schema or Schema(version.schema if version else {}), files={day: files})
     lost = len(snapshot.files.get(day, ())) - len(files)
     inherited = _inherited(table, version or partition.latest, version or partition.latest)
-    return Stored(rows.relation([day]), version, inherited, not partition.altered, lost)
+    own = rows.schema if partition.altered else rows.schema.within(known)
+    return Stored(rows.relation([day]).conformed(own), version, inherited, not partition.altered, lost)
 
 
 def kept_for(

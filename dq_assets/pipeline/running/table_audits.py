@@ -53,14 +53,13 @@ def schema(
 ) -> Audit:
     """`earlier` are the last two published days or, for an unpartitioned table, versions.
 
-    A column is new if the last lacks it. It is lost if both have it, or the day's version that is being replaced does:
-    one that came just once, and that no one approved, is not required from then on.
+    A column or a nested field is new if the last lacks it. It is lost if both have it, or the day's version that is
+    being replaced does: one that came just once, and that no one approved, is not required from then on.
     """
     found = staged.relation.schema
     schemas = [Schema(each.schema) for each in earlier or filter(None, [replaced])] or [Schema()]
-    before = {name: type_ for name, type_ in schemas[-1].items() if name in found or name in schemas[0]}
-    lost = {name: type_ for name, type_ in replaced.schema.items() if name not in found} if replaced and day else {}
-    named = Schema({**lost, **before})
+    lost = Schema(replaced.schema).without(found) if replaced and day else Schema()
+    named = lost.merged(schemas[-1].within(schemas[0].merged(found)))
     implied = table.partition.column if table.partition else None
     contract = Contract(Schema(table.file.columns), named, types, implied, staged.misfits)
     checks = [SchemaCheck(name="schema"), *(each for each in table.checks if isinstance(each, SchemaCheck))]

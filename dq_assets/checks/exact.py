@@ -1,0 +1,214 @@
+"""Comparisons that lose nothing: text as numbers or times, a check's constants in a column's type, and two types."""
+
+import math
+import re
+import struct
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlglot import exp
+
+from dq_assets.errors import DqError
+from dq_assets.project.model import number
+from dq_assets.sql import nested, trees, types
+from dq_assets.sql.regex import found_in
+from dq_assets.sql.types import BLANK, NUMBERS, TEXT
+
+EXACT = ("integer", "decimal")
+
+_NUMBER = r"^ *[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})? *$"
+_LONG_NUMBER = r"[1-9]\.?(?:[0-9]\.?){14,}[1-9]"  # A double keeps 15 digits.
+_DAY = r"^ *[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
+_CLOCK = r"[T ][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"
+_ZONE = r"(?:Z| UTC|[+-][0-9]{2}(?::?[0-9]{2})?)"
+_NANOSECONDS = r"\.[0-9]{6,}[1-9]"
+_INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INT": 10, "BIGINT": 19}
+
+
+def text_as_number(name: str, text: exp.Expr, bounds: list[Decimal] | None) -> exp.Expr:
+    """Other text raises, and so does a number that a double would round.
+
+    Rounding cannot carry a number past a bound, so given `bounds`, it raises only where it ends on one.
+    """
+    value, rounded = trees.try_cast(text, "DOUBLE"), found_in(text, _LONG_NUMBER)
+    if bounds is not None:
+        doubles = [float_literal(float(bound), "DOUBLE") for bound in bounds]
+        rounded = trees.both(exp.In(this=value, expressions=doubles), rounded)
+    return trees.template(
+        "CASE WHEN :other THEN :not_number WHEN :rounded THEN :too_long ELSE :value END",
+        other=trees.negated(found_in(text, _NUMBER)),
+        not_number=_refusal(name, text, "numbers. Fix it, list it in `null_values`, or set `decimal`."),
+        rounded=rounded,
+        too_long=_refusal(name, text, "numbers of up to 15 digits. Declare it as a decimal in `columns:`."),
+        value=value,
+    )
+
+
+def text_as_times(name: str, text: exp.Expr, zoned: bool, precise: bool) -> dict[types.Kind, exp.Expr]:
+    """The ISO times that name no zone and, if `zoned`, those that do. Other text raises.
+
+    So do nanoseconds, if the check is `precise` enough to be changed by them.
+    """
+    dashed = trees.template("REPLACE(:x, '/', '-')", x=text)
+
+    def read(pattern: str, type_: str) -> exp.Expr:
+        whole = trees.all_of(found_in(text, pattern), trees.negated(found_in(text, _NANOSECONDS)) if precise else None)
+        return trees.template("CASE WHEN :whole THEN :x END", whole=whole, x=trees.try_cast(dashed, type_))
+
+    times: dict[types.Kind, exp.Expr] = {"zoned": read(f"{_DAY}{_CLOCK}{_ZONE} *$", "TIMESTAMPTZ")} if zoned else {}
+    return times | {
+        "timestamp": trees.template(
+            "COALESCE(:plain, IF(:x IS NULL OR :zoned IS NOT NULL, NULL, :refusal))",
+            plain=read(f"{_DAY}(?:{_CLOCK})? *$", "TIMESTAMP"),
+            x=text,
+            zoned=times.get("zoned"),
+            refusal=_refusal(name, text, "dates. Fix it, list it in `null_values`, or set `date_format`."),
+        )
+    }
+
+
+def _refusal(name: str, text: exp.Expr, needs: str) -> exp.Expr:
+    before, after = f"`{name}` holds text such as '", f"' where this check needs {needs}"
+    return trees.template("ERROR(:before || :x || :after)", before=before, x=text, after=after)
+
+
+def number_or_time(value: Any) -> Decimal | date:
+    """A bound or a listed value, as it was written."""
+    if isinstance(value, date):
+        return value
+    text = str(value).strip()
+    if not re.match(r"\d{4}-", text):
+        try:
+            return number(text)
+        except ValueError:
+            pass
+    elif re.search(_NANOSECONDS, text):
+        raise ValueError(f"`{text}` is finer than a microsecond")
+    else:
+        try:
+            return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    raise ValueError(f"`{text}` is neither a number nor a date like 2026-01-31")
+
+
+def instant(moment: date, timezone: str) -> datetime:
+    """A date is its midnight, and a time with no zone is in the given one."""
+    moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
+
+
+def time_literal(moment: date, kind: types.Kind, timezone: str) -> exp.Expr:
+    """For a column of that kind. Left to the engine, a zone would be dropped, or its own would be assumed."""
+    if kind == "zoned":
+        return trees.literal(instant(moment, timezone))
+    if isinstance(moment, datetime) and moment.tzinfo:
+        return trees.literal(moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None))
+    return trees.literal(moment)
+
+
+def nearest_float(value: Decimal | float, type_: str) -> float:
+    try:
+        return float(struct.unpack("f", struct.pack("f", float(value)))[0]) if type_ == "REAL" else float(value)
+    except OverflowError:
+        return math.copysign(math.inf, value)
+
+
+def shortest(value: float, type_: str) -> Decimal:
+    """The number that a float stands for: the shortest that reads as it, such as 0.1."""
+    texts = (f"{value:.{digits}g}" for digits in range(1, 18))
+    return Decimal(next(text for text in texts if nearest_float(float(text), type_) == value))
+
+
+def float_against(value: float, type_: str, constant: Decimal) -> int:
+    """1 if the float is above the constant, -1 if it is below, and 0 if it stands for it."""
+    return 0 if Decimal(value) == constant else int(shortest(value, type_).compare(constant))
+
+
+def float_literal(value: float, type_: str) -> exp.Expr:
+    return trees.cast(trees.literal(repr(value)), type_)
+
+
+def digits(type_: str) -> tuple[int, int]:
+    """The most digits that an integer or decimal type has before its point, and after it."""
+    if types.kind(type_) == "integer":
+        return _INTEGER_DIGITS.get(type_, 38 if "128" in type_ or "HUGE" in type_ else 20), 0
+    precision, scale = [*(int(part.name) for part in types.tree(type_).expressions), 0][:2]
+    return precision - scale, scale
+
+
+def in_steps_of(type_: str, constant: Decimal, upwards: bool) -> Decimal | None:
+    """The constant rounded to the digits that the type has after its point. None if it is beyond all its values."""
+    whole, scale = digits(type_)
+    steps = (math.ceil if upwards else math.floor)(Fraction(constant) * 10**scale)
+    return Decimal(f"{steps}e-{scale}") if abs(steps) < 10 ** (whole + scale) else None
+
+
+def number_literal(constant: Decimal, type_: str) -> exp.Expr | None:
+    """None if no value of the type equals it."""
+    if types.kind(type_) == "float":
+        value = nearest_float(constant, type_)
+        return None if float_against(value, type_, constant) else float_literal(value, type_)
+    stepped = in_steps_of(type_, constant, upwards=True)
+    return trees.literal(stepped) if stepped == constant else None
+
+
+@dataclass(frozen=True)
+class Comparable:
+    value: exp.Expr
+    rounded: exp.Expr | None = None  # True where the value is only near the true one, which no float equals.
+
+    def exactly(self) -> exp.Expr:
+        """NULL where it is rounded."""
+        if self.rounded is None:
+            return self.value
+        return trees.template("CASE WHEN NOT :rounded THEN :x END", rounded=self.rounded, x=self.value)
+
+
+def common_type(name: str, one: str, other: str) -> str:
+    """The type in which values of the two are compared. `name` is for the error, if there is none."""
+    kinds = {types.kind(one), types.kind(other)}
+    if not types.conflicts(one, other):
+        return types.storable(merged) if types.has_blank(merged := types.merged(one, other)) else merged
+    if shape := types.same_shape(one, other):
+        ours, theirs = types.parts(one), types.parts(other)
+        shared = {part: common_type(name, ours[part], theirs[part]) for part in ours.retyped(theirs)}
+        # Inside a list or a struct, nothing would tell that a number was rounded.
+        if not any(types.kind(shared[part]) == "float" and _may_round(ours[part], theirs[part]) for part in shared):
+            return types.storable(types.holding(shape, {**ours.merged(theirs), **shared}))
+    elif "text" in kinds and not (types.shape(one) or types.shape(other)):
+        return TEXT  # One leading zero can make a column of numbers text on one side only.
+    elif kinds <= set(EXACT):
+        whole, scale = map(max, zip(digits(one), digits(other), strict=True))
+        if kinds == {"integer"} and whole <= _INTEGER_DIGITS["BIGINT"]:
+            return "BIGINT"
+        return f"DECIMAL(38, {scale})"  # A number that is too large for it raises.
+    elif kinds <= set(NUMBERS):
+        return "DOUBLE"
+    elif kinds == {"boolean", "integer"}:
+        return one if types.kind(one) == "integer" else other
+    elif kinds <= {"date", "timestamp"}:
+        return "TIMESTAMP_NS" if "TIMESTAMP_NS" in (one, other) else "TIMESTAMP"
+    elif kinds <= set(types.TIMES) and "TIMESTAMP_NS" not in (one, other):
+        return "TIMESTAMPTZ"
+    raise DqError(
+        f"`{name}` is {one} here and {other} there, and those cannot be compared exactly. "
+        "Give them one type in `columns:`, or with `query`."
+    )
+
+
+def comparable(value: exp.Expr, own: str, common: str) -> Comparable:
+    if own == BLANK or common != "DOUBLE" or not _may_round(own):
+        return Comparable(nested.conformed(value, own, common))
+    double = trees.cast(value, "DOUBLE")
+    long = found_in(trees.cast(value, TEXT), _LONG_NUMBER)
+    changed = ":x IS NOT NULL AND :long AND :back IS DISTINCT FROM :x"
+    return Comparable(double, trees.template(changed, x=value, long=long, back=trees.try_cast(double, own)))
+
+
+def _may_round(*own: str) -> bool:
+    return any(types.kind(type_) in EXACT and sum(digits(type_)) > 15 for type_ in own)
