@@ -1,13 +1,13 @@
 """What an audit says: one result a check, and the light that they add up to."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, Literal
 
-from dq_assets.environment import conceal_in, conceal_in_query
+from dq_assets.environment import conceal, conceal_in, conceal_in_query
 
 Severity = Literal["block", "warn", "quarantine"]
 Status = Literal["pass", "fail", "no_data", "error"]
@@ -50,15 +50,23 @@ def light_of(results: Iterable[Result]) -> Light:
     return "red" if any(result.blocks for result in failed) else "yellow" if failed else "green"
 
 
+def left_out_sentence(left_out: Sequence[str]) -> str:
+    return conceal(f"Left out: {'; '.join(left_out)}.") if left_out else ""
+
+
 def plain(value: Any) -> Any:
-    """The value in types that strict JSON can hold."""
+    """The value in types that strict JSON can hold. A decimal that a float would round is text."""
     match value:
         case None | bool() | int() | str():
             return value
         case float():
             return float(value) if math.isfinite(value) else str(value)
         case Decimal():
-            return int(value) if value.as_tuple().exponent == 0 else float(value)
+            if value.as_tuple().exponent == 0:
+                return int(value)
+            return float(value) if Decimal(repr(float(value))) == value else format(value, "f")
+        case bytes():
+            return f"\\x{value.hex()}"
         case date() | time():
             return value.isoformat()
         case Mapping():

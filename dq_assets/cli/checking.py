@@ -53,6 +53,7 @@ def schema(kind: Annotated[str, typer.Argument(help="table, project or checks.")
 
 def _print(report: Any) -> None:
     from dq_assets.cli.output import lit, print_table, sample_line, say
+    from dq_assets.results import left_out_sentence
 
     def status(result: Any) -> Any:
         softened = result.failed and result.severity != "block"
@@ -62,5 +63,7 @@ def _print(report: Any) -> None:
     for result in report.checks:
         if result.samples:
             say(f"\n{result.name}, for example:", *(f"\n  {sample_line(each)}" for each in result.samples[:3]))
+    if report.left_out:
+        say(f"\n{left_out_sentence(report.left_out)}")
     failed = sum(each.failed for each in report.checks)
     say("\n" + "The light is", lit(report.light) + f": {failed} of {len(report.checks)} checks failed.")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _LEAST_MEMORY = 2**29
+_MOST_KEPT = 32_000_000  # Bytes of text.
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,13 @@ class Engine:
         with _explained():
             return self._connection.execute(trees.to_sql(query)).fetchall()
 
+    def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]:
+        """The rows, without holding them all. No other query may run until the last is read."""
+        with _explained():
+            result = self._connection.execute(trees.to_sql(query))
+            while rows := result.fetchmany(2048):
+                yield from rows
+
     def count(self, relation: Relation) -> int:
         [(rows,)] = self.rows(relation.select(exp.Count(this=exp.Star())))
         return int(rows)
@@ -128,6 +136,14 @@ class Engine:
         name = self._temporary("TABLE")
         [(rows,)] = self._run(f"CREATE TABLE {name} AS {trees.to_sql(relation.select())}")
         return Relation(exp.to_table(name), relation.schema, size=rows)
+
+    def cache(self, relation: Relation, text_bytes: int) -> Relation:
+        """Parses rows from so many bytes of text once, for several readers. Many rows go to the disk."""
+        if relation.files or not text_bytes:
+            return relation
+        if text_bytes < _MOST_KEPT:
+            return self.keep(relation)
+        return self.write(relation, self.scratch, f"cached-{next(self.local._numbers)}").relation
 
     def lazy(self, relation: Relation) -> Any:
         """The rows as a builder gets them."""
@@ -192,10 +208,7 @@ class Engine:
 
     def write(self, relation: Relation, folder: Path, name: str = "part") -> Written:
         """Writes the rows as Parquet, in types that Delta can hold."""
-        columns = [
-            trees.named(trees.cast(trees.column(name), types.storable(type_)), name)
-            for name, type_ in relation.schema.items()
-        ]
+        columns = [trees.named(_stored(name, type_), name) for name, type_ in relation.schema.items()]
         files = self._write(relation.select(*columns), folder, name)
         schema = Schema({name: types.written(type_) for name, type_ in relation.schema.items()})
         paths, rows = tuple(map(str, files)), sum(files.values())
@@ -251,6 +264,17 @@ def open_engine(
             engine.reach(cluster.scratch)  # The lake's store.
         with engine.tidy():
             yield engine
+
+
+def _stored(name: str, type_: str) -> exp.Expr:
+    column = trees.column(name)
+    stored = trees.cast(column, types.storable(type_))
+    if not types.has_nanoseconds(type_):
+        return stored
+    guard = "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)"
+    return trees.template(
+        guard, back=trees.cast(stored, type_), x=column, why=types.nanoseconds_refusal(name), stored=stored
+    )
 
 
 def _quoted(path: Path) -> str:

@@ -78,6 +78,13 @@ class Attempts:
         query = query.where(partitions.c.altered.is_(None))
         return self._read(query.order_by(partitions.c.partition_key.desc()).limit(count))[::-1]
 
+    def styles(self, table: str) -> frozenset[tuple[str, str]]:
+        """The decimal marks and orders of dates that the table's published days were written in, by column."""
+        query = sa.select(attempts.c.source_styles).where(partitions.c.table_name == table)
+        query = query.join_from(partitions, attempts, attempts.c.id == partitions.c.published_id)
+        with self._database.connect() as connection:
+            return frozenset((name, style) for pairs in connection.scalars(query) for name, style in pairs or ())
+
     def rejected(self) -> list[Attempt]:
         """The versions, of any table, whose rows have since failed a new check."""
         return self._read(sa.select(attempts).where(attempts.c.rejected_by > ""))

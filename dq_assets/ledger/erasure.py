@@ -12,7 +12,7 @@ from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.tables import alerts, attempts, facts, outbox, results
 
 _CHUNK = 500
-_OF_ATTEMPT = ("message", "column_types")
+_OF_ATTEMPT = ("message", "column_types", "source_styles")
 _OF_RESULT = ("message", "value_json", "column_names", "samples", "query_text")
 
 

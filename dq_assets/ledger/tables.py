@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-REVISION = "0003"
+REVISION = "0004"
 
 # MySQL would keep only whole seconds, and 64 kB of text.
 TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
@@ -44,6 +44,8 @@ attempts = sa.Table(
     sa.Column("source_digest", sa.String(128)),
     sa.Column("source_files", sa.JSON),
     sa.Column("source_remainder", TEXT),
+    sa.Column("source_styles", sa.JSON),
+    sa.Column("left_out", sa.JSON),
     sa.Column("lake_signature", sa.String(64)),
     sa.Column("rows_fingerprint", sa.String(64), nullable=False),
     sa.Column("checks_fingerprint", sa.String(64), nullable=False, server_default=""),

@@ -24,6 +24,7 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
         "duration_seconds": round(attempt.seconds, 3),
         "light": attempt.light or attempt.outcome,
         "findings": ", ".join(attempt.findings) or None,
+        "left_out": "; ".join(attempt.left_out) or None,
         "waived": attempt.waived or None,
         "rolled_back_to": attempt.restores,
         "version": attempt.signature if external else attempt.version,

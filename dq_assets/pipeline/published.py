@@ -84,8 +84,12 @@ class Published:
                     f"No partition of {self.table.name} has passed its checks. Run `dq run {self.table.name}`."
                 )
             return parquet_as(Schema(list(audited.values())[-1].schema), [])
-        wanted, parts, schema = Wanted(Schema(self.table.file.columns)), [], Schema()
+        parts, schema = [], Schema()
         for day in chosen:
+            # Each day is read as it was audited. Days that share a source are read together.
+            alike = [version for own, version in audited.items() if own == day or origin.shared]
+            styles = frozenset(style for version in alike for style in version.styles)
+            wanted = Wanted(Schema(self.table.file.columns), styles=styles)
             with reading(origin.located(day)):
                 rows = convert(self._engine, origin.rows(day, wanted), wanted, origin.source).relation
             parts.append(rows.select())

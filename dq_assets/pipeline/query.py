@@ -14,9 +14,10 @@ from dq_assets.pipeline.published import Published
 from dq_assets.pipeline.running.path import audit_if_changed
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS, QUARANTINE
 from dq_assets.project.source import ReadOptions
+from dq_assets.sources import fields
 from dq_assets.sources.locate import Located
 from dq_assets.sources.reader import read
-from dq_assets.sql import user_sql
+from dq_assets.sql import types, user_sql
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
 
@@ -38,8 +39,13 @@ def query(project: Project, text: str, limit: int | None = None) -> tuple[list[s
                     f"There is no table `{name}`. {nearest(name, readers if '__' in name else project.tables)}"
                 )
             engine.bind(name, readers[name]())
-        rows = engine.from_sql(text, unique_names=False)
+        rows = _in_full(engine.from_sql(text, unique_names=False))
         return list(rows.schema), engine.records(rows.select().limit(limit) if limit else rows.select())
+
+
+def _in_full(rows: Relation) -> Relation:
+    """With times of nanoseconds as text, since Python's would cut them."""
+    return fields.with_leaves(rows, lambda leaf: fields.as_text(leaf) if types.has_nanoseconds(leaf.type) else None)
 
 
 def _published(project: Project, engine: Engine, table: Table) -> Relation:

@@ -41,6 +41,7 @@ class Standing:
             latest.message or ", ".join(latest.findings),
             f"{latest.quarantined:,} quarantined" if latest.quarantined else "",
             "" if not self.is_published else "rolled back" if latest.restores else "waived" if latest.waived else "",
+            f"left out: {', '.join(latest.left_out)}" if latest.left_out else "",
             f"predates a change to {self.predates}" if self.predates else "",
             *(f"drift, incident {incident.id}" for incident in self.incidents),
         ]
@@ -69,6 +70,7 @@ class Standing:
             "rows": latest.rows,
             "bytes": latest.bytes,
             "quarantined": latest.quarantined,
+            "left_out": latest.left_out,
             "failed_checks": latest.findings,
             "reason": self.reason,
             "next": self.next_ or None,

@@ -17,19 +17,36 @@ class ReadOptions(Model):
     header_row: int | None = Field(
         None, ge=1, description="CSV and Excel. Default: the first full row, below any title."
     )
+    header: bool | None = Field(
+        None,
+        description="CSV and Excel. `false`: there is none, and `columns:` names the columns in order. "
+        "`true`: there is one, even if it looks like data.",
+    )
     skip_rows: int | None = Field(
         None, ge=0, description="CSV and Excel: rows right under the header that are not data."
     )
     footer_rows: int | None = Field(
         None, ge=0, description="CSV and Excel: last rows that are not data, such as totals."
     )
+    pad_short_rows: bool = Field(False, description="CSV: a row may leave off its last fields, which are then NULL.")
+    number_repeated_names: bool = Field(False, description="CSV and Excel: a second column `a` is named `a_2`.")
     sheet: str | None = Field(None, description="Excel. Default: the only sheet that holds anything.")
     table: str | None = Field(None, description="A database's table or view. Default: a DuckDB file's only one.")
     date_format: str | None = Field(
         None, description="A strptime pattern, such as `%d/%m/%Y`; or `excel` for day numbers."
     )
+    first_year: int | None = Field(
+        None, ge=1000, le=9000, description="The earliest year that a two-digit year can mean, such as 1930."
+    )
+    truncate_nanoseconds: bool = Field(False, description="Cut timestamps to the microseconds that the lake holds.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the data leaves it open.")
     null_values: Names = Field((), description="Text that means missing, besides an empty field.")
+
+    @model_validator(mode="after")
+    def _one_header(self) -> Self:
+        if self.header is False and (self.header_row or self.number_repeated_names):
+            raise ValueError("With `header: false` there is no header to read. Use `skip_rows` for rows above the data")
+        return self
 
     @field_validator("encoding")
     @classmethod

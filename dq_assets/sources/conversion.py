@@ -1,265 +1,238 @@
-"""Gives a source's columns their types, without ever changing or dropping a value.
+"""Gives a source's columns and nested fields their types, without ever changing or dropping a value.
 
-A column takes a type only if every value fits it exactly. Otherwise it stays as it was read, and the schema
+A field takes a type only if every value fits it exactly. Otherwise it stays as it was read, and the schema
 check reports the difference. Types are guessed from the first rows and proven while the rows are stored.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any, TypeVar
 
 from sqlglot import exp
 
 from dq_assets.errors import DqError, QueryError
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.headers import check_header
-from dq_assets.sources.raw import Raw
-from dq_assets.sources.spellings import Spelling, spellings
+from dq_assets.sources import choices, fields, styles
+from dq_assets.sources.choices import Choice
+from dq_assets.sources.fields import Field
+from dq_assets.sources.headers import check_headers
+from dq_assets.sources.raw import Raw, counted
+from dq_assets.sources.spellings import NANOSECONDS
+from dq_assets.sources.wanted import Styles, Wanted
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
-from dq_assets.sql.types import BLANK, NUMBERS, TEXT, TIMES, Schema
+from dq_assets.sql.types import TEXT, TIMES, Schema
+
+__all__ = ["Remarks", "Typed", "Wanted", "convert", "convert_into"]
 
 T = TypeVar("T")
 _SAMPLE_ROWS = 200
 _WRONG_GUESS = "dq: a value does not fit the guessed type"
-_READS = {  # The spellings that can be read as each kind of type.
-    **dict.fromkeys(NUMBERS, ("BIGINT", "DOUBLE")),
-    **dict.fromkeys(("date", "timestamp"), ("DATE", "TIMESTAMP")),
-    "zoned": ("DATE", "TIMESTAMP", "TIMESTAMPTZ"),
-    "boolean": ("BOOLEAN",),
-}
+FAST_BYTES = 8_000_000  # Of CSV. Below this, importing Polars takes longer than it saves.
 
 
 @dataclass(frozen=True)
-class Wanted:
-    declared: Schema = field(default_factory=Schema)
-    published: Schema = field(default_factory=Schema)
-    marked: tuple[str, ...] = ()  # The sensitive columns.
-    implied: str | None = None  # The partition column, which is filled in where a file lacks it.
+class Remarks:
+    """What reading found out, besides the rows."""
 
-    def name(self, name: str) -> str:
-        return next((schema.name(name) for schema in (self.published, self.declared) if name in schema), name)
-
-    def type(self, name: str) -> str | None:
-        found = self.declared.get(name) or self.published.get(name)
-        return None if found == BLANK else found
+    misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a path from its wanted type.
+    error_cells: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Those that these rows hold, by column.
+    styles: Styles = frozenset()
+    left_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Typed:
     relation: Relation
-    misfits: Mapping[str, exp.Expr]  # For each column that could not take its wanted type, the rows that are why.
+    remarks: Remarks
 
 
-@dataclass(frozen=True)
-class _Choice:
-    type: str
-    value: exp.Expr  # NULL where the column's value does not fit.
-    misfit: exp.Expr | None = None
-    spelling: Spelling | None = None
-
-
-def convert(session: Session, raw: Raw, wanted: Wanted, options: ReadOptions) -> Typed:
-    """The typed rows, proven by a pass over the data."""
-    _check_headers(raw, wanted)
-    return _Conversion(session, raw, wanted, options).proven()
+def convert(session: Session, raw: Raw, wanted: Wanted, options: ReadOptions, as_text: Collection[str] = ()) -> Typed:
+    """The typed rows, proven by a pass over the data. The columns in `as_text` are not given a type."""
+    return _Conversion(session, raw, wanted, options, as_text).proven()
 
 
 def convert_into(
-    session: Session, raw: Raw, wanted: Wanted, options: ReadOptions, store: Callable[[Relation], T]
-) -> tuple[T, Mapping[str, exp.Expr]]:
+    session: Session,
+    raw: Raw,
+    wanted: Wanted,
+    options: ReadOptions,
+    store: Callable[[Relation], T],
+    as_text: Collection[str] = (),
+) -> tuple[T, Remarks]:
     """Stores the typed rows, in one pass unless a late row proves a guess wrong."""
-    _check_headers(raw, wanted)
-    conversion = _Conversion(session, raw, wanted, options)
+    conversion = _Conversion(session, raw, wanted, options, as_text)
     try:
         typed = conversion.guessed()
-        return store(typed.relation), typed.misfits
+        return store(typed.relation), typed.remarks
     except QueryError as error:
         if _WRONG_GUESS not in str(error):
             raise
     typed = conversion.proven()
-    return store(typed.relation), typed.misfits
-
-
-def _check_headers(raw: Raw, wanted: Wanted) -> None:
-    for header in raw.headers:
-        filled_in = {(wanted.implied or "").lower()} - {name.lower() for name in header}
-        expected = [name for name in wanted.declared or wanted.published if name.lower() not in filled_in]
-        check_header(header, wanted.marked, expected)
-
-
-def recast(name: str, found: str, wanted: str) -> tuple[exp.Expr, exp.Expr]:
-    """A typed column as another type, and the rows whose value that would change."""
-    column = trees.column(name)
-    value = trees.try_cast(column, wanted)
-    changed = ":x IS DISTINCT FROM :back"
-    if types.kind(found) == "float" and types.kind(wanted) in ("decimal", "float"):
-        # 0.1 + 0.2 is 0.30: what is lost there is only the noise of floating point.
-        noise = 1e-7 if "REAL" in (found, wanted) else 1e-13
-        changed += f" AND NOT COALESCE(ABS(:x - :back) <= ABS(:x) * {noise} AND ISFINITE(:x), FALSE)"
-    return value, trees.template(changed, x=column, back=trees.try_cast(value, found))
+    return store(typed.relation), typed.remarks
 
 
 class _Conversion:
-    def __init__(self, session: Session, raw: Raw, wanted: Wanted, options: ReadOptions) -> None:
-        self.session, self.raw, self.wanted = session, raw, wanted
-        self.spellings = spellings(options)
-        self.samples = self._samples([name for name in raw.relation.schema if name in raw.untyped])
-        self.choices = {name: self._choices(name) for name in raw.relation.schema}
+    def __init__(
+        self, session: Session, raw: Raw, wanted: Wanted, options: ReadOptions, as_text: Collection[str]
+    ) -> None:
+        check_headers(raw, wanted)
+        self.session, self.raw, self.wanted, self.options = session, raw, wanted, options
+        self.columns = fields.columns_of(raw.relation.schema)
+        leaves = [leaf for column in self.columns for leaf in fields.leaves(column, self._has_other_shape)]
+        untyped = [leaf for leaf in leaves if leaf.key in raw.untyped and leaf.type == TEXT]
+        self.witnesses = [leaf for leaf in untyped if leaf.path.column in as_text]  # They can still show a style.
+        self.samples = self._samples([leaf for leaf in untyped if wanted.type_at(leaf.path) != TEXT], as_text)
+        self.choices = {leaf: self._choices(leaf) for leaf in leaves if leaf.path.column not in as_text}
+        self.styles: dict[str, str] = {}  # Of the fields whose own values do not show theirs.
+        self._take_fast_path()
 
     def guessed(self) -> Typed:
-        self._narrow([name for name, choices in self.choices.items() if self._rivals(name, choices)])
-        return self._typed(strict=True)
+        self._narrow([])
+        return self._typed(guarded=True)
 
     def proven(self) -> Typed:
-        first = {name: choices[:1] for name, choices in self.choices.items()}
-        wrong = [name for name, left in self._fitting(first).items() if not left]
-        self._narrow(wrong + [name for name, choices in self.choices.items() if self._rivals(name, choices)])
-        return self._typed(strict=False)
+        first = {leaf: own[:1] for leaf, own in self.choices.items()}
+        self._narrow([leaf for leaf, left in self._fitting(first).items() if not left])
+        return self._typed(guarded=False)
 
-    def _samples(self, names: list[str]) -> dict[str, set[str]]:
-        names = [name for name in names if self.wanted.type(name) != TEXT]
-        if not names:
+    def _has_other_shape(self, leaf: Field) -> bool:
+        wanted = self.wanted.type_at(leaf.path)
+        return wanted is not None and types.shape(wanted) != types.shape(leaf.type)
+
+    def _samples(self, leaves: Sequence[Field], as_text: Collection[str]) -> dict[Field, set[str]]:
+        """The values of the first rows. A field that has none there gets a later one, if there is any."""
+        if not leaves:
             return {}
-        rows = self.session.rows(self.raw.relation.select(*map(trees.column, names)).limit(_SAMPLE_ROWS))
-        found: dict[str, set[Any]] = {name: {row[place] for row in rows} - {None} for place, name in enumerate(names)}
-        if len(rows) == _SAMPLE_ROWS and (unseen := [name for name in names if not "".join(found[name]).strip(" ")]):
-            late = [trees.template("MAX(NULLIF(TRIM(:x), ''))", x=trees.column(name)) for name in unseen]
-            [values] = self.session.rows(self.raw.relation.select(*late))
-            found.update({name: found[name] | {value} - {None} for name, value in zip(unseen, values, strict=True)})
-        return found
+        rows = self.session.rows(self.raw.relation.select(*(leaf.path.sql() for leaf in leaves)).limit(_SAMPLE_ROWS))
+        samples = {leaf: _flattened(row[index] for row in rows) for index, leaf in enumerate(leaves)}
+        unseen = [leaf for leaf in leaves if not "".join(samples[leaf]).strip(" ") and leaf.path.column not in as_text]
+        if len(rows) == _SAMPLE_ROWS and unseen:
+            texts = [trees.template("LIST_MAX(:x)" if leaf.lists else ":x", x=leaf.path.sql()) for leaf in unseen]
+            fullest = [trees.template("ARG_MAX(:x, TRIM(:x) <> '')", x=text) for text in texts]
+            [values] = self.session.rows(self.raw.relation.select(*fullest))
+            samples |= {leaf: samples[leaf] | _flattened([value]) for leaf, value in zip(unseen, values, strict=True)}
+        return samples
 
-    def _choices(self, name: str) -> list[_Choice]:
-        """The types that the column might take, best first. The last one always fits."""
-        found, wanted, column = self.raw.relation.schema[name], self.wanted.type(name), trees.column(name)
-        as_is = _Choice(found, column)
-        if name in self.samples:
-            values = {value.strip(" ") for value in self.samples[name]} - {""}
-            asked = [_spelled(name, each, wanted) for each in self._asked(name) if each.matches(values) if wanted]
-            if wanted and not values:
-                return [_Choice(wanted, trees.cast(exp.null(), wanted))]
-            if not self.samples[name]:
-                return [_Choice(BLANK, exp.null())]
-            guesses = [
-                _spelled(name, each, each.type)
-                for each in (self.spellings if values and name not in self.wanted.declared else ())
-                if not each.on_request and each.matches(values)
-                if name not in self.raw.quoted or types.kind(each.type) in TIMES
-            ]
-            return [*asked, *guesses, as_is]
-        if wanted and found == BLANK:
-            return [_Choice(wanted, trees.cast(exp.null(), wanted))]
-        if wanted is None or wanted == found or not _related(found, wanted):
-            return [as_is]
-        if types.kind(found) == "text":  # Dates are often kept as text in formats that do have types.
-            return [*(_spelled(name, each, wanted) for each in self._asked(name)), as_is]
-        return [_Choice(wanted, *recast(name, found, wanted)), as_is]
+    def _choices(self, leaf: Field) -> list[Choice]:
+        if leaf in self.samples:
+            return choices.of_text(leaf, self.raw.untyped[leaf.key], self.samples[leaf], self.wanted, self.options)
+        return choices.of_typed(leaf, self.raw, self.wanted, self.options)
 
-    def _asked(self, name: str) -> list[Spelling]:
-        """The spellings that can be read as the column's wanted type."""
-        kind = types.kind(self.wanted.type(name) or TEXT)
-        declared = name in self.wanted.declared or kind in TIMES
-        return [
-            each for each in self.spellings if each.type in _READS.get(kind, ()) and (declared or not each.on_request)
-        ]
+    def _take_fast_path(self) -> None:
+        """Has a large, plain CSV source parsed once, with its plainest columns typed on the way."""
+        raw = self.raw
+        if raw.text_bytes < FAST_BYTES or [files.relation for files in raw.csv] != [raw.relation]:
+            return
+        from dq_assets.sources import csv_fast
 
-    def _fitting(self, choices: Mapping[str, Sequence[_Choice]]) -> dict[str, list[_Choice]]:
-        """Those of the choices that every row fits, found in one pass."""
-        tested = [each for options in choices.values() for each in options if each.misfit is not None]
-        tests = [trees.count_if(each.misfit) for each in tested if each.misfit is not None]
-        counts = self.session.rows(self.raw.relation.select(*tests))[0] if tests else ()
-        wrong = {id(each) for each, count in zip(tested, counts, strict=True) if count}
-        return {name: [each for each in options if id(each) not in wrong] for name, options in choices.items()}
-
-    def _narrow(self, names: list[str]) -> None:
-        """Tries all of these columns' choices on all rows, and settles between styles that both fit."""
-        self.choices.update(self._fitting({name: self.choices[name] for name in names}))
-        shown = {
-            choices[0].spelling.style
-            for name, choices in self.choices.items()
-            if choices[0].spelling and not self._rivals(name, choices)
+        guesses = {
+            leaf.path.column: (own[0].spelling, min(self.samples[leaf]))
+            for leaf, own in self.choices.items()
+            if own[0].spelling and own[0].spelling.type == own[0].type and not styles.rival_of(own)
         }
-        if self.raw.continental:  # Where semicolons suggest a decimal comma, another column's 1.2 may be a version.
-            shown.discard(".")
-        for name in names:
-            first, *_ = choices = self.choices[name]
-            if rival := self._rivals(name, choices):
-                agreed = [each for each in (first, rival) if each.spelling and each.spelling.style in shown]
-                self.choices[name] = [agreed[0] if len(agreed) == 1 else self._either(name, first, rival)]
+        if parsed := csv_fast.parse(raw.csv[0], guesses, self.options, self.session.scratch):
+            self.raw = replace(raw, relation=parsed, csv=(replace(raw.csv[0], is_tidy=True),))
+            for leaf, (first, *_) in self.choices.items():
+                if parsed.schema[leaf.path.column] != TEXT:
+                    self.choices[leaf] = [Choice(first.type, leaf.value, spelling=first.spelling)]
 
-    def _rivals(self, name: str, choices: Sequence[_Choice]) -> _Choice | None:
-        """Another choice that may read the same text as other values: 01/02/2026, or 1,234."""
-        first = choices[0].spelling
-        if first is None or first.style is None or (first.reading == ":x" and not self.raw.continental):
-            return None
-        if first.reading == ":x" and not any("." in value for value in self.samples.get(name, ())):
-            return None
-        return next(
-            (each for each in choices if each.spelling and each.spelling.style not in (None, first.style)), None
-        )
+    def _fitting(self, options: Mapping[Field, Sequence[Choice]]) -> dict[Field, list[Choice]]:
+        """Those of the choices that every row fits, found in one pass."""
+        tests = {
+            (leaf, choice): trees.count_if(leaf.anywhere(choice.misfit))
+            for leaf, own in options.items()
+            for choice in own
+            if choice.misfit is not None
+        }
+        counts = self.session.rows(self.raw.relation.select(*tests.values()))[0] if tests else ()
+        wrong = {key for key, count in zip(tests, counts, strict=True) if count}
+        return {leaf: [choice for choice in own if (leaf, choice) not in wrong] for leaf, own in options.items()}
 
-    def _either(self, name: str, first: _Choice, rival: _Choice) -> _Choice:
-        differs = trees.template(":a IS DISTINCT FROM :b", a=first.value, b=rival.value)
-        found = self.session.rows(self.raw.relation.select(trees.column(name), where=differs).limit(1))
-        if not found:
-            return first
-        if types.kind(first.type) in TIMES:
-            year = "%Y" if first.spelling and "{4}" in first.spelling.pattern else "%y"
-            mark = "/" if "/" in found[0][0] else "-"
-            day_first, month_first = (mark.join((*order, year)) for order in (("%d", "%m"), ("%m", "%d")))
-            raise DqError(
-                f"The dates in `{name}` can be read day first or month first. "
-                f'Set `date_format` to "{day_first}" or "{month_first}".'
-            )
-        raise DqError(
-            f"The numbers in `{name}`, written like 1,234 or 1.234, can be read as thousands or as fractions. "
-            'Set `decimal` to "." or ",".'
-        )
-
-    def _typed(self, strict: bool) -> Typed:
-        columns, schema, misfits = [], {}, {}
-        for name, (choice, *others) in self.choices.items():
-            value, new_name, wanted = choice.value, self.wanted.name(name), self.wanted.type(name)
-            if strict and others and choice.misfit is not None:
-                # Where a spelling's value is not NULL it fits, so the test need not be run on every row.
-                bad = trees.template("TRIM(:x) <> ''", x=trees.column(name)) if choice.spelling else choice.misfit
-                guard = (
-                    "COALESCE(:value, IF(:bad, ERROR(:wrong), NULL))"
-                    if choice.spelling
-                    else "IF(:bad, ERROR(:wrong), :value)"
+    def _narrow(self, wrong: list[Field]) -> None:
+        """Tries on all rows the choices of these fields, and of those that can be read in two ways."""
+        doubtful = [leaf for leaf, own in self.choices.items() if styles.rival_of(own) or _has_short_year(own[0])]
+        self.choices |= self._fitting({leaf: self.choices[leaf] for leaf in (*wrong, *doubtful)})
+        if undecided := [leaf for leaf, own in self.choices.items() if styles.rival_of(own)]:
+            witnesses = {leaf: self._choices(leaf) for leaf in self.witnesses}
+            shown = styles.shown_by({**self.choices, **self._fitting(witnesses)})
+            for leaf in undecided:
+                choice, is_known = styles.decide(
+                    self.session, self.raw, leaf, self.choices[leaf], shown, self.wanted.styles
                 )
-                value = trees.template(guard, value=value, bad=bad, wrong=_WRONG_GUESS)
-            columns.append(trees.named(value, new_name))
-            schema[new_name] = choice.type
-            if wanted and choice.type != wanted and (misfit := self._misfit(name, choice.type, wanted)) is not None:
-                misfits[new_name] = misfit
-        if schema == dict(self.raw.relation.schema):
-            return Typed(self.raw.relation, misfits)
-        return Typed(Relation.of(self.raw.relation.select(*columns), Schema(schema)), misfits)
+                self.choices[leaf] = [choice]
+                self.styles[leaf.key] = choice.style if choice.style and is_known else ""
+        for leaf, (choice, *_) in self.choices.items():
+            if _has_short_year(choice):
+                self._check_century(leaf, choice)
 
-    def _misfit(self, name: str, found: str, wanted: str) -> exp.Expr | None:
-        """The rows to show for a column that ends as `found`, under the spelling that explains most of it."""
-        if found != TEXT:
-            return recast(name, found, wanted)[1] if _related(found, wanted) else None
-        asked = [each for each in self._asked(name) if name in self.samples or _related(found, wanted)]
-        values = [[value.strip(" ")] for value in self.samples.get(name, ())]
-        best = max(asked, key=lambda each: sum(map(each.matches, values)), default=None)
-        return _spelled(name, best, wanted).misfit if best else None
+    def _check_century(self, leaf: Field, choice: Choice) -> None:
+        if self._any_row(leaf.anywhere(trees.template("YEAR(:x) > :year", x=choice.value, year=date.today().year + 1))):
+            raise DqError(
+                f"The dates in `{leaf.path.name}` have two-digit years that may be past or future. "
+                "Set `first_year` to the earliest year that they can mean, such as 1930 or 2000."
+            )
+
+    def _any_row(self, condition: exp.Expr) -> bool:
+        return bool(self.session.rows(self.raw.relation.select(trees.literal(1), where=condition).limit(1)))
+
+    def _typed(self, guarded: bool) -> Typed:
+        """With `guarded`, a value that does not fit an unproven choice raises an error."""
+        values = {
+            leaf.path: (_guarded(choice) if guarded and others else choice.value, choice.type)
+            for leaf, (choice, *others) in self.choices.items()
+        }
+        columns = {
+            self.wanted.name(column.path.column): fields.rebuilt(column, values, self.wanted.field_name)
+            for column in self.columns
+        }
+        rows = fields.selected(self.raw.relation, columns)
+        return Typed(rows, self._remarks(rows.schema))
+
+    def _remarks(self, schema: Schema) -> Remarks:
+        misfits = {}
+        for leaf, (choice, *_) in self.choices.items():
+            if self.wanted.type_at(leaf.path) not in (None, choice.type) and (misfit := self._misfit(leaf, choice)):
+                misfits[schema.name(leaf.path.column) + leaf.path.name[len(leaf.path.column) :]] = leaf.anywhere(misfit)
+        error_cells = {
+            schema.name(name): words
+            for name, words in self.raw.error_cells.items()
+            if schema.get(name) == TEXT and self._any_row(trees.column(name).isin(*words))
+        }
+        known = {key: style for key, style in (styles.shown_by(self.choices) | self.styles).items() if style}
+        empty = sum(files.empty_rows for files in self.raw.csv)
+        left_out = (*self.raw.left_out, *([counted(empty, "empty row")] if empty else []))
+        return Remarks(misfits, error_cells, self.raw.styles | frozenset(known.items()), left_out)
+
+    def _misfit(self, leaf: Field, chosen: Choice) -> exp.Expr | None:
+        """The values to show for a field that could not take its wanted type, under the spelling that fits most."""
+        if chosen.type != TEXT or leaf not in self.samples:
+            ended = replace(leaf, path=replace(leaf.path, type=chosen.type))
+            return choices.of_typed(ended, self.raw, self.wanted, self.options)[0].misfit
+        values = [[value.strip(" ")] for value in self.samples[leaf]]
+        asked = choices.asked(leaf, self.raw.untyped[leaf.key], self.wanted, self.options)
+        if asked and types.kind(asked[0].type) in TIMES and any(NANOSECONDS.search(value) for [value] in values):
+            raise DqError(types.nanoseconds_refusal(leaf.path.name))
+        best = max(asked, key=lambda one: sum(map(one.spelling.matches, values)) if one.spelling else 0, default=None)
+        return best.misfit if best else None
 
 
-@lru_cache(maxsize=8192)
-def _spelled(name: str, spelling: Spelling, type_: str) -> _Choice:
-    column = trees.column(name)
-    value = spelling.convert(column, type_)
-    return _Choice(type_, value, trees.template(":value IS NULL AND TRIM(:x) <> ''", value=value, x=column), spelling)
+def _flattened(values: Iterable[Any]) -> set[str]:
+    return {text for value in values for text in (value if isinstance(value, list) else [value]) if text is not None}
 
 
-def _related(found: str, wanted: str) -> bool:
-    """Whether a typed column may be cast to the wanted type, provided that no value changes."""
-    kinds = types.kind(found), types.kind(wanted)
-    if kinds[0] == "text":
-        return kinds[1] in TIMES
-    same_family = any(set(kinds) <= set(family) for family in (NUMBERS, ("date", "timestamp")))
-    nested = all(types.tree(each).args.get("nested") for each in (found, wanted))
-    return same_family or nested or types.storable(found) == wanted
+def _has_short_year(choice: Choice) -> bool:
+    return bool(choice.spelling and choice.spelling.has_short_year)
+
+
+def _guarded(choice: Choice) -> exp.Expr:
+    if choice.misfit is None:
+        return choice.value
+    if choice.present is None:
+        return trees.template(
+            "IF(:bad, ERROR(:wrong), :value)", bad=choice.misfit, wrong=_WRONG_GUESS, value=choice.value
+        )
+    # Where a spelling's value is not NULL it fits, so the test need not be run on every row.
+    guard = "COALESCE(:value, IF(:present, ERROR(:wrong), NULL))"
+    return trees.template(guard, value=choice.value, present=choice.present, wrong=_WRONG_GUESS)

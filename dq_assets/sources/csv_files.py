@@ -5,36 +5,75 @@ import csv
 import glob
 import re
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sqlglot import exp
 
 from dq_assets.errors import DqError, placed_at
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.layout import Layout, column_names, find_layout
-from dq_assets.sources.raw import Raw, or_null
-from dq_assets.sources.text_file import as_utf8, not_in_encoding, scratch_file
+from dq_assets.sources.layout import MAX_LINE_BYTES, Found, Layout, find_layout, rows_of, split
+from dq_assets.sources.raw import Raw, as_text, or_null
+from dq_assets.sources.text_file import File, as_utf8, not_in_encoding, scratch_file
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import TEXT, Schema
 
 _HEAD_BYTES = 128_000
-MAX_LINE_BYTES = 2_000_000
 
 
-def read_csv(files: Sequence[Path], options: ReadOptions, scratch: Path, names: Sequence[Path] = ()) -> list[Raw]:
-    """One relation for each layout among the files. Errors speak of `names`, if the files are copies."""
-    alike: dict[Layout, list[Path]] = defaultdict(list)
-    for file, name in zip(files, names or files, strict=True):
+@dataclass(frozen=True)
+class CsvFiles:
+    """UTF-8 files of one layout."""
+
+    paths: tuple[Path, ...]
+    layout: Layout
+    relation: Relation
+    is_tidy: bool = False  # They are known to have no empty rows.
+
+    @cached_property
+    def empty_rows(self) -> int:
+        """Those of separators alone, as spreadsheets save them."""
+        if self.is_tidy or len(self.layout.names) == 1:
+            return 0
+        empty = re.compile(
+            b"\n" + re.escape(self.layout.delimiter.encode() * (len(self.layout.names) - 1)) + rb"\r?$", re.M
+        )
+        return sum(
+            len(empty.findall(b"\n" + lines)) for path in self.paths for lines in slices(path, self.layout.skip, 2**20)
+        )
+
+
+def slices(path: Path, skipped_lines: int, size: int) -> Iterator[bytes]:
+    """A file's lines, about so many bytes at a time."""
+    with path.open("rb") as stream:
+        for _ in range(skipped_lines):
+            stream.readline()
+        while lines := stream.read(size) + stream.readline():
+            yield lines
+
+
+def read_csv(files: Sequence[File], options: ReadOptions, declared: Sequence[str], scratch: Path) -> list[Raw]:
+    """One relation for each layout among the files. `declared` names the columns of files with no header."""
+    alike: dict[Found, list[Path]] = defaultdict(list)
+    for file in files:
         readable = as_utf8(file, options.encoding, scratch)
-        head, tail = _ends(readable, name)
-        with placed_at(name):
-            if layout := find_layout(head, tail.rstrip().rpartition("\n")[2], options):
-                column_names(layout.header)
-                untidy = options.skip_rows or options.footer_rows or _is_untidy(head) or _is_untidy(tail)
-                alike[layout].append(_tidied(readable, layout, options, scratch) if untidy else readable)
-    return [_relation(layout, paths, options) for layout, paths in alike.items()]
+        with placed_at(file.name):
+            head, tail = _ends(readable)
+            delimiter, rows = split(head, options)
+            [*_, last] = [[], *rows_of(tail.rstrip().rpartition("\n")[2], delimiter)]
+            if found := find_layout(rows, last, delimiter, options, declared):
+                layout = found.layout
+                untidy = (
+                    options.footer_rows
+                    or options.pad_short_rows
+                    or _is_untidy(head, layout)
+                    or _is_untidy(tail, layout)
+                )
+                alike[found].append(_tidied(readable, layout, options, scratch) if untidy else readable)
+    return [_raw(found, tuple(paths), options) for found, paths in alike.items()]
 
 
 def explain(message: str, path: str) -> DqError | None:
@@ -45,11 +84,14 @@ def explain(message: str, path: str) -> DqError | None:
     if "unicode" in message.lower():
         return not_in_encoding(f"{path}:{line[1]}", "utf-8")
     if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        found = "more" if int(counts[2]) > int(counts[1]) else f"only {counts[2]}"
-        what = (
-            f"The header has {counts[1]} fields, but this row has {found}. Mend or remove the row; if the header or "
-            "the separator was misread, set `header_row` or `delimiter`."
-        )
+        what = f"The header has {counts[1]} fields, but this row has "
+        if int(counts[2]) < int(counts[1]):
+            what += (
+                f"only {counts[2]}. If rows leave off their empty last fields, set `pad_short_rows` to true. Else fix"
+            )
+        else:
+            what += "more. Fix"
+        what += " or remove the row; if the header or the separator was misread, set `header_row` or `delimiter`."
     elif "line size" in message.lower():
         what = f"This row is over the limit of {MAX_LINE_BYTES:,} bytes. Look for an unclosed quote."
     else:
@@ -57,43 +99,48 @@ def explain(message: str, path: str) -> DqError | None:
     return DqError(what, f"{path}:{line[1]}")
 
 
-def _ends(readable: Path, file: Path) -> tuple[str, str]:
+def _ends(readable: Path) -> tuple[str, str]:
     """The file's first and last whole lines."""
     with readable.open("rb") as stream:
-        data = stream.read(_HEAD_BYTES)
+        data = stream.read(_HEAD_BYTES) + stream.readline(MAX_LINE_BYTES)
+        is_whole = not stream.read(1)
         stream.seek(max(0, readable.stat().st_size - _HEAD_BYTES))
         tail = stream.read().decode(errors="replace")
     try:
-        head = codecs.getincrementaldecoder("utf-8-sig")().decode(data, final=len(data) < _HEAD_BYTES)
+        head = codecs.getincrementaldecoder("utf-8-sig")().decode(data, final=is_whole)
     except UnicodeDecodeError:
-        raise not_in_encoding(file, "utf-8") from None
+        raise not_in_encoding(None, "utf-8") from None
     if "\0" in head.partition("\n")[0]:
-        raise not_in_encoding(file, "utf-8")
-    return (head, head) if len(data) < _HEAD_BYTES else (head.rpartition("\n")[0] + "\n", tail.partition("\n")[2])
+        raise not_in_encoding(None, "utf-8")
+    return (head, head) if is_whole else (head, tail.partition("\n")[2])
 
 
-def _is_untidy(text: str) -> bool:
-    """DuckDB takes only one kind of line end, and no lines of spaces alone."""
+def _is_untidy(text: str, layout: Layout) -> bool:
+    """DuckDB takes only one kind of line end, no lines of spaces alone, and at most one space before a quote."""
     windows = text.count("\r\n")
-    return text.count("\r") > windows or 0 < windows < text.count("\n") or bool(re.search(r"\n[ \t]+\r?(?:\n|$)", text))
+    mixed_ends = text.count("\r") > windows or 0 < windows < text.count("\n")
+    return mixed_ends or (layout.is_padded and '"' in text) or bool(re.search(r"\n[ \t]+\r?(?:\n|$)", text))
 
 
 def _tidied(file: Path, layout: Layout, options: ReadOptions, scratch: Path) -> Path:
-    """A copy in which rows that are not data are empty lines, so that the others keep their line numbers."""
-    copy, skipped = scratch_file(scratch), range(layout.skip, layout.skip + (options.skip_rows or 0))
+    """A copy that DuckDB can read, in which the rows keep their line numbers."""
+    copy, width, footer_rows = scratch_file(scratch), len(layout.names), options.footer_rows or 0
     try:
         with (
             file.open(encoding="utf-8-sig", newline="") as source,
             copy.open("w", encoding="utf-8", newline="") as target,
         ):
-            reader, writer = (
-                csv.reader(source, delimiter=layout.delimiter, strict=True),
-                csv.writer(target, delimiter=layout.delimiter),
-            )
-            waiting: deque[list[str]] = deque()
-            for place, row in enumerate(reader):
-                waiting.append([] if place in skipped or (row != [""] and not "".join(row).strip()) else row)
-                while waiting and sum(map(bool, waiting)) - bool(waiting[0]) >= (options.footer_rows or 0):
+            reader = csv.reader(source, delimiter=layout.delimiter, strict=True, skipinitialspace=layout.is_padded)
+            writer = csv.writer(target, delimiter=layout.delimiter)
+            waiting: deque[list[str]] = deque()  # The last rows, which may be the footer.
+            filled = 0
+            for row in reader:
+                if not (is_filled := bool("".join(row).strip())) and len(row) < width:
+                    row = []
+                waiting.append(row + [""] * (width - len(row)) if row and options.pad_short_rows else row)
+                filled += is_filled
+                while waiting and filled - (first := bool("".join(waiting[0]).strip())) >= footer_rows:
+                    filled -= first
                     writer.writerow(waiting.popleft())
     except UnicodeDecodeError:
         raise not_in_encoding(None, "utf-8") from None
@@ -102,35 +149,37 @@ def _tidied(file: Path, layout: Layout, options: ReadOptions, scratch: Path) -> 
     return copy
 
 
-def _relation(layout: Layout, paths: Sequence[Path], options: ReadOptions) -> Raw:
-    names = column_names(layout.header)
+def _raw(found: Found, paths: tuple[Path, ...], options: ReadOptions) -> Raw:
+    layout, names = found.layout, found.layout.names
     source = trees.reader(
         "read_csv",
         [glob.escape(str(path)) for path in paths],
         columns=trees.struct(dict.fromkeys(names, TEXT)),
         delim=layout.delimiter,
-        skip=layout.skip - 1,
-        header=True,
+        skip=layout.skip,
+        header=False,
         auto_detect=False,
         quote='"',
         escape='"',
         nullstr="",
+        allow_quoted_nulls=False,  # A row of `"",""` is a row, not an empty line of a spreadsheet.
         max_line_size=MAX_LINE_BYTES,
         compression="none",
         hive_partitioning=False,
     )
-    # Spaces around the header's names show a file typed as `a, b, c`, whose values are padded too.
-    padded = len(names) > 1 and all(cell != cell.strip() for cell in layout.header[1:])
     columns = [trees.column(name) for name in names]
-    values = [trees.template("NULLIF(TRIM(:x), '')", x=each) if padded else each for each in columns]
-    values = [trees.named(or_null(value, options.null_values), name) for name, value in zip(names, values, strict=True)]
-    # Spreadsheets save an empty row as separators alone.
+    trimmed = [trees.template("TRIM(:x)", x=column) if layout.is_padded else column for column in columns]
+    values = [
+        trees.named(or_null(text, ["", *options.null_values]), name) for name, text in zip(names, trimmed, strict=True)
+    ]
     filled = exp.Coalesce(this=columns[0], expressions=columns[1:]).is_(exp.null()).not_() if len(names) > 1 else None
-    query = trees.select(values, source, filled)
+    relation = Relation.of(trees.select(values, source, filled), Schema(dict.fromkeys(names, TEXT)))
     return Raw(
-        Relation.of(query, Schema(dict.fromkeys(names, TEXT))),
-        frozenset(names),
-        is_text=True,
-        continental=layout.delimiter == ";",
-        headers=(tuple(names),),
+        relation,
+        as_text(names),
+        text_bytes=sum(path.stat().st_size for path in paths),
+        csv=(CsvFiles(paths, layout, relation),),
+        headers=(names,) if layout.has_header else (),
+        unsure_headers=(names,) if found.is_unsure else (),
+        left_out=found.left_out,
     )

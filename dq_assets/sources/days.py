@@ -5,20 +5,23 @@ from sqlglot import exp
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Wanted, convert
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import Raw, as_text
 from dq_assets.sources.spellings import spellings
+from dq_assets.sources.wanted import Styles
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import TEXT, TIMES, Schema
 
 
-def day_of(session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions) -> exp.Expr:
+def day_of(
+    session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions, styles: Styles = frozenset()
+) -> exp.Expr:
     """Each row's day, or NULL where its value is not a date."""
     name = relation.schema.name(name)
     value: exp.Expr = trees.column(name)
     kind = types.kind(relation.schema[name])
     if kind in ("text", "integer"):
-        value, kind = _parsed(session, relation, name, options)
+        value, kind = _parsed(session, relation, name, options, styles)
     if kind == "zoned":
         value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
         value.meta["zoned"] = True  # AT TIME ZONE means the opposite on a time with no zone.
@@ -29,8 +32,11 @@ def day_of(session: Session, relation: Relation, name: str, timezone: str, optio
     return value if relation.schema[name] == "DATE" else trees.cast(value, "DATE")
 
 
-def _parsed(session: Session, relation: Relation, name: str, options: ReadOptions) -> tuple[exp.Expr, types.Kind]:
+def _parsed(
+    session: Session, relation: Relation, name: str, options: ReadOptions, styles: Styles
+) -> tuple[exp.Expr, types.Kind]:
     """Reads text by the spelling that most of it has, so that one bad value costs one row's day, not all."""
+    options = options.model_copy(update={"truncate_nanoseconds": True})  # They cannot change a day.
     text = trees.cast(trees.column(name), TEXT)
     some = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
     values = [[value.strip(" ")] for (value,) in session.rows(some)]
@@ -43,7 +49,7 @@ def _parsed(session: Session, relation: Relation, name: str, options: ReadOption
     rivals = [each for each in dated if each.pattern == best.pattern]
     either = trees.any_of(trees.template(":x IS NOT NULL", x=each.convert(text, each.type)) for each in rivals)
     dates = Relation.of(relation.select(trees.named(text, name), where=either), Schema({name: TEXT}))
-    convert(session, Raw(dates, frozenset([name])), Wanted(), options)
+    convert(session, Raw(dates, as_text([name])), Wanted(styles=styles), options)
     counts = [trees.template("COUNT(:x)", x=each.convert(text, each.type)) for each in rivals]
     [found] = session.rows(relation.select(*counts))
     best = rivals[found.index(max(found))]

@@ -4,10 +4,26 @@ import re
 from collections.abc import Collection, Sequence
 
 from dq_assets.errors import DqError
+from dq_assets.sources.raw import Raw
+from dq_assets.sources.wanted import Wanted
 
 _LIKE_AN_ADDRESS = re.compile(r".+@.+")
 _LIKE_A_NUMBER = re.compile(r"[+(-]?\d.*")
 _LIKE_A_NAME = re.compile(r"[a-z_][a-z_.]*\d{0,2}")
+
+
+def check_headers(raw: Raw, wanted: Wanted) -> None:
+    for header in raw.headers:
+        filled_in = {(wanted.implied or "").lower()} - {name.lower() for name in header}
+        expected = [name for name in wanted.declared or wanted.published if name.lower() not in filled_in]
+        check_header(header, wanted.marked, expected)
+    for header in raw.unsure_headers:
+        known = sum(name in wanted.declared or name in wanted.published for name in header)
+        if 2 * known <= len(header):
+            raise DqError(
+                "The first row looks like the rows below it, so the file may have no header. If so, set `header` to "
+                "false and name its columns in `columns:`. If that row is the header, set `header` to true."
+            )
 
 
 def check_header(header: Sequence[str], marked: Collection[str], expected: Collection[str]) -> None:
@@ -29,7 +45,7 @@ def check_header(header: Sequence[str], marked: Collection[str], expected: Colle
         fault = f"lacks {_listed(missing)}" if missing else "holds an address"
         raise DqError(
             f"The header {fault}, so it may be a row of data. Add a header to the "
-            "file or set `header_row`. If the header is right, name its columns in `columns:`."
+            "file, or set `header` or `header_row`. If the header is right, name its columns in `columns:`."
         )
 
 

@@ -2,17 +2,26 @@
 
 import glob
 import hashlib
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
-from pathlib import Path
-from typing import Literal
+from pathlib import Path, PurePath
+from typing import Generic, Literal, TypeVar
 
 from dq_assets import places
 from dq_assets.project.dated_paths import dated
 from dq_assets.project.source import Format
+from dq_assets.sources.archives import COMPRESSED, is_archive
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+P = TypeVar("P", bound=PurePath)
+_LOGS = ("_delta_log", ".hoodie")
+# A folder's notes, checksums, markers and half-copied files are not its data.
+_NOT_DATA = re.compile(
+    r"(?i)(?:read_?me|licen[cs]e|notice|changelog|notes?|(?:md5|sha\d+|check)sums?)(?:\.txt)?|thumbs\.db|desktop\.ini|"
+    r".*\.(?:md|rst|pdf|docx?|png|jpe?g|crc|md5|sha\d*|sig|asc|done|ok|ready|tmp|part|partial|filepart|crdownload)"
+)
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
@@ -29,6 +38,13 @@ class Located:
     files: tuple[Path, ...]
     kind: Literal["files", "delta", "hudi"] = "files"  # A table format's `files` are its latest commit alone.
     options: places.Options = field(default_factory=dict, repr=False)
+    doubtful: tuple[Path, ...] = ()  # Those of `files` whose names do not say whether they are data.
+    left_out: tuple[str, ...] = ()  # The names of other files in its folders, which are not.
+    inner_table: Path | None = None  # A Delta or Hudi table that some of its files are part of.
+
+    def without(self, marker: Path | None) -> "Located":
+        files, doubtful = (tuple(file for file in own if file != marker) for own in (self.files, self.doubtful))
+        return replace(self, files=files, doubtful=doubtful)
 
     @property
     def signature(self) -> str:
@@ -52,6 +68,15 @@ class Located:
 
     def name_of(self, file: Path) -> str:
         return str(file.relative_to(self.root))
+
+
+@dataclass(frozen=True)
+class Contents(Generic[P]):
+    """The files of a folder or an archive, sorted out by their names."""
+
+    data: list[P]
+    doubtful: list[P]  # Among `data`.
+    left_out: list[P]
 
 
 def _hash(listing: object) -> str:
@@ -80,21 +105,62 @@ def _locate(text: str, base: Path, options: places.Options | None) -> Located:
         fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
         root = places.place("/".join([*parts[:fixed], ""]), base, options)
         matches = [each for each in root.glob("/".join(parts[fixed:])) if _visible(each, root)]
-    files = [file for match in matches for file in (_data_files(match) if match.is_dir() else [match])]
-    return found(str(path), root, tuple(sorted(set(files))))
+    files, doubtful, left_out, tables = [], [], [], []
+    for match in matches:
+        if not match.is_dir():
+            files.append(match)
+            continue
+        names = [entry.relative_to(match) for entry in _files_below(match)]
+        contents = sort_out(names, lambda name, folder=match: (folder / name).stat().st_size)  # type: ignore[misc]
+        files += [match / name for name in contents.data]
+        doubtful += [match / name for name in contents.doubtful]
+        left_out += [str((match / name).relative_to(root)) for name in contents.left_out]
+        tables += [
+            match.joinpath(*name.parts[: name.parts.index(log)]) for name in names for log in _LOGS if log in name.parts
+        ]
+    if files and files != [path]:
+        tables += [root for log in _LOGS if (root / log).exists()]
+    return found(
+        str(path),
+        root,
+        tuple(sorted(set(files))),
+        doubtful=tuple(sorted(doubtful)),
+        left_out=tuple(sorted(left_out)),
+        inner_table=min(tables, default=None),
+    )
 
 
-def format_of(file: Path) -> Format | None:
+def format_of(file: PurePath) -> Format | None:
     name = file.with_suffix("") if file.suffix.lower() in COMPRESSED else file
     return _FORMATS.get(name.suffix.lower())
 
 
-def _data_files(folder: Path) -> list[Path]:
-    files = [file for file in folder.rglob("*") if file.is_file() and _visible(file, folder)]
-    # A folder's notes, checksums and half-copied files are not its data.
-    known = [file for file in files if format_of(file)]
-    return [file for file in known if file.suffix.lower() != ".txt"] or known or files
+def sort_out(names: Iterable[P], size_of: Callable[[P], int]) -> Contents[P]:
+    """Every file is data unless it plainly is not. Beside files of a known format, other ones are in doubt."""
+    names = list(names)
+    visible = [name for name in names if not any(map(_is_hidden, name.parts))]
+    data = [name for name in visible if not _NOT_DATA.fullmatch(name.name)]
+    known = [name for name in data if format_of(name) or is_archive(name)]
+    clear = set([name for name in known if name.suffix.lower() != ".txt"] or known or data)
+    doubtful = [name for name in data if name not in clear and size_of(name)]  # An empty one is a marker.
+    underscored = [name for name in names if name.name.startswith("_") and len(name.parts) == 1 and format_of(name)]
+    return Contents(sorted([*clear, *doubtful]), doubtful, sorted({*visible, *underscored} - set(data)))
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    for entry in folder.rglob("*"):
+        if entry.is_file():
+            yield entry
+        elif not places.is_remote(entry) and entry.is_symlink():  # `rglob` does not follow links.
+            if not entry.exists():
+                yield entry  # Reading it will say that it is broken.
+            elif not any(entry.resolve() == parent.resolve() for parent in entry.parents):
+                yield from _files_below(entry)
 
 
 def _visible(file: Path, root: Path) -> bool:
-    return not any(part.startswith((".", "_", "~$")) and "=" not in part for part in file.relative_to(root).parts)
+    return not any(map(_is_hidden, file.relative_to(root).parts))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_", "~$")) and "=" not in name

@@ -1,15 +1,17 @@
 """Gives the engine a text file as plain UTF-8."""
 
-import io
-import lzma
 import shutil
 import uuid
-import zipfile
-import zlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from dq_assets.errors import DqError
-from dq_assets.sources.locate import COMPRESSED
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path  # On this machine, and unpacked.
+    name: str  # As its owner knows it.
 
 
 def not_in_encoding(path: object, encoding: str) -> DqError:
@@ -23,21 +25,17 @@ def scratch_file(scratch: Path) -> Path:
     return scratch / uuid.uuid4().hex
 
 
-def as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
-    """The file itself where possible; else an unpacked copy."""
-    if encoding == "utf-8" and path.suffix.lower() not in COMPRESSED:
-        return path
-    from fsspec.compression import compr
-    from fsspec.utils import infer_compression
-
+def as_utf8(file: File, encoding: str, scratch: Path) -> Path:
+    """The file itself where possible; else a copy."""
+    if encoding == "utf-8":
+        return file.path
     copy = scratch_file(scratch)
     try:
-        with path.open("rb") as packed, copy.open("w", encoding="utf-8", newline="") as target:
-            shutil.copyfileobj(
-                io.TextIOWrapper(compr[infer_compression(path.name)](packed, mode="r"), encoding, newline=""), target
-            )
+        with (
+            file.path.open(encoding=encoding, newline="") as text,
+            copy.open("w", encoding="utf-8", newline="") as target,
+        ):
+            shutil.copyfileobj(text, target)
     except UnicodeError:
-        raise not_in_encoding(path, encoding) from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise DqError(f"The file cannot be unpacked: {error}. Is it whole?", path) from None
+        raise not_in_encoding(file.name, encoding) from None
     return copy

@@ -1,7 +1,7 @@
 """Rows that a query can read, and the little that lower layers need from an engine."""
 
 import glob
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -56,6 +56,11 @@ class Relation:
 
 
 class Session(Protocol):
+    @property
+    def scratch(self) -> Path: ...
+
+    def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]: ...
+
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]: ...
 
     def describe(self, query: exp.Expr) -> Schema: ...

@@ -29,17 +29,20 @@ _KINDS: dict[Kind, set[exp.DType]] = {
     "boolean": {_T.BOOLEAN},
     "date": {_T.DATE},
     "timestamp": {_T.TIMESTAMP, _T.TIMESTAMPNTZ, _T.DATETIME, _T.TIMESTAMP_NS, _T.TIMESTAMP_MS, _T.TIMESTAMP_S},
-    "zoned": {_T.TIMESTAMPTZ},
+    "zoned": {_T.TIMESTAMPTZ, _T.USERDEFINED},
     "blank": {_T.NULL},
 }
 _SHAPES: dict[object, Shape] = {_T.STRUCT: "struct", _T.ARRAY: "list", _T.MAP: "map"}
 # DuckDB quotes the blank type. A quoted name that a type follows is a field's.
-_QUOTED = re.compile(r'"(?:[^"]|"")*"(?:\s+(?=[\w"]))?')
+_QUOTED = re.compile(r'"(?:[^"]|"")*"(?:\s+(?=[\w"]))?|(?i:\btimestamptz_ns\b(?!\s+[\w"]))')
+# sqlglot lacks this type, so it is parsed as another's, and is the only user-defined one in our trees.
+_ZONED_NS, _ZONED_NS_PARSED = "TIMESTAMPTZ_NS", _T.TSTZMULTIRANGE
 # Delta has no unsigned or 128-bit integers, and only microsecond timestamps. An overflow raises.
 _STORED_AS = {
     **dict.fromkeys((_T.INT128, _T.UINT128, _T.UINT), "BIGINT"),
     **dict.fromkeys((_T.TIMESTAMP_NS, _T.TIMESTAMP_MS, _T.TIMESTAMP_S), "TIMESTAMP"),
-    **dict.fromkeys((_T.TIME, _T.TIMETZ, _T.UUID, _T.ENUM, _T.JSON, _T.INTERVAL, _T.NULL, _T.BIT), TEXT),
+    **dict.fromkeys((_T.TIME, _T.TIME_NS, _T.TIMETZ, _T.UUID, _T.ENUM, _T.JSON, _T.INTERVAL, _T.NULL, _T.BIT), TEXT),
+    _T.USERDEFINED: "TIMESTAMPTZ",
     _T.UTINYINT: "SMALLINT",
     _T.USMALLINT: "INT",
     _T.UBIGINT: "DECIMAL(20, 0)",
@@ -50,14 +53,18 @@ _STORED_AS = {
 def tree(type_: str) -> exp.DataType:
     if type_.strip('"') == BLANK:
         return exp.DataType(this=_T.NULL)
-    parsed = exp.DataType.build(_unquoted_blanks(type_), dialect="duckdb")
+    parsed = exp.DataType.build(_QUOTED.sub(_for_sqlglot, type_), dialect="duckdb")
     for field in parsed.find_all(exp.Identifier):
         field.set("quoted", True)  # So that one type has one spelling.
+    for node in parsed.find_all(exp.DataType):
+        if node.this == _ZONED_NS_PARSED:
+            node.set("this", _T.USERDEFINED)
+            node.set("kind", _ZONED_NS)
     return parsed
 
 
-def _unquoted_blanks(type_: str) -> str:
-    return _QUOTED.sub(lambda quoted: BLANK if quoted[0] == f'"{BLANK}"' else quoted[0], type_)
+def _for_sqlglot(word: re.Match[str]) -> str:
+    return BLANK if word[0] == f'"{BLANK}"' else _ZONED_NS_PARSED.value if word[0].upper() == _ZONED_NS else word[0]
 
 
 @cache
@@ -155,6 +162,18 @@ def storable(type_: str) -> str:
         return tree(_STORED_AS[node.this]).copy() if node.this in _STORED_AS else node
 
     return tree(type_).transform(replace).sql("duckdb")
+
+
+@cache
+def has_nanoseconds(type_: str) -> bool:
+    return type_ in ("TIMESTAMP_NS", _ZONED_NS) or any(map(has_nanoseconds, parts(type_).values()))
+
+
+def nanoseconds_refusal(name: str) -> str:
+    return (
+        f"`{name}` has nanoseconds, and the lake holds microseconds. Declare it as text in `columns:` to keep them, "
+        "or set `truncate_nanoseconds` to true on the source."
+    )
 
 
 def repeated(names: Iterable[object]) -> str | None:

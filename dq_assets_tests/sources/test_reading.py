@@ -1,21 +1,16 @@
 import bz2
 import gzip
-import io
-import zipfile
 from datetime import UTC, date, datetime
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
-import zstandard
 from deltalake import write_deltalake
 
 from dq_assets import DqError
-from dq_assets.engines.duck import open_engine
-from dq_assets.pipeline.auditing.outside import open_data
-from dq_assets.project.source import ReadOptions
-from dq_assets.sql.types import Schema
+from dq_assets_tests.sources.files import column, read, saved, zipped
 
 CLEAN = "id,day,city,net\n1,2026-01-25,Århus,1234.5\n2,2026-02-01,,-0.25\n"
 ROWS = [
@@ -23,21 +18,6 @@ ROWS = [
     {"id": 2, "day": date(2026, 2, 1), "city": None, "net": -0.25},
 ]
 FRAME = pl.DataFrame(ROWS)
-
-
-def read(data, **options):
-    with open_engine() as engine:
-        return engine.records(open_data(engine, data, ReadOptions(**options), Schema()).relation.select())
-
-
-def saved(tmp_path, content, name="a.csv"):
-    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return tmp_path / name
-
-
-def column(tmp_path, *values, **options):
-    return [row["x"] for row in read(saved(tmp_path, "n\tx\n" + "".join(f"1\t{each}\n" for each in values)), **options)]
 
 
 @pytest.mark.parametrize(
@@ -70,15 +50,13 @@ def test_csv_as_people_save_it(tmp_path, text):
     assert read(saved(tmp_path, text)) == ROWS
 
 
-def zipped(content):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("a.csv", content)
-    return buffer.getvalue()
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
 
 
 @pytest.mark.parametrize(
-    ("ending", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("zst", zstandard.compress), ("zip", zipped)]
+    ("ending", "pack"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("zst", zstd), ("ZIP", lambda data: zipped({"a.csv": data}))],
 )
 def test_compressed_files(tmp_path, ending, pack):
     assert read(saved(tmp_path, pack(CLEAN.encode()), f"a.csv.{ending}")) == ROWS
@@ -122,7 +100,7 @@ def test_files_line_up_by_name_and_lose_nothing_to_each_others_types(tmp_path):
     assert read(tmp_path / "in/*.csv") == [{"a": 1, "b": 2, "c": None}, {"a": 5, "b": 3, "c": 4}]
     pl.DataFrame({"a": [9007199254740993]}).write_parquet(tmp_path / "1.parquet")
     pl.DataFrame({"a": [0.5]}).write_parquet(tmp_path / "2.parquet")
-    assert read(tmp_path / "*.parquet") == [{"a": "9007199254740993"}, {"a": "0.5"}]
+    assert read(tmp_path / "*.parquet") == [{"a": 9007199254740993}, {"a": 0.5}]
 
 
 @pytest.mark.parametrize(
@@ -177,7 +155,7 @@ def test_what_is_ambiguous_names_the_setting_that_settles_it(tmp_path, content, 
         ("a.csv", "a,b\n" + "1,2\n" * 5000 + "1,2,3\n", "a.csv:5002: The header has 2 fields, but this row has more"),
         ("a.csv", "id,name\nab,bob,x\ncd,al,y\n", "this row has more"),
         ("a.csv", 'a,b\n1,"2\n', "unclosed quote"),
-        ("a.csv", "a,A\n1,2\n", "names `a` 2 times"),
+        ("a.csv", "a,A\n1,2\n", "Columns 1 and 2 .* same name"),
         ("a.csv", "", "is empty"),
         ("a.csv", b"a,b\n" + b"1,2\n" * 100_000 + b"1,\xe5\n", "`encoding`"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "Is it whole"),

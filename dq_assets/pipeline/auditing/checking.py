@@ -63,7 +63,7 @@ def check(
             table=others.table,
             whole=others.table,
             frame=runner.frame,
-            contract=Contract(Schema(file.columns), misfits=typed.misfits) if file.columns else None,
+            contract=Contract(Schema(file.columns), misfits=typed.remarks.misfits) if file.columns else None,
             sensitive=privacy.Sensitive.marked(file.sensitive, rows.schema),
             now=(now or datetime.now()).astimezone(UTC),
             timezone=file.timezone,
@@ -72,7 +72,7 @@ def check(
         findings = _audit(runner, subject, rules)
         if failed_rows:
             save_failed_rows(runner, findings, Path(failed_rows), data)
-        return Report(tuple(_as_data(each, rows) for each in findings))
+        return Report(tuple(_as_data(each, rows) for each in findings), typed.remarks.left_out)
 
 
 def _audit(engine: Engine, subject: Subject, rules: Rules) -> list[Checked]:

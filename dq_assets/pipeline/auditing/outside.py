@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from dq_assets.sources.conversion import Typed, Wanted, convert, convert_into
 from dq_assets.sources.locate import locate
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import read, reading
-from dq_assets.sql.types import Schema, repeated
+from dq_assets.sql.types import TEXT, Schema, repeated
 
 Choose = Callable[[Schema], Collection[str]]
 
@@ -35,16 +35,16 @@ def open_data(
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
     engine.reach(located.root)
     with reading(located):
-        raw = read(engine.local, located, options, engine.scratch)
+        raw = read(engine.local, located, options, engine.scratch, declared)
         if raw is None:
             raise DqError("The file is empty: it has not even a header.", located.path)
-        raw = replace(
-            raw, untyped=raw.untyped - {name for name in as_text(raw.relation.schema) if name not in declared}
+        wanted, schema = Wanted(declared, marked=marked), raw.relation.schema
+        kept = [name for name in as_text(schema) if name not in declared and schema[name] == TEXT]
+        if not raw.text_bytes:
+            return convert(engine, raw, wanted, options, kept)
+        return Typed(
+            *convert_into(engine, raw, wanted, options, partial(engine.cache, text_bytes=raw.text_bytes), kept)
         )
-        wanted = Wanted(declared, marked=marked)
-        if not raw.is_text:
-            return convert(engine, raw, wanted, options)
-        return Typed(*convert_into(engine, raw, wanted, options, engine.keep))
 
 
 def is_spark_frame(data: Any) -> bool:

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from dq_assets.results import Light, Result, light_of
+from dq_assets.results import Light, Result, left_out_sentence, light_of
 
 
 @dataclass(frozen=True)
 class Report:
     checks: tuple[Result, ...]
+    left_out: tuple[str, ...] = ()  # What the source holds besides its rows, such as a title or a README.
 
     @property
     def light(self) -> Light:
@@ -21,7 +22,11 @@ class Report:
         return self.light != "red"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"light": self.light, "checks": [each.to_dict() for each in self.checks]}
+        return {
+            "light": self.light,
+            "checks": [each.to_dict() for each in self.checks],
+            "left_out": list(self.left_out),
+        }
 
     def to_junit(self, name: str = "dq check") -> str:
         """Only what makes the light red is a failure or an error; a warning passes, with its text as output."""
@@ -46,4 +51,5 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        return "\n".join([self.light, *(f"{each.status:8}{each.name}: {each.message}" for each in self.checks)])
+        lines = [f"{each.status:8}{each.name}: {each.message}" for each in self.checks]
+        return "\n".join(filter(None, [self.light, *lines, left_out_sentence(self.left_out)]))

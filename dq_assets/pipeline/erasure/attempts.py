@@ -24,7 +24,7 @@ def masked_attempt(table: Table, attempt: Attempt, published_columns: Collection
     if attempt.outcome == "error":
         attempt = replace(attempt, message=without_text(attempt.message))
     if attempt.outcome != "published" and not _has_header(table, attempt, published_columns):
-        return replace(attempt, schema={}, results=tuple(map(_without_header, attempt.results)))
+        return replace(attempt, schema={}, styles=(), results=tuple(map(_without_header, attempt.results)))
     return replace(attempt, results=tuple(_masked_result(table, attempt, result) for result in attempt.results))
 
 

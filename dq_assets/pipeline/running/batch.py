@@ -51,7 +51,7 @@ class Batch:
         """A day in `stored` takes those rows, and is neither loaded nor built."""
         self.project, self.engine, self.table, self.origin = project, engine, table, origin
         self.lake = Snapshot() if table.file.external else project.lake.snapshot(table.name)
-        self.wanted = staging.wanted_by(table, self.lake.schema)
+        self.wanted = staging.wanted_by(table, self.lake.schema, project.attempts.styles(table.name))
         # A day can depend on the day before: by reading it, or through its types if it is the first.
         alone = table.runs_in_order or not (self.lake.schema or table.file.external)
         self.progress = Progress(project, engine, table, started[:1] if alone else started)
@@ -204,6 +204,10 @@ class Batch:
         privacy.check_spelling(table.file.sensitive, staged.relation.schema)
         self._staged(day, staged)
         self.progress.note(day, staging=str(folder) if staged.files else None)
+        if origin:
+            self.progress.note(day, styles=tuple(sorted(staged.remarks.styles)), left_out=staged.remarks.left_out)
+            if not origin.shared:  # Else all days were read together.
+                self.wanted = replace(self.wanted, styles=self.wanted.styles | staged.remarks.styles)
         if origin and (whole := ageing.whole_version(self.project, origin, self.known.get(day))):
             self._look_for_ageing(origin, whole, staged)
         if not staged.rows and not self._had_rows(day):

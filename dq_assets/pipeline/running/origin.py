@@ -25,7 +25,8 @@ from dq_assets.sources.hudi_table import hudi_bytes
 from dq_assets.sources.locate import Located, format_of, locate
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import lined_up, read_parts, reading
-from dq_assets.sql import trees
+from dq_assets.sources.wanted import Styles
+from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
 
@@ -153,13 +154,12 @@ class Origin:
     def rows(self, day: date | None, wanted: Wanted) -> Raw:
         """The rows that came for the day. Where days share files, rows with no day come with each of them."""
         if not self.shared:
-            parts = read_parts(self.engine, self.located(day), self.source, self.engine.scratch)
+            parts = self._read(day)
             _all_have(parts, wanted, self.located(day))
             if self.table.partition and self.table.file.days_sharing_files:
                 _all_say_their_day(parts, self.table.partition.column, self.located(day))
-            return for_day(
-                self.engine, lined_up(self.engine, parts) if parts else _nothing(wanted), self.table, day, self.source
-            )
+            raw = lined_up(self.engine, parts) if parts else _nothing(wanted)
+            return for_day(self.engine, raw, self.table, day, self.source, wanted.styles)
         self.prepare(wanted)
         raw, own = self._typed[wanted], [self._parts[part] for part in self._contents.get(day, _Content()).parts]
         _all_have(own, wanted, self.located(day))
@@ -170,6 +170,10 @@ class Origin:
             ":x = :day OR :x IS NULL" if self._keeps_dayless else ":x = :day", x=trees.column(_DAY), day=day
         )
         return replace(raw, relation=Relation.of(raw.relation.select(*map(trees.column, schema), where=mine), schema))
+
+    def _read(self, day: date | None) -> list[Raw]:
+        located = self.located(day).without(self.ready_file(day))
+        return read_parts(self.engine, located, self.source, self.engine.scratch, Schema(self.table.file.columns))
 
     def _for(self, table: Table) -> "Origin":
         return Origin(self.engine, table, self.root)
@@ -205,7 +209,7 @@ class Origin:
     @cached_property
     def _parts(self) -> list[Raw]:
         with reading(self.located(None)):
-            return read_parts(self.engine, self.located(None), self.source, self.engine.scratch)
+            return self._read(None)
 
     @cached_property
     def _whole(self) -> Raw | None:
@@ -217,7 +221,7 @@ class Origin:
         ]
         with reading(self.located(None)):
             raw = lined_up(self.engine, numbered)
-            return replace(raw, relation=self.engine.keep(raw.relation)) if raw.is_text else raw
+            return replace(raw, relation=self.engine.cache(raw.relation, raw.text_bytes))
 
     def _day_of(self, relation: Relation) -> exp.Expr:
         assert self.table.partition
@@ -254,24 +258,28 @@ class Origin:
         assert self.table.partition
         raw = self._whole or _nothing(wanted, self.table.partition.column)
         with reading(self.located(None)):
-            typed = convert(self.engine, raw, wanted, self.source).relation
-            rows = typed.with_columns({_DAY: (self._day_of(typed), "DATE")})
+            typed = convert(self.engine, raw, wanted, self.source)
+            rows = typed.relation.with_columns({_DAY: (self._day_of(typed.relation), "DATE")})
             if len(self._days) > 1 and self._copies:
                 asked = ":x BETWEEN :first AND :last OR :x IS NULL"
                 span = trees.template(asked, x=trees.column(_DAY), first=min(self._days), last=max(self._days))
                 rows = self.engine.keep(rows.where(span))
         # A value that does not fit is its own day's fault alone, so those columns are converted again by day.
-        misfits = [wanted.name(name) for name in raw.untyped if wanted.type(name) not in (None, TEXT)]
-        return replace(raw, relation=rows, untyped=frozenset(name for name in misfits if typed.schema[name] == TEXT))
+        misfits = [path for path in paths.leaves(rows.schema) if path.type == TEXT and wanted.type_at(path)]
+        keys = {path.name.lower() for path in misfits}
+        untyped = {key: raw.untyped[key] for key in keys & raw.untyped.keys()}
+        return replace(raw, relation=rows, untyped=untyped, styles=typed.remarks.styles)
 
 
-def for_day(engine: Engine, raw: Raw, table: Table, day: date | None, options: ReadOptions) -> Raw:
+def for_day(
+    engine: Engine, raw: Raw, table: Table, day: date | None, options: ReadOptions, styles: Styles = frozenset()
+) -> Raw:
     """Rows that came for one day, with the partition column filled in or other days left out, as the table says."""
     rows, partition = raw.relation, table.partition
     if partition and partition.column not in rows.schema:
         rows = rows.with_columns({partition.column: (trees.literal(day), "DATE")})
     elif partition and partition.outside == "filter":
-        own = day_of(engine, rows, partition.column, table.row_timezone, options)
+        own = day_of(engine, rows, partition.column, table.row_timezone, options, styles)
         rows = rows.where(trees.template(":own = :day", own=own, day=day))
     return replace(raw, relation=rows)
 

@@ -13,7 +13,7 @@ from dq_assets.lake.integrity import Inspection, signature_of
 from dq_assets.ledger.records import Attempt, now
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
-from dq_assets.sources.conversion import recast
+from dq_assets.sources.casts import recast
 from dq_assets.sql import nested, trees, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema

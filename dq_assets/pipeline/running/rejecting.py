@@ -11,6 +11,7 @@ from dq_assets.pipeline.running.inputs import Inputs
 from dq_assets.pipeline.running.staging import Staged
 from dq_assets.pipeline.running.stored import Stored
 from dq_assets.pipeline.running.waivers import Waivers
+from dq_assets.sources.conversion import Remarks
 from dq_assets.sql.relation import Relation
 
 
@@ -38,7 +39,9 @@ def rejects(
     checks = [check for check in table.checks if check.name in failed and not isinstance(check, SchemaCheck)]
     audits = [Audit(inputs.subject(table.name, rows, red.day), checks, table.file.allow_empty)]
     if failed - {check.name for check in checks}:
-        audits.append(table_audits.schema(table, inputs, red.day, Staged(rows, 0, 0, {}, {}), rows.schema, [], None))
+        audits.append(
+            table_audits.schema(table, inputs, red.day, Staged(rows, 0, 0, {}, Remarks()), rows.schema, [], None)
+        )
     found = [each.result for audit in run_audits(engine, audits) for each in audit]
     results = waivers.applied(red, found, Stored(rows, version, {}))
     return any(result.failed and result.severity != "warn" and not result.waived for result in results)

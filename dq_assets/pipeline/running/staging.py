@@ -1,11 +1,9 @@
 """Makes one day's rows, by loading or building them, and writes them to staging."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-
-from sqlglot import exp
 
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError, QueryError
@@ -14,11 +12,12 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.running.origin import Origin, for_day
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.conversion import Wanted, convert, convert_into
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.conversion import Remarks, Wanted, convert, convert_into
+from dq_assets.sources.raw import Raw, as_text
 from dq_assets.sources.reader import reading
+from dq_assets.sources.wanted import Styles
 from dq_assets.sql.relation import Relation
-from dq_assets.sql.types import TEXT, Schema
+from dq_assets.sql.types import Schema
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,14 @@ class Staged:
     rows: int
     bytes: int
     files: Mapping[str, int]  # The rows in each staged file. An external table has none.
-    misfits: Mapping[str, exp.Expr]
+    remarks: Remarks
 
 
-def wanted_by(table: Table, published: Schema) -> Wanted:
+def wanted_by(table: Table, published: Schema, styles: Styles) -> Wanted:
     implied = table.partition.column if table.partition else None
-    return Wanted(Schema(table.file.columns), published, table.file.sensitive, implied)
+    return Wanted(
+        Schema(table.file.columns), published, table.file.sensitive, implied, styles, is_built=not table.file.source
+    )
 
 
 def load(engine: Engine, origin: Origin, day: date | None, wanted: Wanted, folder: Path) -> Staged:
@@ -49,7 +50,7 @@ def inspect(engine: Engine, origin: Origin, day: date | None, wanted: Wanted) ->
     with reading(origin.located(day)):
         typed = convert(engine, origin.rows(day, wanted), wanted, origin.source)
         rows = engine.count(typed.relation)
-        return Staged(typed.relation, rows, origin.bytes(day, rows), {}, typed.misfits)
+        return Staged(typed.relation, rows, origin.bytes(day, rows), {}, typed.remarks)
 
 
 def build(
@@ -72,7 +73,15 @@ def copy(engine: Engine, rows: Relation, wanted: Wanted, folder: Path) -> Staged
 
 def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, wanted: Wanted, folder: Path) -> Staged:
     """Writes staging again with these rows. A column may fit its type once the bad rows are gone."""
-    raw = Raw(good, untyped=frozenset(name for name in staged.misfits if good.schema[name] == TEXT))
+    remarks = staged.remarks
+    raw = Raw(
+        good,
+        as_text(remarks.misfits),
+        left_out=remarks.left_out,
+        error_cells=remarks.error_cells,
+        styles=remarks.styles,
+    )
+    wanted = replace(wanted, styles=wanted.styles | remarks.styles)
     kept = _write(engine, raw, wanted, table.file.source or ReadOptions(), folder, "kept")
     for file in staged.files:
         (folder / Path(file).name).unlink()
@@ -105,5 +114,5 @@ def _write(engine: Engine, raw: Raw, wanted: Wanted, options: ReadOptions, folde
     for reserved in (DAY_COLUMN, FAILED_CHECKS):
         if reserved in raw.relation.schema:
             raise DqError(f"The column name `{reserved}` is reserved. Rename the column.")
-    written, misfits = convert_into(engine, raw, wanted, options, lambda rows: engine.write(rows, folder, name))
-    return Staged(written.relation, written.rows, written.bytes, written.files, misfits)
+    written, remarks = convert_into(engine, raw, wanted, options, lambda rows: engine.write(rows, folder, name))
+    return Staged(written.relation, written.rows, written.bytes, written.files, remarks)

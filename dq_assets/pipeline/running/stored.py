@@ -80,7 +80,10 @@ def _inherited(table: Table, version: Attempt, seen: Attempt) -> dict[str, Any]:
     """What made the rows is as it was; only the checks are today's."""
     day, fresh = version.day, table.new_attempt(version.day, version.run)
     return {
-        **{name: getattr(version, name) for name in ("inputs", "accepted", "restores", "source_files", "remainder")},
+        **{
+            name: getattr(version, name)
+            for name in ("inputs", "accepted", "restores", "source_files", "remainder", "styles", "left_out")
+        },
         **{name: getattr(seen, name) for name in ("signature", "digest")},
         **({} if day else {"partial": version.partial}),
         "partition_column": version.partition_column or fresh.partition_column,

@@ -61,6 +61,6 @@ def schema(
     lost = Schema(replaced.schema).without(found) if replaced and day else Schema()
     named = lost.merged(schemas[-1].within(schemas[0].merged(found)))
     implied = table.partition.column if table.partition else None
-    contract = Contract(Schema(table.file.columns), named, types, implied, staged.misfits)
+    contract = Contract(Schema(table.file.columns), named, types, implied, staged.remarks.misfits)
     checks = [SchemaCheck(name="schema"), *(each for each in table.checks if isinstance(each, SchemaCheck))]
     return Audit(replace(inputs.subject(table.name, staged.relation, day), contract=contract), checks)

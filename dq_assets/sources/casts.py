@@ -1,0 +1,44 @@
+"""Casts between types, each with the test that finds the values which it would change."""
+
+from sqlglot import exp
+
+from dq_assets.sql import trees, types
+from dq_assets.sql.types import NUMBERS, TEXT, TIMES
+
+# How far a float may lie from a decimal and still be it: 0.1 + 0.2 is 0.30.
+ROUNDING_NOISE = 5e-16
+SUMMING_NOISE = 1e-13  # A builder's sum of many floats is further off.
+
+
+def recast(name: str, found: str, wanted: str) -> tuple[exp.Expr, exp.Expr]:
+    """A published column as another type, and the rows whose value that would change."""
+    return exact_cast(trees.column(name), found, wanted, SUMMING_NOISE, may_round=True)
+
+
+def exact_cast(value: exp.Expr, found: str, wanted: str, noise: float, may_round: bool) -> tuple[exp.Expr, exp.Expr]:
+    """The cast value, and the condition that it has changed. With `may_round`, a float may become a shorter one."""
+    kinds = types.kind(found), types.kind(wanted)
+    cast = trees.try_cast(value, wanted)
+    changed = ":x IS DISTINCT FROM :back"
+    if kinds[0] == "float" and (kinds[1] == "decimal" or (kinds[1] == "float" and may_round)):
+        noise = 1e-7 if "REAL" in (found, wanted) else noise
+        changed += f" AND NOT COALESCE(ABS(:x - :back) <= ABS(:x) * {noise} AND ISFINITE(:x), FALSE)"
+    back = trees.try_cast(trees.cast(cast, TEXT) if kinds == ("decimal", "float") else cast, found)
+    return cast, trees.template(changed, x=value, back=back)
+
+
+def in_microseconds(value: exp.Expr, type_: str) -> exp.Expr:
+    """A time with its nanoseconds cut off. A cast rounds them, which could move it to the next day."""
+    rounded = trees.cast(value, types.storable(type_))
+    is_later = trees.template(":back > :x", back=trees.cast(rounded, type_), x=value)
+    return trees.template("IF(:is_later, :x - TO_MICROSECONDS(1), :x)", is_later=is_later, x=rounded)
+
+
+def can_cast(found: str, wanted: str) -> bool:
+    """Whether a typed column may be cast to the wanted type, provided that no value changes."""
+    kinds = {types.kind(found), types.kind(wanted)}
+    if any(kinds <= set(family) for family in (NUMBERS, ("date", "timestamp"), ("zoned",))):
+        return True
+    if wanted == TEXT and types.kind(found) in TIMES:
+        return types.has_nanoseconds(found)  # The lake can hold those in no other way.
+    return types.same_shape(found, wanted) == "map" or types.storable(found) == wanted

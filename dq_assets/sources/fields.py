@@ -1,0 +1,101 @@
+"""Takes a relation's columns apart into single values, at any depth, and puts them together again."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from dq_assets.sql import paths, trees, types
+from dq_assets.sql.paths import Path
+from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import ITEMS, Schema
+
+Column = tuple[exp.Expr, str]  # A value and its type.
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A column, a struct's field or a list's item."""
+
+    path: Path
+    value: exp.Expr  # In a list it is that of one item, so it means something only inside `lists`.
+    lists: tuple[tuple[exp.Expr, exp.Column], ...] = ()  # Each list that it lies in, with the name of its item.
+
+    @property
+    def key(self) -> str:
+        return self.path.name.lower()
+
+    @property
+    def type(self) -> str:
+        return self.path.type
+
+    def anywhere(self, condition: exp.Expr) -> exp.Expr:
+        """True of a row if the condition on `value` is true of one of its values."""
+        for values, item in reversed(self.lists):
+            condition = trees.template("ARRAY_LENGTH(:items) > 0", items=trees.filtered(values, item, condition))
+        return condition
+
+    def children(self) -> list["Field"]:
+        if types.shape(self.type) == "list":
+            item = trees.column(f"dq_value_{len(self.lists)}")
+            return [Field(path, item, (*self.lists, (self.value, item))) for path in paths.children(self.path)]
+        return [
+            Field(path, trees.field(self.value, path.steps[-1].name), self.lists) for path in paths.children(self.path)
+        ]
+
+
+def columns_of(schema: Schema) -> list[Field]:
+    return [Field(Path(name, type_), trees.column(name)) for name, type_ in schema.items()]
+
+
+def leaves(field: Field, is_whole: Callable[[Field], bool] = lambda field: False) -> Iterator[Field]:
+    """The fields in it that hold no others, or that are to be taken whole."""
+    children = [] if is_whole(field) else field.children()
+    if not children:
+        yield field
+    for child in children:
+        yield from leaves(child, is_whole)
+
+
+def rebuilt(field: Field, replaced: Mapping[Path, Column], name_of: Callable[[Path], str] | None = None) -> Column:
+    """The field with other values in some of its leaves. `name_of` gives a nested field's new name."""
+    if field.path in replaced or not (children := field.children()):
+        return replaced.get(field.path, (field.value, field.type))
+    parts = [rebuilt(child, replaced, name_of) for child in children]
+    names = [name_of(child.path) if name_of else child.path.steps[-1].name for child in children]
+    if all(
+        value == child.value and name == child.path.steps[-1].name
+        for child, (value, _), name in zip(children, parts, names, strict=True)
+    ):
+        return field.value, field.type
+    if types.shape(field.type) == "list":
+        [(value, type_)], (_, item) = parts, children[0].lists[-1]
+        return trees.transformed(field.value, item, value), types.holding("list", {ITEMS: type_})
+    values = trees.struct_of({name: value for name, (value, _) in zip(names, parts, strict=True)})
+    return (
+        trees.template("CASE WHEN :x IS NOT NULL THEN :fields END", x=field.value, fields=values),
+        types.holding("struct", {name: type_ for name, (_, type_) in zip(names, parts, strict=True)}),
+    )
+
+
+def as_text(field: Field) -> Column:
+    """Its values printed in full. A nested one is JSON."""
+    printed = trees.template("TO_JSON(:x)", x=field.value) if types.shape(field.type) else field.value
+    return trees.cast(printed, types.TEXT), types.TEXT
+
+
+def selected(rows: Relation, columns: Mapping[str, Column]) -> Relation:
+    """These columns of the rows. If they are just the rows' own, it keeps what is known of their files."""
+    schema = Schema((name, type_) for name, (_, type_) in columns.items())
+    if list(schema) == list(rows.schema) and all(value == trees.column(name) for name, (value, _) in columns.items()):
+        return rows
+    return Relation.of(rows.select(*(trees.named(value, name) for name, (value, _) in columns.items())), schema)
+
+
+def with_leaves(rows: Relation, change: Callable[[Field], Column | None]) -> Relation:
+    """The rows with another value in each leaf for which `change` gives one."""
+    columns = {}
+    for column in columns_of(rows.schema):
+        changed = {leaf.path: new for leaf in leaves(column) if (new := change(leaf))}
+        columns[column.path.column] = rebuilt(column, changed)
+    return selected(rows, columns)

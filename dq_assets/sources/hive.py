@@ -1,0 +1,26 @@
+"""Hive's `key=value` folders as columns. A column of the files themselves is never replaced."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from dq_assets.sources.raw import Raw, as_text
+from dq_assets.sql import trees
+from dq_assets.sql.types import TEXT
+
+Keys = tuple[tuple[str, str], ...]
+
+
+def keys_of(file: Path, root: Path) -> Keys:
+    pairs = (part.partition("=") for part in file.parts[len(root.parts) : -1])
+    return tuple((unquote(key), unquote(value)) for key, equals, value in pairs if equals and key)
+
+
+def with_keys(raw: Raw, keys: Sequence[tuple[str, str]]) -> Raw:
+    added = {key: value for key, value in keys if key not in raw.relation.schema}
+    if not added:
+        return raw
+    null_if_default = "NULLIF(:value, '__HIVE_DEFAULT_PARTITION__')"
+    columns = {key: (trees.template(null_if_default, value=value), TEXT) for key, value in added.items()}
+    return replace(raw, relation=raw.relation.with_columns(columns), untyped={**raw.untyped, **as_text(added)})

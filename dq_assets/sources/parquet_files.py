@@ -1,0 +1,121 @@
+"""Parquet files, in groups that have the same schema, so that no file is cast to another's types."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from dq_assets.errors import DqError
+from dq_assets.sources import hive
+from dq_assets.sources.raw import Raw, as_text
+from dq_assets.sql import nested, trees, types
+from dq_assets.sql.relation import Relation, Session, read_parquet
+from dq_assets.sql.types import TEXT, Schema
+
+_MOST_DIGITS = 38  # DuckDB reads a longer decimal as a double.
+
+
+class _Node(NamedTuple):
+    """An entry of a file's schema, which lists a tree depth first."""
+
+    name: str
+    type: str | None
+    num_children: int | None
+    precision: int | None
+
+
+def read_parquet_files(session: Session, files: Sequence[Path], root: Path, declared: Schema) -> list[Raw]:
+    about = ", ".join(f"{name} := {name}" for name in (*_Node._fields, "duckdb_type"))
+    listing = [trees.column("file_name"), trees.template(f"TO_JSON(LIST(STRUCT_PACK({about}) ORDER BY column_id))")]
+    query = trees.select(listing, read_parquet(map(str, files), "parquet_schema")).group_by("1", copy=False)
+    alike: dict[str, list[Path]] = defaultdict(list)
+    by_name = {str(file): file for file in files}
+    for name, nodes in sorted(session.stream(query)):
+        alike[nodes].append(by_name[name])
+    parts = []
+    for nodes, group in alike.items():
+        columns = _columns(_nodes(nodes), group[0])
+        schema = session.describe(trees.select([exp.Star()], read_parquet([str(group[0])])))
+        parts += [_with_instants(part, columns, declared) for part in _with_keys(group, root, schema)]
+    return parts
+
+
+def _nodes(listing: str) -> Iterator[_Node]:
+    return (_Node(*(node[name] for name in _Node._fields)) for node in json.loads(listing))
+
+
+def _columns(nodes: Iterator[_Node], file: Path) -> dict[str, list[_Node]]:
+    """Each column's leaves. It refuses what DuckDB would rename or round."""
+
+    def leaves(node: _Node, path: str) -> dict[str, list[_Node]]:
+        if not node.num_children and (node.precision or 0) > _MOST_DIGITS:
+            raise DqError(
+                f"`{path}` is a decimal of over {_MOST_DIGITS} digits. Write it with fewer, or as text.", file
+            )
+        children = []
+        for _ in range(node.num_children or 0):
+            child = next(nodes)
+            below = leaves(child, path or child.name)
+            children.append((child.name, [leaf for own in below.values() for leaf in own] or [child]))
+        if (name := types.repeated(name for name, _ in children)) is not None:
+            raise DqError(
+                f"Several columns or fields are named `{name}`, in one letter case or another. Rename all but one.",
+                file,
+            )
+        return dict(children)
+
+    return leaves(next(nodes), "")
+
+
+def _with_keys(files: Sequence[Path], root: Path, schema: Schema) -> list[Raw]:
+    groups: dict[hive.Keys, list[str]] = defaultdict(list)
+    for file in files:
+        groups[tuple((key, value) for key, value in hive.keys_of(file, root) if key not in schema)].append(str(file))
+    if len(groups) == 1 or not _is_plain_hive(files, root, schema):
+        return [
+            hive.with_keys(Raw(Relation(read_parquet(own), schema, tuple(own))), keys) for keys, own in groups.items()
+        ]
+    names = [key for key, _ in next(iter(groups))]
+    source = read_parquet(map(str, files), hive_partitioning=True, hive_types_autocast=False)
+    schema = Schema({**schema, **dict.fromkeys(names, TEXT)})
+    return [Raw(Relation.of(trees.select(map(trees.column, schema), source), schema), as_text(names))]
+
+
+def _is_plain_hive(files: Sequence[Path], root: Path, schema: Schema) -> bool:
+    """DuckDB takes its keys from the whole path, lets them replace the files' columns, and reads `null` as NULL."""
+    keys = [hive.keys_of(file, root) for file in files]
+    [names, *others] = {tuple(key for key, _ in own) for own in keys}
+    is_new = not any(name in schema for name in names) and types.repeated(names) is None
+    is_null = any(value.lower() in ("null", "") for own in keys for _, value in own)
+    return is_new and not others and not is_null and "=" not in str(root)
+
+
+def _with_instants(raw: Raw, columns: dict[str, list[_Node]], declared: Schema) -> Raw:
+    """Spark, Hive and Impala write instants as INT96, in UTC. DuckDB reads them as times with no zone."""
+    schema = raw.relation.schema
+    zoned = {
+        name: _zoned(schema[name], iter(leaves))
+        for name, leaves in columns.items()
+        if any(leaf.type == "INT96" for leaf in leaves) and declared.get(name) != schema[name]
+    }
+    if not zoned:
+        return raw
+
+    def in_utc(value: exp.Expr, *_: Any) -> exp.Expr:
+        return trees.template(":x AT TIME ZONE 'UTC'", x=value)
+
+    values = [
+        trees.named(nested.conformed(trees.column(name), type_, zoned.get(name, type_), in_utc), name)
+        for name, type_ in schema.items()
+    ]
+    return replace(raw, relation=Relation.of(raw.relation.select(*values), Schema({**schema, **zoned})), int96=True)
+
+
+def _zoned(type_: str, leaves: Iterator[_Node]) -> str:
+    if shape := types.shape(type_):
+        return types.holding(shape, {name: _zoned(part, leaves) for name, part in types.parts(type_).items()})
+    return "TIMESTAMPTZ" if next(leaves).type == "INT96" else type_
