@@ -1,8 +1,9 @@
-"""The checks that every table has without asking: `in_partition` and `not_emptied`."""
+"""The checks that every table has without asking: `in_partition`, `not_emptied` and `error_cells`."""
 
 from datetime import date
 from typing import Any, ClassVar
 
+from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.verdict import Verdict
@@ -51,6 +52,36 @@ class InPartition(Check):
             return Verdict("fail", f"found {' and '.join(faults)}. {mend}")
 
         return Probe(metrics, judge, trees.template(":day IS DISTINCT FROM :own", day=self.day_of_row, own=data.day))
+
+
+class ErrorCells(Check):
+    """No cell of a spreadsheet holds an error. It is run only where one does."""
+
+    name: str = "error_cells"
+    errors: dict[str, tuple[str, ...]]  # By column.
+
+    type_name: ClassVar[str] = "error_cells"
+    counts: ClassVar[bool] = True
+
+    def limit(self) -> str:
+        return "no errors"
+
+    def expects(self) -> str:
+        return "no cell to hold a spreadsheet's error"
+
+    def tested_columns(self) -> tuple[str, ...]:
+        return tuple(self.errors)
+
+    def probe(self, data: Subject) -> Probe:
+        bad = trees.any_of(trees.column(name).isin(*words) for name, words in self.errors.items())
+        words = wording.listing(sorted({word for words in self.errors.values() for word in words}))
+
+        def judge(rows: int) -> Verdict:
+            found = f"found {words} in {wording.rows(rows)} of {wording.listing(self.errors)}"
+            advice = "Fix the cells, or list the errors in `null_values` to read them as missing"
+            return Verdict("fail", f"{found}. {advice}", rows, rows) if rows else Verdict("pass", "none does", 0, 0)
+
+        return Probe({"rows": Count(where=bad)}, judge, bad)
 
 
 def not_emptied(rows: int, had_rows: bool, loss: str = "") -> Result:

@@ -15,7 +15,7 @@ from dq_assets.project.user_code import UserCode
 from dq_assets.sql import types
 from dq_assets.sql.types import Schema
 
-BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share")
+BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share", "error_cells")
 DRIFT_CHECK, ON_TIME_CHECK = "drift", "on_time"
 
 

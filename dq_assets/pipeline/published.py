@@ -18,7 +18,8 @@ from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.state import version_of
 from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.reader import reading
-from dq_assets.sql import paths, trees
+from dq_assets.sources.union import combined
+from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
 
@@ -84,15 +85,13 @@ class Published:
                     f"No partition of {self.table.name} has passed its checks. Run `dq run {self.table.name}`."
                 )
             return parquet_as(Schema(list(audited.values())[-1].schema), [])
-        parts, schema = [], Schema()
+        parts = []
         for day in chosen:
             # Each day is read as it was audited. Days that share a source are read together.
             alike = [version for own, version in audited.items() if own == day or origin.shared]
             styles = frozenset(style for version in alike for style in version.styles)
-            wanted = Wanted(Schema(self.table.file.columns), styles=styles)
+            types = Schema(audited[day].schema if day in audited else {})
+            wanted = Wanted(Schema(self.table.file.columns), types, styles=styles)
             with reading(origin.located(day)):
-                rows = convert(self._engine, origin.rows(day, wanted), wanted, origin.source).relation
-            parts.append(rows.select())
-            schema = schema.merged(rows.schema)
-        query = trees.stacked(parts)
-        return Relation.of(query, self._engine.describe(query) if len(parts) > 1 else schema)
+                parts.append(convert(self._engine, origin.rows(day, wanted), wanted, origin.source).relation)
+        return combined(self._engine, parts)

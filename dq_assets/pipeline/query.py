@@ -15,11 +15,12 @@ from dq_assets.pipeline.running.path import audit_if_changed
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS, QUARANTINE
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import fields
+from dq_assets.sources.fields import Column, Field
 from dq_assets.sources.locate import Located
 from dq_assets.sources.reader import read
-from dq_assets.sql import types, user_sql
+from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation, parquet_as
-from dq_assets.sql.types import Schema
+from dq_assets.sql.types import TIMES, Schema
 
 
 def query(project: Project, text: str, limit: int | None = None) -> tuple[list[str], list[dict[str, Any]]]:
@@ -39,13 +40,19 @@ def query(project: Project, text: str, limit: int | None = None) -> tuple[list[s
                     f"There is no table `{name}`. {nearest(name, readers if '__' in name else project.tables)}"
                 )
             engine.bind(name, readers[name]())
-        rows = _in_full(engine.from_sql(text, unique_names=False))
+        rows = fields.with_leaves(engine.from_sql(text, unique_names=False), _for_python)
         return list(rows.schema), engine.records(rows.select().limit(limit) if limit else rows.select())
 
 
-def _in_full(rows: Relation) -> Relation:
-    """With times of nanoseconds as text, since Python's would cut them."""
-    return fields.with_leaves(rows, lambda leaf: fields.as_text(leaf) if types.has_nanoseconds(leaf.type) else None)
+def _for_python(leaf: Field) -> Column | None:
+    """A time as text where Python's own would cut its nanoseconds, or take infinity for the year 9999."""
+    if types.kind(leaf.type) not in TIMES:
+        return None
+    text, either = fields.as_text(leaf), f'UNION("text" TEXT, "time" {leaf.type})'
+    if types.has_nanoseconds(leaf.type):
+        return text
+    members = {"x": leaf.value, "endless": trees.cast(text[0], either), "finite": trees.cast(leaf.value, either)}
+    return trees.template("CASE WHEN ISINF(:x) THEN :endless ELSE :finite END", **members), either
 
 
 def _published(project: Project, engine: Engine, table: Table) -> Relation:

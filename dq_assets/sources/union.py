@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from dq_assets.project.source import ReadOptions
 from dq_assets.sources import fields
+from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, Raw, common_notation
 from dq_assets.sql import trees, types
@@ -52,6 +54,11 @@ def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
         error_cells=dict(error_cells),
         int96=any(part.int96 for part in parts),
     )
+
+
+def combined(session: Session, parts: Sequence[Relation]) -> Relation:
+    """Typed rows as one relation. Whole numbers in one part and fractions in another are numbers in both."""
+    return convert(session, lined_up(session, [Raw(rows) for rows in parts]), Wanted(), ReadOptions()).relation
 
 
 def _walk(found: Sequence[Field]) -> Iterator[Field]:

@@ -26,16 +26,17 @@ def test_another_columns_dot_does_not_settle_the_thousands_of_a_continental_file
     shop.table("raw.a", LOADED)
     shop.land(1, "amount;version", "1,5;1.2", "2.000,25;3.4")
     shop.land(2, "amount;version", "1.500;1.2", "2.250;3.4")
-    first, second = shop.run("raw.a", 1, 2)
-    assert (first.light, second.light, "Set `decimal`" in second.message) == ("green", "red", True)
+    assert "Set `decimal`" in shop.run("raw.a", 2)[0].message
+    assert shop.lights("raw.a", 1, 2) == ["green", "green"]
+    assert shop.rows("select max(amount) from raw.a") == [(2250,)]
 
 
 @pytest.mark.parametrize("value", ["12E3", "1234567890123456.78"])
-def test_what_a_float_would_change_stays_text(shop, value):
+def test_what_a_float_would_change_is_not_one(shop, value):
     shop.table("raw.a", LOADED)
     shop.land(1, "x", value)
     shop.run("raw.a", 1)
-    assert shop.rows("select x from raw.a") == [(value,)]
+    assert shop.rows("select x from raw.a")[0][0].rstrip("0") == value
 
 
 def test_values_that_are_not_quite_a_list():

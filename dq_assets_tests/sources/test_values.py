@@ -99,6 +99,14 @@ def test_styles_are_settled_once(shop, kind, together):
     assert shop.rows("select net, due from raw.t order by day") == [(1234.5, "2026-01-25"), (2500, "2026-02-01")]
 
 
+def test_an_external_tables_days_are_read_together_without_loss(shop):
+    shop.table("raw.t", LOADED.replace("load", "external"))
+    for day, value in enumerate(["9007199254740993", "0.5", "2"], 1):
+        shop.land(day, "n", value)
+    assert shop.lights("raw.t", 1, 2, 3) == ["green"] * 3
+    assert shop.rows("select n::bigint from raw.t where day = '2026-01-01'") == [(9007199254740993,)]
+
+
 def test_a_source_that_has_shown_both_styles_is_not_guessed_at(shop):
     shop.table("raw.t", LOADED)
     for day, rows in enumerate(["17.25|1.5", "2.500|1,5", "17,25|1,5", "2.500|1"], 1):
@@ -136,10 +144,10 @@ def test_an_excel_error_is_a_finding(shop):
     path = shop.write("a.xlsx", workbook(["day", "share"], [date(2026, 1, 1), 0.5], [date(2026, 1, 2), "#DIV/0!"]))
     [*_, finding] = (report := dq_assets.check(path, [{"type": "size"}])).checks
     assert (report.light, finding.samples[0]["share"]) == ("red", "#DIV/0!")
-    assert "share holds the spreadsheet error #DIV/0!" in finding.message
+    assert "found #DIV/0! in 1 row of share" in finding.message
     shop.table("raw.t", f"load: {{path: a.xlsx}}\n{DAILY}")
     good, bad = shop.run("raw.t", 1, 2)
-    assert (good.light, bad.light, result(bad, "schema").failed) == ("green", "red", True)
+    assert (good.light, bad.light, result(bad, "error_cells").failed) == ("green", "red", True)
     assert shop.rows("select share from raw.t") == [(0.5,)]
     assert [row["share"] for row in read(path, null_values=["#DIV/0!"])] == [0.5, None]
 
@@ -183,7 +191,7 @@ def test_nested_fields_take_their_declared_types(tmp_path):
 
 def test_nested_fields_keep_their_published_types(shop):
     shop.table("raw.t", 'load: {path: "in/{date}.json"}\n' + DAILY)
-    days = ['{"o": {"n": 1.5, "Id": "a", "l": [1]}}', '{"o": {"id": 7, "l": [], "n": 2}}', '{"o": {}}']
+    days = ['{"o": {"n": 1.5, "Id": "a", "l": [1]}}', '{"o": {"n": 2, "id": 7, "l": []}}', '{"o": {}}']
     for day, record in enumerate(days, 1):
         shop.write(f"in/2026-01-0{day}.json", record)
     assert shop.lights("raw.t", 1, 2, 3) == ["green"] * 3
@@ -244,4 +252,5 @@ def test_a_folder_never_replaces_a_column(tmp_path, root):
 
 def test_a_query_prints_values_in_full(shop):
     query = "select 12345678901234567.89, 1.25, '\\xFF'::blob, [timestamp_ns '2026-01-01 00:00:00.000000001']"
+    assert shop.rows("select unnest([date 'infinity', date '2026-01-02'])") == [("infinity",), ("2026-01-02",)]
     assert shop.rows(query) == [("12345678901234567.89", 1.25, "\\xff", ["2026-01-01 00:00:00.000000001"])]

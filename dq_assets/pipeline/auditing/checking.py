@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.checks import privacy
+from dq_assets.checks.built_in import ErrorCells
 from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.parsing import sql_of
@@ -26,6 +27,9 @@ from dq_assets.project.source import ReadOptions
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
+
+# How the data is read holds for the files that its checks name too, but for what is particular to one file.
+_SHARED_OPTIONS = ("encoding", "null_values", "date_format", "first_year", "truncate_nanoseconds")
 
 
 def check(
@@ -69,7 +73,8 @@ def check(
             timezone=file.timezone,
             dialect=file.dialect,
         )
-        findings = _audit(runner, subject, rules)
+        errors = [ErrorCells(errors=dict(typed.remarks.error_cells))] if typed.remarks.error_cells else []
+        findings = _audit(runner, subject, replace(rules, checks=[*rules.checks, *errors]))
         if failed_rows:
             save_failed_rows(runner, findings, Path(failed_rows), data)
         return Report(tuple(_as_data(each, rows) for each in findings), typed.remarks.left_out)
@@ -139,7 +144,7 @@ class _Others:
         if name.lower() == "data":
             return self._rows
         if base := self._folder_of(name):
-            alike = ReadOptions(encoding=file.encoding, null_values=file.null_values, date_format=file.date_format)
+            alike = ReadOptions(**{key: getattr(file, key) for key in _SHARED_OPTIONS})
             return open_data(self._engine, name, alike, Schema(), base=base).relation
         if is_database(self._data):
             return open_data(self._engine, self._data, ReadOptions(table=name), Schema()).relation

@@ -24,10 +24,8 @@ from dq_assets.pipeline.published import Published
 from dq_assets.project.drift import Drift
 from dq_assets.project.model import Names, parse
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.locate import format_of
-from dq_assets.sources.raw import Raw
-from dq_assets.sources.reader import lined_up
+from dq_assets.sources.union import combined
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -62,16 +60,14 @@ def compare(
         for name in drift.named_columns():
             paths.resolve(one.schema.within(other.schema), name)
         parts = [
-            Raw(
-                Relation.of(
-                    rows.select(*(trees.named(trees.column(name), name) for name in shared)),
-                    Schema((name, rows.schema[name]) for name in shared),
-                ).with_columns({DATE: (trees.literal(day), "DATE")})
-            )
+            Relation.of(
+                rows.select(*(trees.named(trees.column(name), name) for name in shared)),
+                Schema((name, rows.schema[name]) for name in shared),
+            ).with_columns({DATE: (trees.literal(day), "DATE")})
             for rows, day in zip((one, other), _SIDES, strict=True)
         ]
-        rows = _together(engine, parts)
-        both = rows.schema.within(parts[0].relation.schema).within(parts[1].relation.schema)
+        rows = combined(engine, parts)
+        both = rows.schema.within(parts[0].schema).within(parts[1].schema)
         [(size,)] = engine.rows(rows.select(Count().sql()))
         measurer = Measurer(engine, drift, lambda *_: rows, _BothSides(), sensitive=sensitive)
         with errors_without_values(sensitive):
@@ -95,11 +91,6 @@ def _only_in(own: Schema, other: Schema, sensitive: Sensitive) -> list[str]:
         return bool(paths.find(other, path.name)) and not sensitive.hides_fields(path.name)
 
     return [path.name for path in paths.walk(own, enter) if not paths.find(other, path.name)]
-
-
-def _together(engine: Engine, parts: Sequence[Raw]) -> Relation:
-    """Whole numbers on one side and fractions on the other are numbers on both."""
-    return convert(engine, lined_up(engine, parts), Wanted(), ReadOptions()).relation
 
 
 def _names_a_table(data: Any) -> bool:

@@ -51,7 +51,7 @@ class Batch:
         """A day in `stored` takes those rows, and is neither loaded nor built."""
         self.project, self.engine, self.table, self.origin = project, engine, table, origin
         self.lake = Snapshot() if table.file.external else project.lake.snapshot(table.name)
-        self.wanted = staging.wanted_by(table, self.lake.schema, project.attempts.styles(table.name))
+        self.wanted = staging.wanted_by(table, self._types(started[0].day), project.attempts.styles(table.name))
         # A day can depend on the day before: by reading it, or through its types if it is the first.
         alone = table.runs_in_order or not (self.lake.schema or table.file.external)
         self.progress = Progress(project, engine, table, started[:1] if alone else started)
@@ -93,6 +93,13 @@ class Batch:
         finally:
             for each in self.attempts.values():
                 self.project.lake.abandon(self.table.name, each.id)
+
+    def _types(self, day: Day) -> Schema:
+        """Those that the table has published. An external one has no lake, so its last day stands for it."""
+        if not self.table.file.external:
+            return self.lake.schema
+        versions = self.project.attempts.published_before(self.table.name, day, 1)
+        return Schema(versions[0].schema if versions else {})
 
     def _stage_and_audit(self) -> None:
         table, inputs = self.table, self.inputs
@@ -207,7 +214,7 @@ class Batch:
         if origin:
             self.progress.note(day, styles=tuple(sorted(staged.remarks.styles)), left_out=staged.remarks.left_out)
             if not origin.shared:  # Else all days were read together.
-                self.wanted = replace(self.wanted, styles=self.wanted.styles | staged.remarks.styles)
+                self.wanted = staging.wanted_after(table, self.wanted, staged)
         if origin and (whole := ageing.whole_version(self.project, origin, self.known.get(day))):
             self._look_for_ageing(origin, whole, staged)
         if not staged.rows and not self._had_rows(day):

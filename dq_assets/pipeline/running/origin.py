@@ -266,7 +266,7 @@ class Origin:
                 rows = self.engine.keep(rows.where(span))
         # A value that does not fit is its own day's fault alone, so those columns are converted again by day.
         misfits = [path for path in paths.leaves(rows.schema) if path.type == TEXT and wanted.type_at(path)]
-        keys = {path.name.lower() for path in misfits}
+        keys = {name.lower() for name in (*(path.name for path in misfits), *raw.error_cells)}
         untyped = {key: raw.untyped[key] for key in keys & raw.untyped.keys()}
         return replace(raw, relation=rows, untyped=untyped, styles=typed.remarks.styles)
 

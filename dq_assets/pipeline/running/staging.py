@@ -17,7 +17,7 @@ from dq_assets.sources.raw import Raw, as_text
 from dq_assets.sources.reader import reading
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql.relation import Relation
-from dq_assets.sql.types import Schema
+from dq_assets.sql.types import TEXT, Schema
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,14 @@ def wanted_by(table: Table, published: Schema, styles: Styles) -> Wanted:
     return Wanted(
         Schema(table.file.columns), published, table.file.sensitive, implied, styles, is_built=not table.file.source
     )
+
+
+def wanted_after(table: Table, wanted: Wanted, staged: Staged) -> Wanted:
+    """What the next day of a range is read by. A lake's new types end the range, but an external table's do not."""
+    schema = staged.relation.schema
+    is_sound = table.file.external and not any(schema.get(name) == TEXT for name in staged.remarks.misfits)
+    published = wanted.published.merged(schema) if is_sound else wanted.published
+    return replace(wanted, published=published, styles=wanted.styles | staged.remarks.styles)
 
 
 def load(engine: Engine, origin: Origin, day: date | None, wanted: Wanted, folder: Path) -> Staged:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from dq_assets.checks.built_in import InPartition
+from dq_assets.checks.built_in import ErrorCells, InPartition
 from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.types.schema import SchemaCheck
@@ -30,6 +30,8 @@ def demands(table: Table, inputs: Inputs, day: date | None) -> list[Audit]:
 def own(engine: Engine, table: Table, inputs: Inputs, day: date | None, staged: Staged, quarantining: bool) -> Audit:
     """Either the checks that quarantine, or the others, which judge the rows that remain."""
     checks: list[Check] = [each for each in table.checks if not isinstance(each, SchemaCheck)]
+    if errors := staged.remarks.error_cells:
+        checks.append(ErrorCells(errors=dict(errors)))
     if partition := table.partition:
         row_day = day_of(
             engine, staged.relation, partition.column, table.row_timezone, table.file.source or ReadOptions()
