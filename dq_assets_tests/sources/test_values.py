@@ -191,7 +191,7 @@ def test_nested_fields_take_their_declared_types(tmp_path):
 
 def test_nested_fields_keep_their_published_types(shop):
     shop.table("raw.t", 'load: {path: "in/{date}.json"}\n' + DAILY)
-    days = ['{"o": {"n": 1.5, "Id": "a", "l": [1]}}', '{"o": {"n": 2, "id": 7, "l": []}}', '{"o": {}}']
+    days = ['{"o": {"n": 1.5, "Id": "a", "l": [1]}}', '{"o": {"id": 7, "l": [], "n": 2}}', '{"o": {}}']
     for day, record in enumerate(days, 1):
         shop.write(f"in/2026-01-0{day}.json", record)
     assert shop.lights("raw.t", 1, 2, 3) == ["green"] * 3
