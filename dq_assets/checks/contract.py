@@ -35,10 +35,11 @@ class Contract:
     def judge(self, found: Schema, sensitive: Sensitive) -> tuple[Verdict, exp.Expr | None]:
         """The verdict, and the rows at fault if particular ones are."""
         expected = self._expected(found)
-        missing, added, changed = _differences(expected, found)
+        nested = [name for name in found if types.same_shape(found[name], expected.get(name, BLANK))]
+        missing, added, changed = _differences(*(_without(nested, schema) for schema in (expected, found)))
         was = self.published.merged(expected)
         differences = [_Difference("missing", Path(name, expected[name])) for name in missing]
-        for name in changed:
+        for name in (*changed, *nested):
             differences += self._compared(Path(name, found[name]), expected[name], was[name])
         for name in added:
             differences += self._compared(Path(name, found[name]), None, was.get(name, BLANK))
@@ -121,12 +122,17 @@ def _step(shape: types.Shape, name: str) -> Step:
     return Step("items" if shape == "list" else "field", name)
 
 
+def _without(names: list[str], schema: Schema) -> Schema:
+    left_out = {name.lower() for name in names}
+    return Schema((name, type_) for name, type_ in schema.items() if name.lower() not in left_out)
+
+
 def _widens(old: str, new: str) -> bool:
     return types.kind(new) in _WIDER.get(types.kind(old), ())
 
 
 def _differences(expected: Schema, found: Schema) -> tuple[list[str], list[str], list[str]]:
-    """The missing and the added columns, and those whose types are not the same throughout."""
+    """The missing, the added and the retyped columns."""
     if expected == found:
         return [], [], []  # The usual case, which saves the second that importing pandera takes.
     import deltalake

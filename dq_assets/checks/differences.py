@@ -9,6 +9,7 @@ from sqlglot import exp
 from dq_assets.checks import exact
 from dq_assets.checks.exact import Comparable
 from dq_assets.checks.subject import Subject
+from dq_assets.errors import DqError
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.types import BLANK, ITEMS, NUMBERS
 
@@ -92,6 +93,8 @@ def of_metrics(
         grouped.append(query.group_by(*(str(at + 1) for at in range(len(key))), copy=False))
     own = [side.describe(query)["dq_shown"] for side, query in zip(sides, grouped, strict=True)]
     pair, queries = _Pair.of("the metric", [trees.column("dq_shown")] * 2, own), []
+    if tolerance.amount and types.kind(pair.type) not in NUMBERS and BLANK not in own:
+        raise DqError("The metric is not a number, so `tolerance` has no effect. Remove it.")
     for index, query in enumerate(grouped):
         columns = {name: trees.column(name) for name in (*key_columns[0], "dq_shown")}
         selected = _of_side({**columns, **pair.columns(index, "dq_value")}, index)

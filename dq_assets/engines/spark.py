@@ -128,6 +128,8 @@ class SparkEngine(Engine):
         return self.local.export(trees.select([exp.Star()], read_parquet(map(str, files))), path, format_)
 
     def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
+        # A day that is staged again has the same paths, and may have other types.
+        self._views = {source: view for source, view in self._views.items() if f"/{folder.name}/" not in source}
         if _is_local(query):
             return self.local._write(query, folder, name)
         written = folder / f"_{name}"

@@ -12,7 +12,7 @@ from dq_assets.ledger.records import Attempt, Fingerprint, Run, now
 from dq_assets.pipeline.fingerprints import versioned
 from dq_assets.project.table import Partitioning, TableFile, days_between
 from dq_assets.project.user_code import UserCode
-from dq_assets.sql import types
+from dq_assets.sql import paths, types
 from dq_assets.sql.types import Schema
 
 BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share", "error_cells")
@@ -120,7 +120,9 @@ class Table:
             return False
         if (attempt.partition_column or "").lower() != self.partition.column.lower():
             return True
-        zoned = types.kind(Schema(attempt.schema).get(self.partition.column, types.BLANK)) == "zoned"
+        column = paths.find(Schema(attempt.schema), self.partition.column)
+        # Times in JSON's nested fields stay text, and may name their zones.
+        zoned = column is not None and types.kind(column.type) in (("zoned", "text") if column.steps else ("zoned",))
         return zoned and attempt.partition_zone != self.row_timezone
 
     def end_of(self, day: date) -> datetime:

@@ -163,8 +163,12 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
             for each in parse_checks(given.checks, path.parent, path)
         ]
     for position, (_, each) in enumerate(placed):
-        if each.check.needs_days() and not file.partition:
-            raise DqError("This `against` needs a table with `partition:`. Without one, use `yesterday`.", each.where)
+        # Without days, only the last version of a table that this project writes is there to compare with.
+        of_others = each.check.looks_back and (position >= own or file.external)
+        if (each.check.needs_days() or of_others) and not file.partition:
+            raise DqError(
+                "This check would have nothing to compare with. It needs a table with `partition:`.", each.where
+            )
         if each.check.severity == "quarantine" and (position >= own or file.external):
             raise DqError(
                 "Rows can be quarantined only from a table that this project writes. Use `block` or `warn`.", each.where
@@ -226,6 +230,8 @@ def _check_use(table: Table, name: str, use: Use, tables: Mapping[str, Table]) -
     other = tables[name]
     if use.lookback and not (table.partition and other.partition):
         raise DqError(f"`lookback` needs both {table.name} and {name} to be daily.", use.place)
+    for demand in (demand for demand in use.demands if demand.looks_back and not other.partition):
+        raise DqError(f"{demand.name} would have nothing to compare with, since {name} is not daily.", use.place)
     if other.name == table.name and (not use.lookback or table.file.source):
         raise DqError(
             f"{name} reads itself, which is a cycle. A built table can read its own earlier days with "

@@ -8,7 +8,7 @@ from dq_assets.sources.conversion import Wanted, convert
 from dq_assets.sources.raw import Raw, as_text
 from dq_assets.sources.spellings import spellings
 from dq_assets.sources.wanted import Styles
-from dq_assets.sql import trees, types
+from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import TEXT, TIMES, Schema
 
@@ -17,27 +17,26 @@ def day_of(
     session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions, styles: Styles = frozenset()
 ) -> exp.Expr:
     """Each row's day, or NULL where its value is not a date."""
-    name = relation.schema.name(name)
-    value: exp.Expr = trees.column(name)
-    kind = types.kind(relation.schema[name])
+    path = paths.resolve(relation.schema, name)
+    name, value, kind = path.name, path.sql(), types.kind(path.type)
+    if path.lists:
+        raise DqError(f"`{name}` is many values in one row, so it cannot tell a row's day. Name one outside lists.")
     if kind in ("text", "integer"):
-        value, kind = _parsed(session, relation, name, options, styles)
+        value, kind = _parsed(session, relation, path, options, styles)
     if kind == "zoned":
         value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
         value.meta["zoned"] = True  # AT TIME ZONE means the opposite on a time with no zone.
     elif kind not in (*TIMES, "blank"):
-        raise DqError(
-            f"`{name}` is {relation.schema[name]}, so it cannot tell a row's day. Name a date or a timestamp."
-        )
-    return value if relation.schema[name] == "DATE" else trees.cast(value, "DATE")
+        raise DqError(f"`{name}` is {path.type}, so it cannot tell a row's day. Name a date or a timestamp.")
+    return value if path.type == "DATE" else trees.cast(value, "DATE")
 
 
 def _parsed(
-    session: Session, relation: Relation, name: str, options: ReadOptions, styles: Styles
+    session: Session, relation: Relation, path: paths.Path, options: ReadOptions, styles: Styles
 ) -> tuple[exp.Expr, types.Kind]:
     """Reads text by the spelling that most of it has, so that one bad value costs one row's day, not all."""
     options = options.model_copy(update={"truncate_nanoseconds": True})  # They cannot change a day.
-    text = trees.cast(trees.column(name), TEXT)
+    name, text = path.name, trees.cast(path.sql(), TEXT)
     some = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
     values = [[value.strip(" ")] for (value,) in session.rows(some)]
     dated = [each for each in spellings(options) if types.kind(each.type) in TIMES]

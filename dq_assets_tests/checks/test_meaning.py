@@ -169,9 +169,18 @@ def test_a_key_with_no_effect_is_refused(check):
         run({"x": [1]}, **check)
 
 
-def test_only_a_daily_table_has_a_last_week(shop):
-    shop.table("raw.t", "load: {path: in/t.csv}\nchecks: [{type: change, against: last_week, max: 10%}]")
-    assert "needs a table with `partition:`" in shop.dq("validate").err
+@pytest.mark.parametrize(
+    "yaml",
+    [
+        "load: {path: in/t.csv}\nchecks: [{type: change, against: last_week, max: 10%}]",
+        "external: {path: in/t.csv}\nchecks: [{type: change, max: 10%}]",
+        LOADED + "inputs: {raw.other: {checks: [{type: change, max: 10%}]}}",
+    ],
+)
+def test_a_change_that_could_never_compare_is_refused(shop, yaml):
+    shop.table("raw.other", "load: {path: in/t.csv}")
+    shop.table("raw.t", yaml)
+    assert "nothing to compare with" in shop.dq("validate").err
 
 
 def test_change_runs_its_query_on_earlier_days_too(shop):

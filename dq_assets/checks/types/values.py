@@ -20,6 +20,7 @@ from dq_assets.project.model import listed, number
 from dq_assets.sql import trees
 from dq_assets.sql.types import NUMBERS, TIMES
 
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _INFINITY = r"(?i)[+-]?inf(?:inity)?"
 
 
@@ -77,6 +78,8 @@ class _Listed(OnColumns, ShareCheck):
             values += [exact.float_literal(float(each), type_) for each in infinite]
         elif kind in TIMES:
             values = [exact.time_literal(self._time(each), kind, data.timezone) for each in given]
+        elif type_.startswith("TIME") and not all(re.fullmatch(_CLOCK, str(each)) for each in given):
+            raise DqError(f"`{self.column}` holds times of day, so write each value like 21:30:00.")
         else:
             values = [trees.cast(trees.literal(str(each)), type_) for each in given]
         return exp.In(this=value, expressions=values) if values else trees.template(":x <> :x", x=value)

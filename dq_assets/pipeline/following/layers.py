@@ -41,7 +41,8 @@ def layers(rows: Relation, drift: Drift, sensitive: Sensitive) -> Iterator[Layer
             columns = tuple(name for name in entry.columns if name in named and named[name].lists == lists)
             if columns or not (entry.columns or lists):
                 monitors.append(entry.model_copy(update={"columns": columns}))
-        narrowed = drift.model_copy(update={"dimensions": own, "monitors": tuple(monitors)})
+        automatic = drift.automatic and not lists  # Items are not searched for repeated rows.
+        narrowed = drift.model_copy(update={"dimensions": own, "monitors": tuple(monitors), "automatic": automatic})
         yield Layer(_flat(rows, lists, wanted), lists, [path.name for path in followed[lists]], narrowed)
 
 

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -163,13 +163,15 @@ class Origin:
         self.prepare(wanted)
         raw, own = self._typed[wanted], [self._parts[part] for part in self._contents.get(day, _Content()).parts]
         _all_have(own, wanted, self.located(day))
-        # A day has the columns of its own files, so that one that they lack is found to be lost, not NULL.
+        # A day has the columns and fields of its own files, so that one that they lack is found to be lost, not NULL.
         names = [name for name in raw.relation.schema if not own or any(name in part.relation.schema for part in own)]
         schema = Schema((name, raw.relation.schema[name]) for name in names if name not in (_DAY, _PART))
         mine = trees.template(
             ":x = :day OR :x IS NULL" if self._keeps_dayless else ":x = :day", x=trees.column(_DAY), day=day
         )
-        return replace(raw, relation=Relation.of(raw.relation.select(*map(trees.column, schema), where=mine), schema))
+        rows = Relation.of(raw.relation.select(*map(trees.column, schema), where=mine), schema)
+        in_files = reduce(Schema.merged, dict.fromkeys(part.relation.schema for part in own), Schema())
+        return replace(raw, relation=rows.conformed(schema.within(in_files)) if own else rows)
 
     def _read(self, day: date | None) -> list[Raw]:
         located = self.located(day).without(self.ready_file(day))
@@ -226,7 +228,7 @@ class Origin:
     def _day_of(self, relation: Relation) -> exp.Expr:
         assert self.table.partition
         column = self.table.partition.column
-        if column not in relation.schema:
+        if not paths.column_of(relation.schema, column):
             raise DqError(
                 f"There is no column `{column}` to split the rows into days by, and no `{{date}}` in the path. "
                 f"{nearest(column, relation.schema.keys() - {_PART})}",
@@ -276,7 +278,7 @@ def for_day(
 ) -> Raw:
     """Rows that came for one day, with the partition column filled in or other days left out, as the table says."""
     rows, partition = raw.relation, table.partition
-    if partition and partition.column not in rows.schema:
+    if partition and not paths.column_of(rows.schema, partition.column):
         rows = rows.with_columns({partition.column: (trees.literal(day), "DATE")})
     elif partition and partition.outside == "filter":
         own = day_of(engine, rows, partition.column, table.row_timezone, options, styles)
@@ -286,12 +288,12 @@ def for_day(
 
 def _all_have(parts: Sequence[Raw], wanted: Wanted, located: Located) -> None:
     for name in wanted.declared:
-        if len({name in part.relation.schema for part in parts}) > 1:
+        if len({paths.find(part.relation.schema, name) is None for part in parts}) > 1:
             raise DqError(f"Some of the partition's files lack the declared column `{name}`. Mend them.", located.path)
 
 
 def _all_say_their_day(parts: Sequence[Raw], column: str, located: Located) -> None:
-    if not all(column in part.relation.schema for part in parts):
+    if not all(paths.find(part.relation.schema, column) for part in parts):
         raise DqError(
             f"These files are those of several days, and have no column `{column}` to tell a row's day by, so each "
             "day would get all their rows. Name the year, month and day in the path.",
@@ -301,7 +303,10 @@ def _all_say_their_day(parts: Sequence[Raw], column: str, located: Located) -> N
 
 def _nothing(wanted: Wanted, column: str | None = None) -> Raw:
     """No rows, for a file too empty to name its columns."""
-    schema = Schema({column: "DATE"} if column else {}).merged(wanted.declared or wanted.published)
+    holders = {paths.column_of(wanted.published, name) for name in wanted.declared}
+    known = Schema((name, type_) for name, type_ in wanted.published.items() if name in holders or not wanted.declared)
+    schema = paths.with_types(known, wanted.declared)
+    schema = Schema({column: "DATE"} if column and not paths.column_of(schema, column) else {}).merged(schema)
     if not wanted.declared and not wanted.published:
         raise DqError(
             "The source is empty: it has not even a header. Wait for it to be written, or declare `columns:`."

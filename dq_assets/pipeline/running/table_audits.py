@@ -16,6 +16,8 @@ from dq_assets.pipeline.running.inputs import Inputs
 from dq_assets.pipeline.running.staging import Staged
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.days import day_of
+from dq_assets.sql import paths, trees, types
+from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 
@@ -44,12 +46,39 @@ def own(engine: Engine, table: Table, inputs: Inputs, day: date | None, staged: 
     return Audit(inputs.subject(table.name, staged.relation, day), chosen, table.file.allow_empty)
 
 
+def own_columns(
+    engine: Engine, table: Table, rows: Relation, earlier: Sequence[Attempt], replaced: Attempt | None
+) -> Schema:
+    """The day's columns and fields.
+
+    A struct that is NULL in every row was given the table's whole type. The fields that only some days have do not
+    count there, or they would be new today, and lost when the struct next has values.
+    """
+    found, schemas = rows.schema, [Schema(version.schema) for version in earlier] or [Schema()]
+    usual = Schema(replaced.schema if replaced else {}).merged(schemas[-1].within(schemas[0]))
+    usual = paths.declaring(usual, table.file.columns)
+    unusual = found.without(usual)
+    for path in paths.walk(rows.schema):
+        held = paths.find(usual, path.name) if paths.find(unusual, path.name) else None
+        if held and types.same_shape(held.type, path.type) == "struct" and not _has_values(engine, rows, path):
+            fields = types.parts(path.type).within(types.parts(held.type))
+            found = paths.with_types(found, {path.name: types.holding("struct", fields)}) if fields else found
+            unusual = found.without(usual)
+    return found
+
+
+def _has_values(engine: Engine, rows: Relation, path: paths.Path) -> bool:
+    items = rows.unnested([path.name])
+    present = trees.template(":x IS NOT NULL", x=paths.resolve(items.schema, path.name).sql())
+    return bool(engine.rows(items.select(trees.literal(1), where=present).limit(1)))
+
+
 def schema(
     table: Table,
     inputs: Inputs,
     day: date | None,
     staged: Staged,
-    types: Schema,
+    published: Schema,
     earlier: Sequence[Attempt],
     replaced: Attempt | None,
 ) -> Audit:
@@ -63,6 +92,6 @@ def schema(
     lost = Schema(replaced.schema).without(found) if replaced and day else Schema()
     named = lost.merged(schemas[-1].within(schemas[0].merged(found)))
     implied = table.partition.column if table.partition else None
-    contract = Contract(Schema(table.file.columns), named, types, implied, staged.remarks.misfits)
+    contract = Contract(Schema(table.file.columns), named, published, implied, staged.remarks.misfits)
     checks = [SchemaCheck(name="schema"), *(each for each in table.checks if isinstance(each, SchemaCheck))]
     return Audit(replace(inputs.subject(table.name, staged.relation, day), contract=contract), checks)
