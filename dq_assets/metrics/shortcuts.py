@@ -1,6 +1,7 @@
 """Quicker ways to the metrics of one large relation. Each gives exactly what the plain query gives."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -66,7 +67,11 @@ def _tasks(relation: Relation, metrics: Sequence[Metric], rows: int, footers: Fo
     for metric in metrics:
         if isinstance(metric, Repeated):
             slow.append(partial(_sorted, relation, metric, rows))
-        elif footers and rows >= WORTH_POLARS and (miss := matching.as_miss(metric, relation)):
+        elif (
+            footers
+            and (rows >= WORTH_POLARS or "polars" in sys.modules)
+            and (miss := matching.as_miss(metric, relation))
+        ):
             slow.insert(0, partial(_matched, relation, metric, miss, footers))
         elif (
             footers

@@ -128,7 +128,7 @@ class _Conversion:
         from dq_assets.sources import csv_fast
 
         guesses = {
-            leaf.path.column: (own[0].spelling, min(self.samples[leaf]))
+            leaf.path.column: own[0].spelling
             for leaf, own in self.choices.items()
             if own[0].spelling and own[0].spelling.type == own[0].type and not styles.rival_of(own)
         }

@@ -5,15 +5,15 @@ test holds it to that. It works on a slice of a file at a time, so its memory do
 """
 
 import os
-import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.csv_files import CsvFiles, slices
@@ -23,69 +23,65 @@ from dq_assets.sources.text_file import scratch_file
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import TEXT, Schema
 
-SLICE_BYTES = 12_000_000
-_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}))?(Z|\+00:00)?)?", re.ASCII)
-
-
-@dataclass(frozen=True)
-class _Reading:
-    type: str
-    value: pl.Expr  # NULL where Polars cannot read the text.
-    is_plain: pl.Expr  # One truth value: all that it can read is in the spelling, and exact.
+SLICE_BYTES = 8_000_000
+_Reading = Callable[[pl.Series], pl.Series | None]  # A column's values, or None unless all are plain and exact.
 
 
 class _Declined(Exception):
     """With the columns that have to stay text; with none, the file is not plain."""
 
 
-def parse(
-    files: CsvFiles, guesses: Mapping[str, tuple[Spelling, str]], options: ReadOptions, scratch: Path
-) -> Relation | None:
-    """The rows, or None. `guesses` has a spelling and an example for some columns; those that prove plain are typed."""
+def parse(files: CsvFiles, guesses: Mapping[str, Spelling], options: ReadOptions, scratch: Path) -> Relation | None:
+    """The rows, or None. Of the columns whose spelling has been guessed, those that prove plain are typed."""
     if files.layout.is_padded or not files.layout.delimiter.isascii():
         return None
-    readings = {name: reading for name, guess in guesses.items() if (reading := _reading(name, *guess))}
+    typed = {name: spelling for name, spelling in guesses.items() if spelling in _READINGS}
     while True:
         try:
-            parts = list(_parts(files, readings, options, scratch))
+            parts = list(_parts(files, {name: _READINGS[typed[name]] for name in typed}, options, scratch))
             break
         except _Declined as declined:
             if not declined.args:
                 return None
-            readings = {name: reading for name, reading in readings.items() if name not in declined.args}
+            typed = {name: spelling for name, spelling in typed.items() if name not in declined.args}
     paths = tuple(str(path) for path, _ in parts)
-    schema = Schema((name, readings[name].type if name in readings else TEXT) for name in files.layout.names)
+    schema = Schema((name, typed[name].type if name in typed else TEXT) for name in files.layout.names)
     return Relation(read_parquet(paths), schema, paths, sum(rows for _, rows in parts)) if parts else None
 
 
-def _column(name: str) -> pl.Expr:
-    return pl.selectors.by_name(name).as_expr()
+def _integers(text: pl.Series) -> pl.Series | None:
+    values = text.cast(pl.Int64, strict=False)
+    # Of what Polars reads as a whole number, only that with a sign or a zero in front can be misspelt.
+    is_plain = text.filter(text < "1").str.contains("^(?:0|-[1-9][0-9]*)$").all()
+    return values if is_plain and values.null_count() == text.null_count() else None
 
 
-def _reading(name: str, spelling: Spelling, example: str) -> _Reading | None:
-    text = _column(name)
-    if spelling == INTEGER:
-        # Of what Polars reads as a whole number, only that with a sign or a zero in front can be misspelt.
-        is_plain = text.filter(text < "1").str.contains("^(?:0|-[1-9][0-9]*)$").all()
-        return _Reading(spelling.type, text.cast(pl.Int64, strict=False), is_plain)
-    if spelling == FRACTION:
-        long = text.filter(text.str.len_bytes() > 15)
-        is_plain = text.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:e[+-][0-9]{2})?$").all()
-        is_exact = (long.cast(pl.Float64, strict=False).cast(pl.String) == long).all()
-        return _Reading(spelling.type, text.cast(pl.Float64, strict=False), is_plain & is_exact)
-    if spelling not in (ISO_DATE, ISO_TIMESTAMP, ISO_ZONED) or not (time := _TIME.fullmatch(example)):
+def _fractions(text: pl.Series) -> pl.Series | None:
+    if not text.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:e[+-][0-9]{2})?$").all():
         return None
-    separator, fraction, zone = time.groups()
-    pattern = re.sub("[0-9]", "[0-9]", re.escape(example.removesuffix(zone or "")))
-    pattern = pattern.replace(":[0-9][0-9]", ":[0-5][0-9]")  # Polars would take a 60th second.
-    is_plain = text.str.contains(f"^{pattern}{re.escape(zone or '')}$").all() & (text >= "1").all()
-    if spelling == ISO_DATE:
-        return _Reading(spelling.type, text.str.to_date("%Y-%m-%d", strict=False, cache=False), is_plain)
-    if not separator or bool(zone) != (spelling == ISO_ZONED):
+    values, is_long = text.cast(pl.Float64), text.str.len_bytes() > 15
+    return values if values.filter(is_long).cast(pl.String).equals(text.filter(is_long)) else None
+
+
+def _times(type_: pa.DataType, text: pl.Series) -> pl.Series | None:
+    """Arrow's parser is strict, unlike Polars', but it also takes an hour with no minutes."""
+    try:
+        values = pl.Series(text.name, text.to_arrow().cast(type_))
+    except pa.ArrowInvalid:
         return None
-    form = f"%Y-%m-%d{separator}%H:%M:%S{f'%.{len(fraction)}f' if fraction else ''}{zone or ''}"
-    value = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    return _Reading(spelling.type, value.dt.replace_time_zone("UTC") if zone else value, is_plain)
+    if values.dtype == pl.Date:
+        return values
+    has_minutes = text.str.slice(13, 1) == ":" if type_.tz else text.str.len_bytes() != len("2026-01-31 10")
+    return values if has_minutes.all() else None
+
+
+_READINGS: dict[Spelling, _Reading] = {
+    INTEGER: _integers,
+    FRACTION: _fractions,
+    ISO_DATE: partial(_times, pa.date32()),
+    ISO_TIMESTAMP: partial(_times, pa.timestamp("us")),
+    ISO_ZONED: partial(_times, pa.timestamp("us", "UTC")),
+}
 
 
 def _parts(
@@ -118,10 +114,10 @@ def _part(
     missing = [*options.null_values, *([""] if b'"' in lines else [])]
     if missing:
         text = text.with_columns(pl.when(~pl.all().is_in(missing)).then(pl.all()).name.keep())
-    typed = text.with_columns(reading.value for reading in readings.values())
-    plain = text.select(reading.is_plain.alias(name) for name, reading in readings.items())
-    if wrong := [name for name in readings if not plain[name][0] or typed[name].null_count() > text[name].null_count()]:
+    values = {name: reading(text.to_series(layout.names.index(name))) for name, reading in readings.items()}
+    if wrong := [name for name, column in values.items() if column is None]:
         raise _Declined(*wrong)
+    typed = pl.DataFrame({name: values.get(name, column) for name, column in zip(layout.names, text, strict=True)})
     typed.write_parquet(target, compression="uncompressed", row_group_size=typed.height)
     return target, typed.height
 
@@ -131,10 +127,9 @@ def _text(lines: bytes, layout: Layout) -> pl.DataFrame:
     line_end = _line_end(lines)
     while lines.endswith(line_end * 2) and len(layout.names) > 1:
         lines = lines[: -len(line_end)]
+    schema = {f"c{index}": pl.String for index in range(len(layout.names))}  # Polars takes some names for patterns.
     try:
-        text = pl.read_csv(
-            lines, has_header=False, separator=layout.delimiter, schema=dict.fromkeys(layout.names, pl.String)
-        )
+        text = pl.read_csv(lines, has_header=False, separator=layout.delimiter, schema=schema)
     except (pl.exceptions.PolarsError, OSError):
         raise _Declined from None
     in_values = text.select(pl.all().str.len_bytes().sum()).sum_horizontal()[0]

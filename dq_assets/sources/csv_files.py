@@ -51,8 +51,12 @@ def slices(path: Path, skipped_lines: int, size: int) -> Iterator[bytes]:
     with path.open("rb") as stream:
         for _ in range(skipped_lines):
             stream.readline()
-        while lines := stream.read(size) + stream.readline():
-            yield lines
+        while stream.peek(1):
+            start = stream.tell()
+            stream.seek(start + size)
+            rest = len(stream.readline())
+            stream.seek(start)  # One read, since joining two would copy them.
+            yield stream.read(size + rest)
 
 
 def read_csv(files: Sequence[File], options: ReadOptions, declared: Sequence[str], scratch: Path) -> list[Raw]:
