@@ -155,7 +155,7 @@ def _differences(expected: Schema, found: Schema) -> tuple[list[str], list[str],
         faults = [(each.reason_code.name, each) for each in errors.schema_errors]
         return (
             [expected.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_DATAFRAME"],
-            [found.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_SCHEMA"],
+            [name for name in found if name not in expected],  # pandera 0.37 names only the first.
             [found.name(each.schema.name) for code, each in faults if code == "WRONG_DATATYPE"],
         )
     return [], [], []

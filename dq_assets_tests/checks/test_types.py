@@ -47,6 +47,7 @@ pytestmark = pytest.mark.usefixtures("on_both_engines")
         (FOUR, {"type": "python", "function": lambda frame: None}, ("error", None)),
         ({"a": [1], "b": ["x"]}, {"type": "schema", "columns": {"a": "int", "b": "text"}}, ("pass", 0)),
         ({"a": [1], "b": ["x"]}, {"type": "schema", "columns": {"a": "date", "c": "text"}}, ("fail", 3)),
+        ({"a": [1], "b": ["x"], "c": [1]}, {"type": "schema", "columns": {"a": "int"}}, ("fail", 2)),
     ],
     ids=lambda each: each.get("type", "") if isinstance(each, dict) else "",
 )

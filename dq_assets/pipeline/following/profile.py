@@ -61,7 +61,7 @@ class Profile:
     def _look(self, engine: Engine, rows: Relation, columns: Sequence[str], sensitive: Container[str]) -> None:
         def facts(name: str) -> Sequence[str]:
             hidden = name.lower() in sensitive or types.kind(rows.schema[name]) in _SHAPELESS
-            return ("COUNT(:x)", "0", "''", "''", "[]") if hidden else _FACTS
+            return ("COUNT(:x)", "0", "''", "''", "CAST([] AS BIGINT[])") if hidden else _FACTS
 
         wanted = {
             (name, place): trees.template(text, x=present(name, rows.schema))
