@@ -14,7 +14,7 @@ Cast = Callable[[exp.Expr, str, str], exp.Expr]
 
 def lists_of(schema: Schema, names: Iterable[str]) -> tuple[str, ...]:
     """The lists that these paths go through, outermost first. Each must lie in the one before."""
-    chains = {name: paths.resolve(schema, name).lists for name in names}
+    chains = {name: paths.resolve(schema, name).lists for name in names if ITEMS in name}
     deepest = max(chains, key=lambda name: len(chains[name]), default="")
     for name, chain in chains.items():
         if chain != chains[deepest][: len(chain)]:

@@ -56,7 +56,9 @@ class Path:
 
 
 def find(schema: Schema, name: str) -> Path | None:
-    for head, rest in reversed(_splits(name)):
+    if name in schema:
+        return Path(schema.name(name), schema[name])
+    for head, rest in reversed(_splits(name)[:-1]):
         if head in schema and (path := below(Path(schema.name(head), schema[head]), rest)):
             return path
     return None

@@ -84,6 +84,7 @@ CASES = [
         "pass",
         0,
     ),
+    ({"type": "sql", "query": "select id, lines from data", "by": "lines[].sku", "max_failed_rows": 1}, "fail", 2),
     ({"type": "reconcile", "to": "data", "by": "lines[].sku", "to_where": "id = 1"}, "fail", 1),
 ]
 

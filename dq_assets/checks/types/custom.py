@@ -63,7 +63,8 @@ class Sql(_Own):
         return self.finds("the query")
 
     def probe(self, data: Subject) -> Probe:
-        found = Relation.of(data.query(self.query), Schema())
+        query = data.query(self.query)
+        found = Relation.of(query, data.describe(query) if self.by else Schema()).unnested(self.by)
         return Probe({"bad": Rows(on=found, where=data.where)}, self.judge, bad_rows=found.select(where=data.where))
 
 
