@@ -50,16 +50,21 @@ def of_text(
         return [Choice(type_, value, trees.template(":x <> '{}'", x=field.value)), as_is]
     if not values:
         return [_all_null(type_)] if type_ or not samples else [as_is]
-    fitting = asked(field, notation, wanted, options, values)
-    # JSON has no other way to write a time than as a string, but only a column's strings are taken for one.
-    if wanted.declared_at(field.path) or (field.path.steps and notation == "strings"):
-        return [*fitting, as_is]
-    allowed = [
-        spelling for spelling in spellings(options) if notation in spelling.guessed_in and spelling.matches(values)
-    ]
-    if notation == "text" and (are_codes(values) or not any(map(_has_digit, values))):
+    guesses = [] if wanted.declared_at(field.path) else _guesses(field, notation, values, options)
+    guessed = [_spelled(field.value, spelling, spelling.type, blanks=notation == "text") for spelling in guesses]
+    return [*asked(field, notation, wanted, options, values), *guessed, as_is]
+
+
+def _guesses(field: Field, notation: Notation, values: Collection[str], options: ReadOptions) -> list[Spelling]:
+    """The spellings that all these values have, and that lose nothing of them."""
+    if notation == "strings" and options.decimal and any("," in value for value in values):
+        notation = "text"  # The setting says that the source writes numbers as text.
+    allowed = [spelling for spelling in spellings(options) if notation in spelling.guessed_in]
+    if notation == "strings" and field.path.steps:
+        allowed = [spelling for spelling in allowed if spelling.is_stated]
+    elif notation == "text" and (are_codes(values) or not any(map(_has_digit, values))):
         allowed = [spelling for spelling in allowed if spelling.type == "BOOLEAN"]
-    return [*fitting, *(_spelled(field.value, one, one.type, blanks=notation == "text") for one in allowed), as_is]
+    return [spelling for spelling in allowed if spelling.matches(values)]
 
 
 def of_typed(field: Field, raw: Raw, wanted: Wanted, options: ReadOptions) -> list[Choice]:

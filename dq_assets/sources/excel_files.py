@@ -27,7 +27,7 @@ def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratc
     if not found:
         return None
     names, below = found.layout.names, rows[found.layout.skip :]
-    filled = list(filter(_is_filled, below))
+    filled = list(filter(_is_filled, below)) if len(names) > 1 else below  # In one column, it is a missing value.
     kept = list(islice(filled, max(0, len(filled) - (options.footer_rows or 0))))
     cells = dict(zip(names, zip(*kept, strict=True), strict=False)) if kept else {}
     columns = {name: _column(cells.get(name, [None] * len(kept)), options.null_values) for name in names}

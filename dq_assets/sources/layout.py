@@ -138,7 +138,7 @@ def _column_names(header: Row, options: ReadOptions) -> list[str]:
         if name.lower() in seen and not options.number_repeated_names:
             positions = [str(at) for at, other in enumerate(names, 1) if other.lower() == name.lower()]
             raise DqError(
-                f"Columns {' and '.join(positions)} of the header have the same name. Rename one, or set "
+                f"Columns {' and '.join(positions[:2])} of the header have the same name. Rename one, or set "
                 "`number_repeated_names` to true. If that row is not the header, set `header_row` or `header`."
             )
         if name.lower() in seen:

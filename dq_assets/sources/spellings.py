@@ -26,6 +26,7 @@ class Spelling:
     # Where it may be guessed. One that loses something, such as a leading zero, needs a declared type.
     guessed_in: tuple[Notation, ...] = _TEXT
     has_short_year: bool = False
+    is_stated: bool = False  # It is the source's `date_format`.
 
     def matches(self, values: Iterable[str]) -> bool:
         fullmatch = _compiled(self.pattern).fullmatch
@@ -59,14 +60,19 @@ _AS_TEXT = "CAST(:value AS TEXT)"
 
 
 def _fits_float(safe_digits: int, may_round: bool) -> str:
-    """The quick tests come first. A program may print a float with more digits than it needs, as NumPy does."""
+    """Whether the text is the float as some program prints it. The quick tests come first.
+
+    NumPy prints more digits than it needs, and Stata rounds 17 digits to 16 with halves upwards.
+    """
+    seventeen = "TRY_CAST(LEFT(REPLACE(PRINTF('%.16e', ABS(:value)), '.', ''), 17) AS BIGINT)"
+    sixteen = f"RTRIM(CAST(({seventeen} + 5) // 10 AS TEXT), '0')"
     reprinted = f"PRINTF('%.*e', GREATEST(LENGTH({_digits(':plain')}) - 1, 0), :value)"
     return f"""CASE
         WHEN LENGTH(:plain) <= {safe_digits} AND ABS(:value) BETWEEN 1e-37 AND 1e37 THEN TRUE
         WHEN {_AS_TEXT} = :plain THEN TRUE
         WHEN REGEXP_FULL_MATCH(:plain, '[ +0-9-]+') THEN TRY_CAST(:value AS HUGEINT) = TRY_CAST(:plain AS HUGEINT)
         WHEN {may_round} AND ISFINITE(:value) AND :value <> 0 THEN TRUE
-        ELSE {_digits(":plain")} IN ({_digits(_AS_TEXT)}, {_digits(reprinted)})
+        ELSE {_digits(":plain")} IN ({_digits(_AS_TEXT)}, {_digits(reprinted)}, {sixteen})
     END"""
 
 
@@ -89,6 +95,7 @@ _POWER = r"(?:[eE][+-]?\d{1,3})?"
 _NOT_FINITE = "[+-]?(?:NaN|nan|inf|Inf|Infinity)"
 _SPACES = " \xa0\u202f\u2009"  # French and SI thousands marks.
 _APOSTROPHES = "'\u2019"  # Swiss ones.
+_MINUS = "\u2212"  # As Nordic locales write it.
 _PRINTED_NUMBER = rf"{_WHOLE}(?:\.\d+)?{_POWER}|{_NOT_FINITE}"
 _LONG_TYPES = ("DECIMAL(38, 18)", "DECIMAL(38, 28)", "DECIMAL(38, 8)")  # For fractions that no float holds.
 
@@ -104,8 +111,8 @@ ROUNDED_CELL = Spelling("DOUBLE", _PRINTED_NUMBER, "PRINTF('%.15g', TRY_CAST(:x 
 
 def _grouped(thousands: str, decimal_mark: str) -> list[Spelling]:
     """Numbers with any of these thousands marks, whole and with a fraction."""
-    whole = rf"(?:-?(?:0|[1-9]\d{{0,17}})|-?[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+)"
-    bare = f"REGEXP_REPLACE(:x, {trees.to_sql(trees.literal(f'[{thousands}]'))}, '', 'g')"
+    whole = rf"[-{_MINUS}]?(?:0|[1-9]\d{{0,17}}|[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+)"
+    bare = f"REGEXP_REPLACE(REPLACE(:x, '{_MINUS}', '-'), {trees.to_sql(trees.literal(f'[{thousands}]'))}, '', 'g')"
     if decimal_mark == ",":
         return [
             Spelling("BIGINT", whole, bare, ","),
@@ -165,10 +172,7 @@ def _dated(pattern: str, formats: Iterable[str], style: str | None, text: str = 
 
 _SLASHES = "REPLACE(TRIM(:x), '-', '/')"
 _WORDS = "REGEXP_REPLACE(TRIM(:x), '[-, ]+', ' ', 'g')"
-_TIMES = (
-    ISO_DATE,
-    ISO_TIMESTAMP,
-    ISO_ZONED,
+_WRITTEN_TIMES = (
     Spelling("DATE", _YEAR_FIRST + _ENDLESS),
     Spelling("TIMESTAMP", f"{_YEAR_FIRST}(?:[T ]{_CLOCK})?{_ENDLESS}"),
     Spelling("TIMESTAMPTZ", f"{_YEAR_FIRST}[T ]{_CLOCK}{_ZONE}{_ENDLESS}", _ZONED),
@@ -185,6 +189,13 @@ _TIMES = (
     *_dated(rf"\d\d?-{_MONTH}-\d\d", ["%d %b %y"], None, _WORDS),
     *_dated(rf"{_MONTH} \d\d?,? \d{{4}}", ["%b %d %Y", "%B %d %Y"], None, _WORDS),
     Spelling("DATE", r"\d{8}", _strptime(["%Y%m%d"]), guessed_in=()),
+)
+# A string is the only way for JSON to write a time, and a common one in a spreadsheet.
+_TIMES = (
+    ISO_DATE,
+    ISO_TIMESTAMP,
+    ISO_ZONED,
+    *(replace(time, guessed_in=("text", "strings")) if time.guessed_in else time for time in _WRITTEN_TIMES),
 )
 _IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.(?=\d)|$)){4}")
 _TRIPLES = re.compile(r"\d{3}(?:\D\d{3})*")
@@ -236,4 +247,4 @@ def _stated(date_format: str) -> list[Spelling]:
     elif all(piece[0] == "%" for piece in pieces):
         # With digits alone, as in %Y%m%d, it would claim every column of numbers that happen to look like dates.
         return [replace(stated[0], guessed_in=())]
-    return [replace(spelling, guessed_in=_ANY) for spelling in stated]
+    return [replace(spelling, guessed_in=_ANY, is_stated=True) for spelling in stated]

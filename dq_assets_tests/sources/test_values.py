@@ -21,8 +21,11 @@ from dq_assets_tests.sources.files import column, read, saved, workbook
         (["1\u202f299", "12"], [1299, 12]),
         (["1'299.50", "1\u2019000\u2019000"], [1299.5, 1e6]),
         (["1 299.5"], [1299.5]),
+        (["\u22121 299,5", "3"], [-1299.5, 3]),
         (["1.234.567", "83.200.000"], [1234567, 83200000]),
         (["0.10000000000000001", "2.500000000000000000e+00"], [0.1, 2.5]),
+        (["-.8620071411132813"], [-0.8620071411132813]),
+        (["99999999999999.99"], [Decimal("99999999999999.99")]),
         (["9007199254740993", "0.5"], [Decimal(9007199254740993), Decimal("0.5")]),
         (["0.33333333333333333333"], [Decimal("0.33333333333333333333")]),
         (["2024/03/27 11:04:57 PM"], [datetime(2024, 3, 27, 23, 4, 57)]),
@@ -177,6 +180,21 @@ def test_json_keys_in_another_letter_case_are_one_key(tmp_path):
 def test_json_of_several_forms_is_kept_as_its_text(tmp_path):
     rows = read(lines(tmp_path, '{"x": {"n": 12345678901234567.89}, "y": [1, "a"]}', '{"x": [true], "y": []}'))
     assert rows == [{"x": '{"n":12345678901234567.89}', "y": ["1", "a"]}, {"x": "[true]", "y": []}]
+
+
+def test_only_a_columns_strings_are_taken_for_dates(tmp_path):
+    path = lines(tmp_path, '{"on": "31-01-2026", "o": {"on": "31-01-2026", "iso": "2026-01-31"}}')
+    assert read(path) == [{"on": date(2026, 1, 31), "o": {"on": "31-01-2026", "iso": "2026-01-31"}}]
+
+
+def test_an_empty_cell_of_a_sheets_only_column_is_a_missing_value(tmp_path):
+    assert read(saved(tmp_path, workbook(["n"], [1], [None], [2]), "a.xlsx")) == [{"n": 1}, {"n": None}, {"n": 2}]
+
+
+def test_strings_are_read_as_the_settings_say(tmp_path):
+    path = lines(tmp_path, '{"n": "1.234,5", "code": "1.10", "o": {"on": "25.01.2026"}}')
+    expected = [{"n": 1234.5, "code": "1.10", "o": {"on": date(2026, 1, 25)}}]
+    assert read(path, decimal=",", date_format="%d.%m.%Y") == expected
 
 
 def test_nested_fields_take_their_declared_types(tmp_path):
