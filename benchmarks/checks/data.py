@@ -18,7 +18,7 @@ DOMAINS = ["example.com", "example.org", "mail.example.net"]
 
 
 def write_orders(path: Path, rows: int, *, bad_share: float = 0, text_key: bool = False) -> None:
-    """Parquet, or CSV if the path says so. Memory does not grow with `rows`."""
+    """In the format that the path says. But for Excel, memory does not grow with `rows`."""
     write(path, orders(rows, bad_share, text_key))
 
 
@@ -49,6 +49,11 @@ def write(path: Path, frames: Iterable[pl.DataFrame]) -> None:
         if path.suffix == ".csv":
             for number, frame in enumerate(frames):
                 frame.write_csv(file, include_header=number == 0, datetime_format="%Y-%m-%d %H:%M:%S")
+        elif path.suffix == ".jsonl":
+            for frame in frames:
+                frame.write_ndjson(file)
+        elif path.suffix == ".xlsx":
+            pl.concat(frames).write_excel(file)
         else:
             first = next(frames).to_arrow()
             with pq.ParquetWriter(file, first.schema) as writer:

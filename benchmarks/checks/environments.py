@@ -7,14 +7,15 @@ from pathlib import Path
 
 from benchmarks.harness import WORK
 
+_EXCEL = ["fastexcel==0.22.0", "pyarrow==27.0.0"]
 PEERS = {
-    "soda": ["soda-core==4.28.0", "soda-duckdb==4.28.0", "duckdb==2.0.1"],
+    "soda": ["soda-core==4.28.0", "soda-duckdb==4.28.0", "duckdb==2.0.1", *_EXCEL],
     # Its `duckdb` extra pins 1.2.0. It gets the engine that the others have.
-    "cuallee": ["cuallee==0.15.4", "duckdb==2.0.1", "pandas==3.1.2"],
-    "pandera": ["pandera[polars]==0.37.1", "polars==2.2.0"],
+    "cuallee": ["cuallee==0.15.4", "duckdb==2.0.1", "pandas==3.1.2", *_EXCEL],
+    "pandera": ["pandera[polars]==0.37.1", "polars==2.2.0", _EXCEL[0]],
     # It imports importlib-resources without declaring it.
-    "pointblank": ["pointblank==1.1.1", "polars==2.2.0", "importlib-resources==7.1.0"],
-    "gx": ["great-expectations==1.25.0", "pandas==3.1.2", "pyarrow==27.0.0"],
+    "pointblank": ["pointblank==1.1.1", "polars==2.2.0", "importlib-resources==7.1.0", _EXCEL[0]],
+    "gx": ["great-expectations==1.25.0", "pandas==3.1.2", "pyarrow==27.0.0", "python-calamine==0.12.0"],
 }
 ENVIRONMENTS = {
     **PEERS,

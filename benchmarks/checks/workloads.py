@@ -14,9 +14,13 @@ ROWS = {
     "text_key": 10_000_000,
     "wide": 1_000_000,
     "csv": 2_000_000,
+    "csv_bad": 2_000_000,
+    "jsonl": 500_000,
+    "excel": 100_000,
     "small": 10_000,
     "flights": 336_776,
 }
+SUFFIXES = {"csv": "csv", "csv_bad": "csv", "jsonl": "jsonl", "excel": "xlsx"}
 UNSCALED = {"small", "flights"}
 
 
@@ -32,7 +36,7 @@ class Workload:
 def prepare(name: str, scale: float) -> Workload:
     rows = ROWS[name] if name in UNSCALED else max(1, round(ROWS[name] * scale))
     checks = {"wide": wide_checks(), "flights": flights_checks()}.get(name) or orders_checks(rows)
-    data = WORK / "checks" / f"{name}_{rows}.{'csv' if name == 'csv' else 'parquet'}"
+    data = WORK / "checks" / f"{name}_{rows}.{SUFFIXES.get(name, 'parquet')}"
     workload = Workload(name, rows, checks, data, data.with_suffix(".yaml"))
     data.parent.mkdir(parents=True, exist_ok=True)
     workload.suite.write_text(json.dumps({"checks": checks}))
@@ -55,5 +59,5 @@ def generate(workload: Workload) -> None:
         case "wide":
             data.write_wide(workload.data, workload.rows)
         case name:
-            bad_share = 0.01 if name == "orders_bad" else 0
+            bad_share = 0.01 if name.endswith("_bad") else 0
             data.write_orders(workload.data, workload.rows, bad_share=bad_share, text_key=name == "text_key")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from dq_assets.errors import DqError, nearest, placed_at
@@ -76,26 +77,27 @@ def _rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
 
 
 def _is_filled(row: Sequence[Any]) -> bool:
-    return any(cell is not None and cell != "" for cell in row)
+    return any(cell not in (None, "") for cell in row)
 
 
 def _column(cells: Sequence[Any], null_values: Sequence[str]) -> tuple[list[str | None], Notation, tuple[str, ...]]:
     """The cells as text, their notation, and the errors among them."""
     from python_calamine import CellError
 
-    missing = {"", *null_values}
-    texts = [None if (text := _text(cell)) in missing else text for cell in cells]
-    kinds = {type(cell) for cell, text in zip(cells, texts, strict=True) if text is not None}
-    errors = {cell.value for cell in cells if isinstance(cell, CellError)} - missing if CellError in kinds else ()
+    missing, kinds = {"", *null_values}, set(map(type, cells)) - {NoneType}
+    texts = list(cells if kinds <= {str} else map(_text, cells))
+    if not missing.isdisjoint(texts):
+        return _column([None if text in missing else cell for cell, text in zip(cells, texts, strict=True)], ())
+    errors = {cell.value for cell in cells if isinstance(cell, CellError)} if CellError in kinds else ()
     notation: Notation = "cells" if str not in kinds else "strings" if kinds <= {str, CellError} else "mixed"
     return texts, notation, tuple(sorted(errors))
 
 
 def _text(cell: Any) -> str | None:
-    if cell is None or isinstance(cell, str):
-        return cell
     if isinstance(cell, float):  # Excel keeps every number as one.
         return repr(cell).removesuffix(".0")
+    if cell is None or isinstance(cell, str):
+        return cell
     if isinstance(cell, timedelta):
         minutes, rest = divmod(abs(cell), timedelta(minutes=1))
         fraction = f".{rest.microseconds:06}" if rest.microseconds else ""

@@ -13,6 +13,10 @@ def run(path: Path, checks: list[dict]) -> dict[str, bool | str]:
     columns = needed_columns(checks)
     if path.suffix == ".csv":
         frame = pd.read_csv(path, usecols=columns, engine="pyarrow")
+    elif path.suffix == ".jsonl":
+        frame = pd.read_json(path, lines=True, engine="pyarrow")[columns]
+    elif path.suffix == ".xlsx":
+        frame = pd.read_excel(path, usecols=columns, engine="calamine")
     else:
         frame = pd.read_parquet(path, columns=columns)
     return validate(frame, checks, lambda sources: sources.add_pandas("bench"))

@@ -9,8 +9,8 @@ from benchmarks.checks.adapters.reading import polars_scan
 
 def run(path: Path, checks: list[dict]) -> dict[str, bool]:
     scan = polars_scan(path, checks)
-    # Each step scans on its own, which is lean and fast on Parquet but would parse a CSV file every time.
-    plan = pb.Validate(scan.collect() if path.suffix == ".csv" else scan)
+    # Each step scans on its own, which is lean and fast on Parquet but would parse other files every time.
+    plan = pb.Validate(scan if path.suffix == ".parquet" else scan.collect())
     for check in checks:
         add(plan, check)
     # By default it keeps a copy of the table and the failed rows for every step.
