@@ -4,12 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from dq_assets.errors import DqError
+from dq_assets.project.source import ReadOptions
 from dq_assets.sources import hive
 from dq_assets.sources.raw import Raw, as_text
 from dq_assets.sql import nested, trees, types
@@ -28,7 +30,9 @@ class _Node(NamedTuple):
     precision: int | None
 
 
-def read_parquet_files(session: Session, files: Sequence[Path], root: Path, declared: Schema) -> list[Raw]:
+def read_parquet_files(
+    session: Session, files: Sequence[Path], root: Path, options: ReadOptions, declared: Schema
+) -> list[Raw]:
     about = ", ".join(f"{name} := {name}" for name in (*_Node._fields, "duckdb_type"))
     listing = [trees.column("file_name"), trees.template(f"TO_JSON(LIST(STRUCT_PACK({about}) ORDER BY column_id))")]
     query = trees.select(listing, read_parquet(map(str, files), "parquet_schema")).group_by("1", copy=False)
@@ -39,8 +43,11 @@ def read_parquet_files(session: Session, files: Sequence[Path], root: Path, decl
     parts = []
     for nodes, group in alike.items():
         columns = _columns(_nodes(nodes), group[0])
+        int96 = {name: leaves for name, leaves in columns.items() if any(leaf.type == "INT96" for leaf in leaves)}
+        for file in group if int96 and not options.truncate_nanoseconds else ():
+            _check_nanoseconds(file, list(int96))
         schema = session.describe(trees.select([exp.Star()], read_parquet([str(group[0])])))
-        parts += [_with_instants(part, columns, declared) for part in _with_keys(group, root, schema)]
+        parts += [_with_instants(part, int96, declared) for part in _with_keys(group, root, schema)]
     return parts
 
 
@@ -94,13 +101,27 @@ def _is_plain_hive(files: Sequence[Path], root: Path, schema: Schema) -> bool:
     return is_new and not others and not is_null and "=" not in str(root)
 
 
-def _with_instants(raw: Raw, columns: dict[str, list[_Node]], declared: Schema) -> Raw:
+def _check_nanoseconds(file: Path, names: Sequence[str]) -> None:
+    """DuckDB cuts those of INT96 in silence. Spark writes none, but Hive and Impala can."""
+    import pyarrow.parquet as pq
+
+    with file.open("rb") as stream:
+        fine, coarse = (pq.ParquetFile(stream, coerce_int96_timestamp_unit=unit) for unit in ("ns", "us"))
+        if b"org.apache.spark.version" in (fine.metadata.metadata or {}):
+            return
+        for name, group in product(names, range(fine.num_row_groups)):
+            whole, cut = (reader.read_row_group(group, [name]) for reader in (fine, coarse))
+            if not cut.cast(whole.schema, safe=False).equals(whole):  # Far years overflow alike on both sides.
+                raise DqError(
+                    f"`{name}` has nanoseconds in INT96, which are not read. Set `truncate_nanoseconds` to true.", file
+                )
+
+
+def _with_instants(raw: Raw, int96: dict[str, list[_Node]], declared: Schema) -> Raw:
     """Spark, Hive and Impala write instants as INT96, in UTC. DuckDB reads them as times with no zone."""
     schema = raw.relation.schema
     zoned = {
-        name: _zoned(schema[name], iter(leaves))
-        for name, leaves in columns.items()
-        if any(leaf.type == "INT96" for leaf in leaves) and declared.get(name) != schema[name]
+        name: _zoned(schema[name], iter(leaves)) for name, leaves in int96.items() if declared.get(name) != schema[name]
     }
     if not zoned:
         return raw

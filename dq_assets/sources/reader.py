@@ -55,7 +55,7 @@ def read_parts(
             continue
         for format_, keys, opened in _opened(file, options, scratch, left_out):
             groups[format_, (*hive.keys_of(file, located.root), *keys)].append(opened)
-    parts = read_parquet_files(session, parquet, located.root, declared) if parquet else []
+    parts = read_parquet_files(session, parquet, located.root, options, declared) if parquet else []
     for (format_, keys), files in groups.items():
         parts += [hive.with_keys(raw, keys) for raw in _read(session, format_, files, options, declared, scratch)]
     if any(len(part.relation.schema) > MAX_COLUMNS for part in parts):
@@ -141,4 +141,4 @@ def _read(
         return [raw for file in files if (raw := read_excel(file, options, list(declared), scratch))]
     if format_ == "duckdb":
         return [Raw(read_table(session, file.path, options.table)) for file in files]
-    return read_parquet_files(session, [file.path for file in files], files[0].path.parent, declared)
+    return read_parquet_files(session, [file.path for file in files], files[0].path.parent, options, declared)

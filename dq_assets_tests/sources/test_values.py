@@ -251,6 +251,16 @@ def test_sparks_timestamps_are_instants(tmp_path):
     assert read(tmp_path, {"at": "timestamp"}, "America/New_York")[0]["at"] == at.replace(tzinfo=None)
 
 
+def test_nanoseconds_in_int96_are_not_cut_in_silence(tmp_path):
+    old = {"use_deprecated_int96_timestamps": True}
+    parquet(tmp_path, "a.parquet", old, at=[datetime(9999, 12, 31, 23, 59, 59)])
+    assert read(tmp_path)[0]["at"].year == 9999
+    parquet(tmp_path, "a.parquet", old, at=pa.array([1001], pa.timestamp("ns")))
+    with pytest.raises(DqError, match="`at` has nanoseconds"):
+        read(tmp_path)
+    assert read(tmp_path, truncate_nanoseconds=True)[0]["at"].microsecond == 1
+
+
 def test_a_table_published_from_sparks_timestamps_keeps_its_type_on_utc(shop):
     shop.table("raw.t", "load: {path: a.parquet}")
     for options in ({}, {"use_deprecated_int96_timestamps": True}):
