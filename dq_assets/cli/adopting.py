@@ -11,7 +11,10 @@ from dq_assets.cli.options import Dimensions, Json, ProjectDir, ReadSettings, Ta
 
 def onboard(
     data: Annotated[
-        str, typer.Argument(metavar="DATA", help="A file, folder, glob or table; or a query, or its .sql file.")
+        str,
+        typer.Argument(
+            metavar="DATA", help="A file, folder, glob, table or path with {date}; or a query, or its .sql file."
+        ),
     ],
     name: Annotated[str, typer.Option(metavar="S.T", help="The new table's name, such as raw.orders.")],
     date_column: Annotated[str | None, typer.Option(metavar="C", help="Default: found from the data.")] = None,
@@ -29,7 +32,11 @@ def onboard(
     from dq_assets.pipeline.onboarding import onboard as onboarding
     from dq_assets.pipeline.project import Project
 
-    path = onboarding.onboard(Project(project), data, name, date_column, settings_of(settings), top)
+    def announce(days: int) -> None:
+        if days > 30:
+            say(f"Trying the file on {days:,} days. Nothing is published.", stderr=True)
+
+    path = onboarding.onboard(Project(project), data, name, date_column, settings_of(settings), top, announce)
     say(f"{path.read_text(encoding='utf-8')}\nWrote {path}. Read it over, then run `dq run {name}`.")
 
 

@@ -25,7 +25,7 @@ from dq_assets.pipeline.loading import load_tables
 from dq_assets.pipeline.upgrade import upgrade_tables
 from dq_assets.places import is_remote
 from dq_assets.project.alerting import Links
-from dq_assets.project.folder import find_folder
+from dq_assets.project.folder import Folder, find_folder
 from dq_assets.results import Result
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 
 
 class Project:
-    def __init__(self, path: str | Path | None = None, only: str | None = None) -> None:
+    def __init__(self, path: str | Path | Folder | None = None, only: str | None = None) -> None:
         """`only` names the one table that will be looked at, which saves reading the files of a large project."""
-        self.folder = find_folder(path)
+        self.folder = path if isinstance(path, Folder) else find_folder(path)
         self.tables, self.broken = load_tables(self.folder, only and only.lower())
         self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
         self.mask = ProjectMask(self)

@@ -7,14 +7,58 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 _PLACEHOLDER = re.compile(r"\{date(?::([^}]*))?\}")
+_GLOB_PIECE = re.compile(r"\*\*/|\[.[^\]]*\]|.", re.S)
+_GLOB = {"**/": "(?:.*/)?", "*": "[^/]*?", "?": "[^/]"}
 _ISO = "%Y-%m-%d"
+_CASES = {"upper": str.upper, "lower": str.lower}  # As in `{date:%b|upper}`, for which strftime has no portable code.
 _LONGEST = 12 * 366  # Days. A format that repeats itself has done so by then.
 
 
 def dated(pattern: str, day: date | None) -> str:
     if day is None:
         return pattern
-    return _PLACEHOLDER.sub(lambda match: day.strftime(match[1] or _ISO), pattern)
+    return _PLACEHOLDER.sub(lambda match: _spelled(day, match[1]), pattern)
+
+
+def _spelled(day: date, spec: str | None) -> str:
+    format_, case = _format_and_case(spec)
+    return _CASES.get(case, str)(day.strftime(format_))
+
+
+def _format_and_case(spec: str | None) -> tuple[str, str]:
+    format_, _, case = (spec or "").rpartition("|")
+    return (format_ or _ISO, case) if case in _CASES else (spec or _ISO, "")
+
+
+def day_in(pattern: str, name: str) -> date | None:
+    """The day of which the pattern names this path, or a folder above it."""
+    codes, expression = [], ""
+    for index, piece in enumerate(_PLACEHOLDER.split(pattern)):
+        if index % 2 == 0:
+            expression += "".join(_GLOB.get(part) or _literal(part) for part in _GLOB_PIECE.findall(piece))
+            continue
+        for part in re.findall(r"%-?.|[^%]+", _format_and_case(piece)[0].replace("%F", _ISO)):
+            codes += [part.replace("-", "")] if part[0] == "%" else []
+            expression += f"({_field(part)})" if part[0] == "%" else f"(?i:{re.escape(part)})"
+    if not (match := re.fullmatch(f"{expression.removesuffix('/')}(?:/.*)?", name)):
+        return None
+    fields = dict(zip(codes, match.groups(), strict=True))
+    try:
+        return datetime.strptime(" ".join(fields.values()), " ".join(fields)).date()
+    except ValueError:
+        return None
+
+
+def _literal(part: str) -> str:
+    is_class = len(part) > 2  # Of a glob, as `[0-9]` is.
+    return re.sub(r"^\[!", "[^", part.replace("[[", r"[\[")) if is_class else re.escape(part)
+
+
+def _field(code: str) -> str:
+    if code[-1] in "aAbB":
+        return r"[^\W\d_]{3}" if code[-1].islower() else r"[^\W\d_]+"
+    width = {"Y": 4, "G": 4, "j": 3, "u": 1, "w": 1}.get(code[-1], 2)
+    return rf"\d{{{1 if '-' in code else width},{width}}}"
 
 
 def any_day(pattern: str) -> str:

@@ -39,6 +39,8 @@ def table_text(
         lines += comment(notes.get(key, ""))
         if len(line := f"{key}: {flow(value)}") > _WIDTH and isinstance(value, Mapping):
             lines += [f"{key}:", *(f"  {flow(name)}: {flow(each)}" for name, each in value.items())]
+        elif isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
+            lines += [f"{key}:", *(f"  - {flow(item)}" for item in value)]
         else:
             lines.append(line)
     lines += ["checks:"] if checks else []

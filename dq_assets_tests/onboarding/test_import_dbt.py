@@ -128,3 +128,14 @@ def test_a_sources_freshness_and_owner_reach_its_tables(shop):
     lights = [light(shop, at=[now - timedelta(hours=age), now], ok=[True, False]) for age in (0, 2, 25)]
     still = shop.project.table("raw.still")
     assert (lights, still.checks, still.file.owner) == (["green", "yellow", "red"], (), "ops")
+
+
+def test_a_dotted_column_is_a_path(shop):
+    tests = ["not_null", {"dbt_utils.expression_is_true": {"expression": "<> 'x'"}}, {"unique": {"error_if": ">1"}}]
+    assert imported(shop, model(*tests, column={"name": "usr.geo.country"})) == {}
+    rows = (["a"], ["a", None], ["x"], ["a", "a"])
+    lights = [
+        light(shop, usr=[{"geo": {"country": code}} for code in codes], geo=[{"country": "b"}] * len(codes))
+        for codes in rows
+    ]
+    assert lights == ["green", "red", "red", "yellow"]

@@ -25,8 +25,12 @@ ITEMS = {"logicalType": "array", "items": {"logicalType": "integer"}}
 QTY = {"name": "qty", "logicalType": "integer"}
 
 
+def inner(**keys):
+    return {"logicalType": "object", "properties": [{**QTY, **keys}]}
+
+
 def lines(**keys):
-    return {"logicalType": "array", "items": {"logicalType": "object", "properties": [{**QTY, **keys}]}}
+    return {"logicalType": "array", "items": inner(**keys)}
 
 
 @pytest.mark.parametrize(
@@ -44,6 +48,15 @@ def lines(**keys):
         ({**TEXT, **options(pattern=r"^\S+$")}, ["ab"], ["a\xa0b"]),
         ({**ITEMS, **options(minItems=1, uniqueItems=True)}, [[1, 2], None], [[1, 1]]),
         ({**ITEMS, **options(minItems=1)}, [[1]], [[1], []]),
+        (lines(required=True), [[{"qty": 1}], [], None], [[{"qty": 1}, {"qty": None}]]),
+        (lines(**options(minimum=1)), [[{"qty": 1}], []], [[{"qty": 1}, {"qty": 0}]]),
+        (lines(**options(exclusiveMinimum=0)), [[{"qty": 1}, {"qty": None}], []], [[{"qty": 1}, {"qty": 0}]]),
+        (lines(enum=[{"value": 1}]), [[{"qty": 1}]], [[{"qty": 1}, {"qty": 2}]]),
+        (lines(**rule("nullValues", mustBe=0)), [[{"qty": 1}], []], [[{"qty": 1}, {"qty": None}]]),
+        (inner(required=True, physicalName="n"), [{"n": 1}, None], [{"n": 1}, {"n": None}]),
+        (inner(unique=True), [{"qty": 1}, {"qty": 2}], [{"qty": 1}, {"qty": 1}]),
+        (inner(**options(multipleOf=2)), [{"qty": 2}, None], [{"qty": 1}]),
+        (inner(**rule("nullValues", mustBeLessThan=50, unit="percent")), [{"qty": 2}], [{"qty": 1}, {"qty": None}]),
         (rule("nullValues", mustBeLessThan=25, unit="percent"), [1, 1, 1, 1, None], [1, 1, 1, None]),
         (rule("nullValues", mustBeLessOrEqualTo=25, unit="percent"), [1, 1, 1, None], [1, 1, None]),
         (rule("nullValues", mustBeLessThan=1.5), [1, None], [1, None, None]),

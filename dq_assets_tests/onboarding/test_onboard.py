@@ -102,9 +102,9 @@ def test_the_tutorials_commands(tmp_path, monkeypatch, hooks):
     steps, looks = re.findall(r"```sh\n(.*?)```", (Path(__file__).parents[2] / "docs/tutorial.md").read_text(), re.S)
     *commands, last = [shlex.split(line)[1:] for line in steps.splitlines()]
     assert ([dq(*each).code for each in commands], last) == ([0, 0, 0, 1], ["up"])  # The browser tests start that.
-    assert hooks.titles()[0].startswith("raw.retail is red and was withheld on 2010-12-24")
+    assert [title[:34] for title in hooks.titles()] == ["raw.retail drifted on 2010-12-26: "]
     status, revenue, _ = (dq(*shlex.split(line)[1:]).out for line in looks.splitlines())
-    assert ("mart.revenue" in status, "France" in revenue) == (True, True)
+    assert ("1 missing" in status, "France" in revenue) == (True, True)
 
 
 def test_a_dry_run_shows_what_would_differ_and_keeps_nothing(shop):

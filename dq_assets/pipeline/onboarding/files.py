@@ -1,6 +1,7 @@
 """Adds files to a project."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from dq_assets.errors import DqError
@@ -8,18 +9,26 @@ from dq_assets.pipeline.project import Project
 from dq_assets.project.writing import write_new
 
 
-def write_tables(project: Project, files: Mapping[Path, str]) -> Path:
-    """The files stay only if their tables load. Returns the last."""
-    done = []
+def write_tables(project: Project, files: Mapping[Path, str]) -> None:
+    """The files stay only if their tables load."""
+    with on_trial(project, files):
+        pass
+
+
+@contextmanager
+def on_trial(project: Project, files: Mapping[Path, str]) -> Iterator[Project]:
+    """The project with these files, which are removed again if anything raises."""
+    written = []
     try:
         for path, text in files.items():
             write_new(path, text)
-            done.append(path)
-        for broken in Project(project.folder.root).broken.values():
+            written.append(path)
+        opened = Project(project.folder)
+        for broken in opened.broken.values():
             if broken.path in files:
                 raise DqError(broken.error)
-    except DqError:
-        for path in done:
+        yield opened
+    except BaseException:
+        for path in written:
             path.unlink()
         raise
-    return done[-1]

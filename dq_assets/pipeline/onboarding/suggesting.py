@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import median
+from statistics import fmean, median
 
 from sqlglot import exp
 
 from dq_assets.checks.wording import percent
-from dq_assets.drift.monitors import Role
 from dq_assets.engines.duck import Engine
 from dq_assets.pipeline.following.plan import DATE
+from dq_assets.pipeline.onboarding.contracts import is_steady
+from dq_assets.pipeline.onboarding.profiling import Profiled
+from dq_assets.pipeline.onboarding.proposal import Suggestion
 from dq_assets.pipeline.onboarding.sample import Sample
-from dq_assets.pipeline.onboarding.trial import Entry, Trial
+from dq_assets.pipeline.onboarding.trial import Trial
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
-
-Suggestion = tuple[Entry, str]  # With its evidence.
 
 _MOST_FAILURES = 0.01  # Of the days, for any one suggestion.
 _IDENTIFIERS = ("key", "identifier", "code")
@@ -27,20 +27,32 @@ class Suggester:
         self,
         engine: Engine,
         sample: Sample,
-        roles: Mapping[str, Role],
+        layer: Profiled,
         parents: Mapping[str, tuple[Relation, Sequence[str]]],
     ) -> None:
         """`parents` are the project's published tables, with the columns of each that may be its key."""
+        # A check of a column that some day lacks could not run.
+        roles = {name: role for name, role in layer.roles.items() if is_steady(name, sample.daily_columns)}
         self._engine, self._sample, self._roles, self._parents = engine, sample, roles, parents
-        self._trial = Trial(engine, sample.rows, lambda name: parents[name][0])
-        self._days = f"on all {len(sample.sizes):,} days" if sample.column else f"in all {sample.rows.size:,} rows"
+        self._rows = layer.rows
+        self._trial = Trial(engine, layer.rows, lambda name: parents[name][0])
+        self._days = (
+            f"on each of the {len(sample.sizes):,} days with rows"
+            if sample.column
+            else f"in all {sample.rows.size:,} rows"
+        )
         complete = self._trial.shares([{"type": "complete", "column": name} for name in roles])
         self._present = dict(zip(roles, complete, strict=True))
         self._full = [
             name for name, shares in self._present.items() if shares and shares[0] == 1 and name != sample.column
         ]
 
-    def suggestions(self) -> list[Suggestion]:
+    def of_items(self) -> list[Suggestion]:
+        """Only what holds of every item, since a check's share is of rows."""
+        present = {"type": "complete", "columns": self._full, "severity": "warn"}, f"No item lacks these {self._days}."
+        return [*([present] if self._full else []), *self._values()]
+
+    def of_rows(self) -> list[Suggestion]:
         key = self._key()
         ids = [name for name in self._full if name in key or self._roles[name] in _IDENTIFIERS]
         made = [*self._size(), *self._repeats(key), *self._presence(ids), *self._values(), *self._references()]
@@ -51,10 +63,7 @@ class Suggester:
             for entry, days in zip(single, self._trial.verdicts(single), strict=True)
         }
         return [
-            (
-                entry,
-                f"{why} It would have failed on {failed} of the days." if (failed := failures.get(id(entry))) else why,
-            )
+            (entry, f"{why} It fails on {failed} of those days." if (failed := failures.get(id(entry))) else why)
             for entry, why in made
             if failures.get(id(entry), 0) <= _MOST_FAILURES * len(self._sample.sizes)
         ]
@@ -64,7 +73,8 @@ class Suggester:
         if self._sample.column:
             # With few days, the lowest so far says little about the lowest to come.
             least = sizes[int(len(sizes) * _MOST_FAILURES)] * (0.8 if len(sizes) >= 28 else 0.6)
-            why = f"A day has {sizes[0]:,} to {sizes[-1]:,} rows, usually {median(sizes):,.0f}."
+            spread = f" to {sizes[-1]:,}, usually {median(sizes):,.0f}" if sizes[0] < sizes[-1] else ""
+            why = f"A day with rows has {sizes[0]:,}{spread}."
         else:
             least, why = sizes[0] * 0.6, f"It has {sizes[0]:,} rows."
         step = 10 ** max(0, len(str(int(least))) - 2)
@@ -72,7 +82,7 @@ class Suggester:
 
     def _key(self) -> list[str]:
         """Adds the column that leaves the fewest repeats, until there are none."""
-        schema, order = self._sample.schema, ("key", "identifier", "code", "category", "time", "text", "number")
+        schema, order = self._rows.schema, ("key", "identifier", "code", "category", "time", "text", "number")
         names = [
             name
             for name in self._present
@@ -89,7 +99,7 @@ class Suggester:
         ):
             while len(key) < _KEY_COLUMNS and (left := [name for name in allowed if name not in key][:_CANDIDATES]):
                 counts = [trees.template("COUNT(DISTINCT :x)", x=_hash([DATE, *key, name])) for name in left]
-                [distinct] = self._engine.rows(self._sample.rows.select(*counts))
+                [distinct] = self._engine.rows(self._rows.select(*counts))
                 key.append(left[distinct.index(max(distinct))])
                 if max(distinct) == self._sample.rows.size:
                     return key if (self._sample.rows.size or 0) > len(self._sample.sizes) else []
@@ -102,17 +112,20 @@ class Suggester:
         elif key:
             why = f"Together these are unique {self._days}. That may be chance, so a few repeats pass."
             yield {"name": "key", "type": "unique", "columns": key, "threshold": 0.95}, why
-        elif columns := [name for name in self._sample.schema if self._roles.get(name, "other") != "other"][:30]:
+        elif columns := [name for name, role in self._roles.items() if role != "other"][:30]:
             entry = {"name": "not_loaded_twice", "type": "unique", "columns": columns}
             if (shares := self._trial.shares([entry])[0]) and shares[0] >= 0.5:
-                why = f"No key, but at least {percent(shares[0])} of rows are unique. After a doubled load none is."
+                why = f"No key found. At worst {percent(shares[0])} of rows are unique; after a doubled load none is."
                 yield {**entry, "threshold": _below(shares[0], 0.3)}, why
 
     def _presence(self, ids: list[str]) -> Iterator[Suggestion]:
         if ids:
-            yield {"type": "complete", "columns": ids}, f"These identify rows, and are present {self._days}."
+            yield (
+                {"type": "complete", "columns": ids},
+                f"These look like identifiers, and are never missing {self._days}.",
+            )
         if others := [name for name in self._full if name not in ids]:
-            yield {"type": "complete", "columns": others, "severity": "warn"}, f"Present {self._days}."
+            yield {"type": "complete", "columns": others, "severity": "warn"}, f"Never missing {self._days}."
         for name, shares in self._present.items():
             if (
                 shares
@@ -127,10 +140,10 @@ class Suggester:
         numbers = [name for name, role in self._roles.items() if role == "number"]
         signs = self._trial.shares([{"type": "non_negative", "column": name} for name in numbers])
         if positive := [name for name, shares in zip(numbers, signs, strict=True) if shares[:1] == [1]]:
-            yield {"type": "non_negative", "columns": positive, "severity": "warn"}, f"Not negative {self._days}."
+            yield {"type": "non_negative", "columns": positive, "severity": "warn"}, f"Never negative {self._days}."
         days = sorted(self._sample.sizes)
         for name in (each for each, role in self._roles.items() if role == "category"):
-            column, rows = trees.column(name), self._sample.rows
+            column, rows = trees.column(name), self._rows
             query = rows.select(
                 column,
                 trees.template("MIN(:x)", x=trees.column(DATE)),
@@ -146,11 +159,11 @@ class Suggester:
                 values = [value for value, *_ in found]
                 yield (
                     {"type": "containment", "column": name, "values": values, "severity": "warn"},
-                    f"It has had only these {len(values)} values.",
+                    "It has had no other value.",
                 )
 
     def _references(self) -> Iterator[Suggestion]:
-        schema, entries = self._sample.schema, []
+        schema, entries = self._rows.schema, []
         for name in (each for each, role in self._roles.items() if role in (*_IDENTIFIERS, "category", "text")):
             for table, (rows, keys) in self._parents.items():
                 for key in (each for each in keys if types.kind(rows.schema[each]) == types.kind(schema[name])):
@@ -165,11 +178,10 @@ class Suggester:
         ):
             [name] = entry["columns"]
             # Missing values pass, so a mostly empty column would be found anywhere.
-            if shares and name not in taken and median(shares) >= 1 - 0.3 * median(self._present[name]):
+            if shares and name not in taken and fmean(shares) >= 1 - 0.3 * fmean(self._present[name]):
                 taken.add(name)
-                why = (
-                    f"{percent(median(shares))} of rows are found in {entry['to']}, and at worst {percent(shares[0])}."
-                )
+                why = f"Usually {percent(median(shares))} of rows are found in {entry['to']} or have no value, "
+                why += f"and at worst {percent(shares[0])}."
                 yield (
                     {**entry, **({} if shares[0] == 1 else {"threshold": _below(shares[0], 0.02)}), "severity": "warn"},
                     why,

@@ -1,8 +1,7 @@
 """Replays checks on each day of the data, as a run would judge them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from dq_assets.checks.parsing import parse_checks
 from dq_assets.checks.subject import Subject
@@ -12,10 +11,9 @@ from dq_assets.errors import DqError
 from dq_assets.ledger.records import now
 from dq_assets.metrics.planner import Request, measure
 from dq_assets.pipeline.following.plan import DATE
+from dq_assets.pipeline.onboarding.proposal import Entry
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
-
-Entry = Mapping[str, Any]
 
 
 class Trial:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from dq_assets.pipeline.onboarding.contracts import spelled
 from dq_assets.pipeline.onboarding.importing import conditions, patterns
 from dq_assets.pipeline.onboarding.importing.arguments import NO_EQUIVALENT, Constant, Untranslatable, translate
 from dq_assets.pipeline.onboarding.importing.column_types import ColumnType, column_type
@@ -30,7 +31,7 @@ _ISO_FORMATS = ("yyyy-MM-dd", "yyyy-MM-ddTHH:mm:ssZ")  # The type `date` or `tim
 
 def add_type(draft: Draft, column: Element, dialect: str) -> None:
     with draft.attempt(f"the type of {column.label}"):
-        draft.keys["columns"][column.path] = _type(draft, column, dialect)
+        draft.keys["columns"][column.path] = spelled(types.canonical(_type(draft, column, dialect)))
 
 
 def _type(draft: Draft, element: Element, dialect: str) -> str:

@@ -18,6 +18,7 @@ from dq_assets.pipeline.onboarding.importing.draft import Draft, without
 from dq_assets.pipeline.onboarding.importing.odcs.elements import Element, physical_name
 from dq_assets.sql import trees, user_sql
 from dq_assets.sql.trees import template
+from dq_assets.sql.types import ITEMS
 
 # They describe a rule, or say when it runs.
 _HARMLESS = (
@@ -132,11 +133,15 @@ def _of_metric(metric: str | None, arguments: dict[str, Any], limit: _Limit, uni
         raise Untranslatable(f"Its unit `{unit}` has no translation.")
     counts, check = translate(_METRICS[metric], arguments)
     least, most = limit.span() or (None, None)
-    if metric == "rowCount" and least is not None:
+    if metric == "rowCount" and least is not None and ITEMS not in arguments["element"].steps:
         return {"type": "size", "min": least, "max": most}
     allows_none = limit.comparisons() in ([("=", 0)], [("<=", 0)]) and not limit.mustNotBeBetween
     if check and (allows_none or (unit == "rows" and (least, most) == (0, 0))):
         return {**check, "allow_empty": True}
+    if ITEMS in arguments["element"].steps:
+        raise Untranslatable(
+            "It counts the items of an array, where a check counts rows. Only a limit of 0 is the same."
+        )
     if check and check["type"] == "unique":
         raise Untranslatable("The standard does not say how duplicates are counted, so only a limit of 0 is certain.")
     if check and unit == "rows" and least == 0 and most is not None:
@@ -155,7 +160,7 @@ def _property(element: Element) -> Element:
 
 
 def _breaking(element: Element, holds: Callable[[exp.Expr], exp.Expr], check: Entry | None) -> _Counted:
-    condition = holds(_property(element).value())
+    condition = _property(element).every(holds)
     return _Counted(
         trees.negated(condition), {**check, "column": element.path} if check else conditions.rule(condition)
     )
