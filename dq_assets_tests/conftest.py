@@ -36,6 +36,20 @@ def _own_environment(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _runs_on_its_engine(request):
+    """A case whose engine is Spark must start a job there."""
+    given = getattr(request.node, "callspec", SimpleNamespace(params={})).params
+    if "spark" not in (given.get("engine"), given.get("on_both_engines")):
+        yield
+        return
+    from dq_assets_tests.servers import jobs_of  # Only once pytest has loaded it as a plugin.
+
+    with jobs_of(request.getfixturevalue("spark")) as jobs:
+        yield
+    assert jobs, "This case started no Spark job, so it says nothing of Spark."
+
+
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path / "shop")

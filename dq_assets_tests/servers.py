@@ -148,3 +148,13 @@ def spark():
     # Compiling each query would take longer than running it on a few rows.
     uncompiled = {"sql.codegen.wholeStage": "false", "sql.codegen.factoryMode": "NO_CODEGEN"}
     return session_of({"sql.warehouse.dir": tempfile.mkdtemp(), "sql.shuffle.partitions": "2", **uncompiled})
+
+
+@contextmanager
+def jobs_of(spark):
+    """A list that, on leaving, holds the Spark jobs that were started inside."""
+    jobs, context, group = [], spark.sparkContext, uuid.uuid4().hex
+    context.setJobGroup(group, "counted")
+    yield jobs
+    context._jsc.sc().listenerBus().waitUntilEmpty()
+    jobs += context.statusTracker().getJobIdsForGroup(group)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 from pydantic import ByteSize, TypeAdapter
-from sqlglot import exp
+from sqlglot import UnsupportedError, exp
 
 from dq_assets import places
 from dq_assets.engines.cluster import Cluster, session_of
@@ -298,6 +298,8 @@ def _explained() -> Iterator[None]:
         # The first paragraph says what is wrong; the rest quotes generated SQL or lists DuckDB's own options.
         what = re.split(r"\n\s*\n|\nLINE \d|Possible (?:fixes|Solution)", str(error))[0]
         raise QueryError(re.sub(r"^[\w ]+ Error: ", "", " ".join(what.split()))) from error
+    except UnsupportedError as error:
+        raise QueryError(f"This SQL cannot be translated for DuckDB: {error}") from None
     except RuntimeError as error:
         if "interrupted" in str(error):  # How DuckDB's Python client reports Ctrl-C during a query.
             raise KeyboardInterrupt from None

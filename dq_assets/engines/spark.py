@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,12 +14,12 @@ from sqlglot import exp
 from dq_assets import places
 from dq_assets.engines.cluster import Cluster, quiet_import
 from dq_assets.engines.duck import Engine
-from dq_assets.engines.spark_sql import to_spark
+from dq_assets.engines.spark_sql import Columns, Translator, name_of, refusal, spark_type, to_sql
 from dq_assets.errors import QueryError, needs
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.delta_types import from_spark
-from dq_assets.sql.relation import Relation, read_parquet
-from dq_assets.sql.types import Schema
+from dq_assets.sql.relation import Relation, parquet_as, read_parquet
+from dq_assets.sql.types import BLANK, Schema
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,6 +40,7 @@ class SparkEngine(Engine):
         self.local, self.timezone, self.storage, self._shared = local, local.timezone, local.storage, cluster
         self._bound: dict[str, Relation] = {}
         self._views: dict[str, str] = {}  # Of files that have been opened, and of rows that DuckDB has handed over.
+        self._schemas: dict[str, Schema] = {}  # Of each view, as DuckDB would have it.
 
     @property
     def scratch(self) -> Path:  # type: ignore[override]
@@ -61,27 +62,45 @@ class SparkEngine(Engine):
         return session
 
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
-        if _is_local(query):
-            return self.local.rows(query)
-        with _explained():
-            frame = self._frame(query)
-            table = frame.toDF(*map(str, range(len(frame.columns)))).toArrow()
-        return list(zip(*(each.to_pylist() for each in table.columns), strict=True))
+        with self._fetched(query) as result:
+            return self.local.rows(result)
+
+    def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]:
+        return self.local.stream(query)  # Only the reader streams, and what it reads DuckDB can read too.
 
     def records(self, query: exp.Expr) -> list[dict[str, Any]]:
-        return self.frame(query).to_dicts() if not _is_local(query) else self.local.records(query)
+        with self._fetched(query) as result:
+            return self.local.records(result)
 
     def describe(self, query: exp.Expr) -> Schema:
-        if not any(each.name.startswith(_VIEW) for each in query.find_all(exp.Table)):
+        is_own_dialect = any(user_sql.dialect_of(node) == "spark" for node in query.walk())
+        if not (is_own_dialect or any(table.name in self._schemas for table in query.find_all(exp.Table))):
             return self.local.describe(query)  # Which needs no job.
         with _explained():
-            return from_spark(self._frame(query).schema.json())
+            return _schema(*self._frame(query))
 
     def frame(self, query: exp.Expr) -> "pl.DataFrame":
-        import polars as pl
+        with self._fetched(query) as result:
+            return self.local.frame(result)
 
+    @contextmanager
+    def _fetched(self, query: exp.Expr) -> Iterator[exp.Expr]:
+        """A query of the result for DuckDB, so that both engines give the same Python values."""
+        if _is_local(query):
+            yield query
+            return
         with _explained():
-            return self.local.frame(query) if _is_local(query) else pl.DataFrame(self._frame(query).toArrow())
+            frame, columns = self._frame(query)
+            table = as_arrow(frame)
+        with self.local.tidy():
+            result = self.local.from_frame(table)
+            typed = zip(result.schema, columns or [(name, "") for name in frame.columns], strict=True)
+            yield result.select(
+                *(
+                    trees.named(trees.cast(trees.column(own), type_) if type_ else trees.column(own), name or own)
+                    for own, (name, type_) in typed
+                )
+            )
 
     def keep(self, relation: Relation) -> Relation:
         """Spark reads files as quickly as a copy of them, so only what DuckDB must parse is written down."""
@@ -89,13 +108,19 @@ class SparkEngine(Engine):
 
     def lazy(self, relation: Relation) -> Any:
         with _explained():
-            return self._frame(relation.select())
+            return self._frame(relation.select())[0]
 
     def from_user_sql(self, text: str, day: date | None, dialect: str) -> Relation:
         tree = user_sql.query(text, day, dialect)
-        named = user_sql.replace_tables(tree, lambda name: self._view(self._frame(self._bound[name].select())))
         with _explained():
-            return self.from_frame(self.session.sql(named.sql("spark") if dialect == "spark" else to_spark(named)))
+            if dialect == "spark":
+                named = user_sql.replace_tables(tree, lambda name: self._view(self.lazy(self._bound[name])))
+                return self.from_frame(self.session.sql(named.sql("spark")))
+            # DuckDB finds what it would not run, and names the columns.
+            empty = user_sql.replace_tables(tree.copy(), lambda name: parquet_as(self._bound[name].schema, []).source)
+            schema = self.local.from_sql(trees.to_sql(empty)).schema
+            frame, _ = self._frame(user_sql.replace_tables(tree, lambda name: self._bound[name].source))
+            return Relation(self._view(frame.toDF(*schema), schema), schema)
 
     def from_frame(self, frame: Any) -> Relation:
         if not type(frame).__module__.startswith("pyspark"):
@@ -105,7 +130,8 @@ class SparkEngine(Engine):
         # A global view, since the frame may be of the team's own session.
         frame.createGlobalTempView(name := self._name())
         self.local.cleanups.append(partial(self.session.catalog.dropGlobalTempView, name))
-        return Relation(exp.table_(name, "global_temp"), from_spark(frame.schema.json()))
+        self._schemas[name] = from_spark(frame.schema.json())
+        return Relation(exp.table_(name, "global_temp"), self._schemas[name])
 
     def bind(self, name: str, relation: Relation) -> None:
         self._bound[name] = relation
@@ -129,13 +155,14 @@ class SparkEngine(Engine):
 
     def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
         # A day that is staged again has the same paths, and may have other types.
-        self._views = {source: view for source, view in self._views.items() if f"/{folder.name}/" not in source}
+        for source in [source for source in self._views if f"/{folder.name}/" in source]:
+            del self._views[source]
         if _is_local(query):
             return self.local._write(query, folder, name)
         written = folder / f"_{name}"
         try:
             with _explained():
-                self._frame(query).write.parquet(_for_hadoop(str(written)))
+                self._frame(query)[0].write.parquet(_for_hadoop(str(written)))
             parts = enumerate(sorted(written.glob("part-*.parquet")))
             files = [places.link(file, folder / f"{name}-{place}.parquet") for place, file in parts]
         finally:
@@ -150,32 +177,32 @@ class SparkEngine(Engine):
         rows = dict(self.local.rows(listing))
         return {file: rows[str(file)] for file in files}
 
-    def _frame(self, query: exp.Expr) -> Any:
-        tree = query.copy()
-        for node in reversed(list(tree.walk())):  # Inner nodes first.
-            if isinstance(node, exp.Table) and (_is_local(node) or isinstance(node.this, exp.Anonymous)):
-                new: exp.Expr = self._opened(node)
-                new.set("alias", node.args.get("alias"))
-            elif isinstance(node, exp.Union) and node.args.get("by_name"):
-                sides = (self.session.sql(to_spark(each.unnest().copy())) for each in (node.this, node.expression))
-                new = trees.select([exp.Star()], self._view(reduce(lambda a, b: a.unionByName(b, True), sides)))
-            else:
-                continue
-            tree = new if node is tree else tree
-            node.replace(new)
-        return self.session.sql(to_spark(tree))
+    def _frame(self, query: exp.Expr) -> tuple[Any, Columns | None]:
+        tree, columns = self._translator.query(query)
+        return self.session.sql(to_sql(tree)), columns
 
-    def _opened(self, table: exp.Table) -> exp.Expr:
+    @cached_property
+    def _translator(self) -> Translator:
+        return Translator(
+            self.local, self._opened, lambda query: from_spark(self.session.sql(to_sql(query)).schema.json())
+        )
+
+    def _opened(self, table: exp.Table) -> tuple[exp.Expr, Schema]:
+        """The view that Spark reads for a table, and the columns that DuckDB would find in it."""
         source = exp.Table(this=table.this, db=table.args.get("db"), catalog=table.args.get("catalog")).copy()
+        if table.name in self._schemas:
+            return source, self._schemas[table.name]
+        if user_sql.dialect_of(table):
+            raise refusal(f"{name_of(table.this)} in FROM")
         if (key := trees.to_sql(source)) not in self._views:
-            if _is_local(source):
-                schema = self.local.describe(trees.select([exp.Star()], source))
-                source = self._handed_over(Relation(source, schema)).source  # type: ignore[assignment]
-            self._views[key] = self._view(self._read(source)).name
-            self.local.cleanups.append(partial(self._views.pop, key))
-        return exp.to_table(self._views[key])
+            schema = self.local.describe(trees.select([exp.Star()], source))
+            is_readable = not _is_local(source) and all(map(_is_readable, schema.values()))
+            files = Relation(source, schema) if is_readable else self._copied(Relation(source, schema))
+            self._views[key] = self._view(self._read(files.source), schema).name
+            self.local.cleanups.append(partial(self._views.pop, key, None))
+        return exp.to_table(self._views[key]), self._schemas[self._views[key]]
 
-    def _read(self, table: exp.Table) -> Any:
+    def _read(self, table: exp.Expr) -> Any:
         files, *given = table.this.expressions
         options = {each.this.name: each.expression for each in given}
         paths = [re.sub(r"\[([*?[])\]", r"\1", each.name) for each in files.expressions]
@@ -189,19 +216,51 @@ class SparkEngine(Engine):
         return reader.parquet(*(re.sub(r"([*?[\]{}\\])", r"\\\1", _for_hadoop(each)) for each in paths))
 
     def _handed_over(self, relation: Relation) -> Relation:
-        return self.local.write(relation, self._folder()).relation
+        """The same rows and types, where Spark can read them."""
+        copy = self._copied(relation)
+        if copy.schema == relation.schema:
+            return copy
+        view = self._view(self._read(copy.source), relation.schema)
+        return Relation(view, relation.schema, size=copy.size)
+
+    def _copied(self, relation: Relation) -> Relation:
+        """As Parquet, with text for the types that Spark lacks."""
+
+        def held(name: str, type_: str) -> exp.Expr:
+            column, stored = trees.column(name), spark_type(type_).sql("duckdb")
+            if "_NS" not in type_:
+                return trees.cast(column, stored) if "HUGEINT" in type_ or "INT128" in type_ else column
+            return trees.template(
+                "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)",
+                back=trees.cast(trees.cast(column, stored), type_),
+                x=column,
+                why=str(refusal(f"The column `{name}`, which has nanoseconds,")),
+                stored=trees.cast(column, stored),
+            )
+
+        query = relation.select(*(trees.named(held(name, type_), name) for name, type_ in relation.schema.items()))
+        return self.local.write(Relation.of(query, self.local.describe(query)), self._folder()).relation
 
     def _folder(self) -> Path:
         self.local.cleanups.append(partial(places.remove_tree, folder := self._shared.scratch / self._name()))
         return folder
 
-    def _view(self, frame: Any) -> exp.Table:
+    def _view(self, frame: Any, schema: Schema | None = None) -> exp.Table:
         frame.createTempView(name := self._name())
+        self._schemas[name] = schema or Schema()
         self.local.cleanups.append(partial(self.session.catalog.dropTempView, name))
         return exp.to_table(name)
 
     def _name(self) -> str:
         return f"{_VIEW}{uuid.uuid4().hex}"
+
+
+def as_arrow(frame: Any) -> Any:
+    """With the columns `c0`, `c1`, … PySpark fails on a NULL struct that has a field which is never NULL."""
+    frame = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
+    if "struct<" in frame.schema.simpleString().removeprefix("struct<"):
+        frame = frame.select(*(frame[field.name].cast(field.dataType) for field in frame.schema.toNullable()))
+    return frame.toArrow()
 
 
 def _is_local(tree: exp.Expr) -> bool:
@@ -219,14 +278,21 @@ def _is_local(tree: exp.Expr) -> bool:
 
 
 def _type(type_: str) -> str:
-    return types.tree(types.storable(_as_in_parquet(type_))).sql("spark")
+    return spark_type(type_).sql("spark") if type_ != BLANK else "INT"
 
 
-def _as_in_parquet(type_: str) -> str:
-    """A file holds what has the null type as INT32, at any depth."""
-    if shape := types.shape(type_):
-        return types.holding(shape, {name: _as_in_parquet(part) for name, part in types.parts(type_).items()})
-    return "INT" if type_ == types.BLANK else type_
+def _is_readable(type_: str) -> bool:
+    """Whether Spark reads a Parquet column that DuckDB reads as this type. It lacks TIME, UUID and nanoseconds."""
+    if types.shape(type_):
+        return all(part != BLANK and _is_readable(part) for part in types.parts(type_).values())
+    return types.storable(type_) == type_ or types.kind(type_) in ("integer", "blank")
+
+
+def _schema(frame: Any, columns: Columns | None) -> Schema:
+    """DuckDB's types, where the translation knows them."""
+    if columns and all(name and type_ for name, type_ in columns):
+        return Schema(columns)
+    return from_spark(frame.schema.json())
 
 
 def _for_hadoop(path: str) -> str:

@@ -29,8 +29,8 @@ class Metric:
 
     @cached_property
     def identity(self) -> tuple[object, ...]:
-        where = None if self.where is None else trees.to_sql(self.where)
-        return type(self), self.on, self.by, where, *map(trees.to_sql, self.parts())
+        where = None if self.where is None else trees.as_text(self.where)
+        return type(self), self.on, self.by, where, *map(trees.as_text, self.parts())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Metric) and self.identity == other.identity

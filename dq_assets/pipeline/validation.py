@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-import sqlglot
 from sqlglot import exp
 
 from dq_assets.alerts.delivery import is_valid
@@ -12,14 +11,14 @@ from dq_assets.checks.parsing import sql_of
 from dq_assets.drift.detectors import detector_of
 from dq_assets.engines.cluster import quiet_import
 from dq_assets.engines.duck import Engine
-from dq_assets.engines.spark_sql import to_spark
+from dq_assets.engines.spark_sql import Translator
 from dq_assets.environment import conceal_in
 from dq_assets.errors import DqError, QueryError, needs, placed_at
 from dq_assets.pipeline.alerting.sending import all_routes
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.usage import unchecked
-from dq_assets.sql import paths, user_sql
+from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import parquet_as
 from dq_assets.sql.types import Schema
 
@@ -38,7 +37,7 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
             if known := built or (published and paths.declaring(published, table.file.columns)):
                 schemas[table.name] = known
             if table.engine == "spark":
-                _translate(table)
+                _translate(engine, table, schemas)
             if table.file.drift:
                 with placed_at(table.path):
                     detector_of(table.file.drift, table.path.parent)
@@ -55,26 +54,18 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
     return conceal_in([*warnings, *_of_routes(project)]), sorted(gaps, key=lambda each: not each["join_key"])
 
 
-def _translate(table: Table) -> None:
-    """Raises for SQL that Spark would not take."""
+def _translate(engine: Engine, table: Table, schemas: dict[str, Schema]) -> None:
+    """Raises for SQL that Spark would not take. What depends on a type is found only where the columns are known."""
     with quiet_import():
-        functions = {name.upper() for name in dir(needs("pyspark.sql.functions", "spark"))} | {
-            "DOUBLE",
-            "STRING",
-            "NVL2",
-            "TIMESTAMPADD",
-        }
+        needs("pyspark", "spark")
     day, dialect = user_sql.ANY_DAY, table.file.dialect
-    pieces = [tree for each in (*table.checks, *table.demands) for tree in sql_of(each, day, dialect)]
-    for tree in (
-        [*pieces, *([user_sql.query(table.sql, day, dialect)] if table.sql else [])] if dialect != "spark" else ()
-    ):
-        with placed_at(table.path):
-            for call in sqlglot.parse_one(to_spark(tree), read="spark").find_all(exp.Anonymous):
-                if call.name.upper() not in functions:
-                    raise DqError(
-                        f"Spark has no function `{call.name.lower()}`. Write it another way, or set `dialect: spark`."
-                    )
+    with placed_at(table.path):
+        untyped = Translator(engine, lambda source: (source.copy(), None))
+        for tree in (tree for check in (*table.checks, *table.demands) for tree in sql_of(check, day, dialect)):
+            untyped.query(tree if isinstance(tree, exp.Query) else trees.select([tree], exp.to_table(table.name)))
+        if table.sql:
+            typed = Translator(engine, lambda source: (source.copy(), schemas.get(user_sql.table_name(source))))
+            typed.query(user_sql.query(table.sql, day, dialect))
 
 
 def _of_routes(project: Project) -> Iterator[str]:

@@ -25,7 +25,6 @@ def day_of(
         value, kind = _parsed(session, relation, path, options, styles)
     if kind == "zoned":
         value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
-        value.meta["zoned"] = True  # AT TIME ZONE means the opposite on a time with no zone.
     elif kind not in (*TIMES, "blank"):
         raise DqError(f"`{name}` is {path.type}, so it cannot tell a row's day. Name a date or a timestamp.")
     return value if path.type == "DATE" else trees.cast(value, "DATE")

@@ -14,7 +14,7 @@ from dq_assets.places import is_remote
 from dq_assets.sources.locate import Located
 from dq_assets.sources.table_files import by_schema, copied
 from dq_assets.sql import trees, types
-from dq_assets.sql.delta_types import from_delta
+from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, Session, parquet_as
 from dq_assets.sql.types import Schema
 
@@ -37,7 +37,7 @@ def read_delta(session: Session, located: Located, scratch: Path) -> Relation:
             raise DqError(f"The column `{name}` holds variants, which cannot be read.", located.root)
         # By default INT96 is read as nanoseconds, which hold only the years 1677 to 2262.
         scan = table.scan(session_config={"datafusion.execution.parquet.coerce_int96": "us"})
-        batches = pa.RecordBatchReader.from_stream(scan).cast(pa.schema(table.schema().to_arrow()))
+        batches = pa.RecordBatchReader.from_stream(scan).cast(_as_arrow(schema))
         return parquet_as(schema, [copied(batches, scratch)])
     except (DeltaError, pa.ArrowException, ValueError) as error:
         raise DqError(f"This Delta table cannot be read: {str(error).splitlines()[0]}", located.root) from None
@@ -51,6 +51,14 @@ def _opened(located: Located) -> Any:
     from deltalake import DeltaTable
 
     return DeltaTable(str(located.root), storage_options=dict(located.options) if is_remote(located.root) else None)
+
+
+def _as_arrow(schema: Schema) -> Any:
+    """Types that Parquet's writer takes, unlike the scan's views of text. Any field may be NULL."""
+    import deltalake
+    import pyarrow as pa
+
+    return pa.schema(deltalake.Schema.from_json(to_delta(schema)).to_arrow())
 
 
 def _has_variant(type_: str) -> bool:

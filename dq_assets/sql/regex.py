@@ -23,14 +23,24 @@ def portable(pattern: str) -> str:
     for before, piece in zip(["", *pieces], pieces, strict=False):
         if found := _disputed(before, piece):
             raise ValueError(f"Engines read `{found}` differently, or not at all. Write the pattern without it")
-    stand_ins = {"p": "a", "P": "a", "z": ""}  # Python's own parser checks the rest, but does not know these.
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            re.compile(_ESCAPE.sub(lambda match: stand_ins.get(match[0][1], match[0]), pattern))
+        as_python(pattern)
     except re.error as error:
         raise ValueError(f"This is not a regular expression: {error.msg}") from None
     return pattern
+
+
+def as_python(pattern: str) -> re.Pattern[str]:
+    """A pattern of the same shape, for Python's own parser, which does not know all the escapes."""
+    stand_ins = {"p": "a", "P": "a", "z": ""}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return re.compile(_ESCAPE.sub(lambda match: stand_ins.get(match[0][1], match[0]), pattern))
+
+
+def may_match_nothing(pattern: str) -> bool:
+    unanchored = "".join("(?:)" if piece in ("^", "$", r"\b", r"\A") else piece for piece in _PIECE.findall(pattern))
+    return bool(as_python(unanchored).match(""))
 
 
 def _disputed(before: str, piece: str) -> str | None:
@@ -66,8 +76,20 @@ def for_rust(pattern: str) -> str | None:
 
 
 def for_java(pattern: str) -> str:
-    """The same pattern for Java's engine, whose `$` matches before a last newline and whose `\\s` and `.` differ."""
-    multiline = re.search(r"\(\?[is]*m", pattern)
-    pieces = (r"\z" if piece == "$" and not multiline else piece for piece in _PIECE.findall(pattern))
-    spaces = {r"\s": f"[{_ASCII['s']}]", r"\S": f"[^{_ASCII['s']}]"}
-    return "(?du)" + _ESCAPE.sub(lambda match: spaces.get(match[0], match[0]), "".join(pieces))
+    """The same pattern for Java's engine, whose `^`, `$`, `\\b`, `\\s` and `.` differ."""
+    word = f"[{_ASCII['w']}]"
+    boundary = f"(?-i:(?<={word})(?!{word})|(?<!{word})(?={word}))"
+    classes = {rf"\{letter}": f"[{_ASCII[letter]}]" for letter in "sw"}
+    classes |= {key.upper(): f"[^{members[1:]}" for key, members in classes.items()}
+    pieces, multiline = [], [False]  # For each open group.
+    for piece in _PIECE.findall(pattern):
+        if piece.startswith("(?") and piece.endswith(")"):
+            multiline[-1] |= "m" in piece
+        elif piece.startswith("("):
+            multiline.append(multiline[-1] or "m" in piece)
+        elif piece == ")":
+            multiline.pop()
+        anchors = {"^": r"(?<![^\n])", "$": r"(?![^\n])"} if multiline[-1] else {"$": r"\z"}
+        special = {**anchors, r"\b": boundary}.get(piece)
+        pieces.append(special or _ESCAPE.sub(lambda match: classes.get(match[0], match[0]), piece))
+    return "(?du)" + "".join(pieces)

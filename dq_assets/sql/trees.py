@@ -164,3 +164,11 @@ def _lambda(item: exp.Column, body: exp.Expr) -> exp.Lambda:
 
 def to_sql(tree: exp.Expr) -> str:
     return tree.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+
+
+def as_text(tree: exp.Expr) -> str:
+    """To compare or to show, not to run. What only Spark has is written as Spark writes it."""
+    try:
+        return to_sql(tree)
+    except sqlglot.UnsupportedError:
+        return tree.sql("spark")

@@ -47,7 +47,17 @@ def _parse(text: str, dialect: str) -> exp.Expr:
         raise DqError("The SQL cannot be read. Look for an unclosed quote, comment or bracket.") from None
     if len(parsed) != 1:
         raise DqError(f"Expected one piece of SQL, found {len(parsed)}.")
+    for node in parsed[0].walk():
+        node.meta["dialect"] = dialect
+        if isinstance(node, exp.Func) and "start" in node.meta:  # sqlglot may know it by another name.
+            node.meta["written"] = text[node.meta["start"] : node.meta["end"] + 1]
     return parsed[0]
+
+
+def dialect_of(node: exp.Expr) -> str | None:
+    """The dialect that a user wrote the node in. None if it is the product's own."""
+    dialect: str | None = node.meta_get("dialect")
+    return dialect
 
 
 def query(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:

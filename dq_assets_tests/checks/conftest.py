@@ -7,6 +7,8 @@ from dq_assets.pipeline.auditing import checking
 
 @pytest.fixture(params=["duckdb", "spark"])
 def on_both_engines(request, monkeypatch):
-    if request.param == "spark":
-        request.getfixturevalue("spark")
+    """Sets the engine of `check` and of the `shop`, and gives its name."""
+    if "shop" in request.fixturenames:
+        request.getfixturevalue("shop").write("dq.yaml", f"engine: {request.param}")
     monkeypatch.setattr(checking, "check", partial(checking.check, engine=request.param))
+    return request.param

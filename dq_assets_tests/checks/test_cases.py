@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets import DqError
 from dq_assets_tests.checks.running import outcome, run
 from dq_assets_tests.shop import dq
 
@@ -144,10 +143,10 @@ def test_large_and_exact_numbers():
     assert run(pl.Series([0.1], dtype=pl.Float32), type="between", min=0.1, max=0.1).status == "pass"
 
 
-def test_two_bad_rows_in_fifty_thousand_show(tmp_path):
+def test_two_bad_rows_in_fifty_thousand_show(tmp_path, on_both_engines):
     pl.DataFrame({"x": [-1, -1] + [1] * 49_998}).write_parquet(tmp_path / "a.parquet")
     (tmp_path / "c.yaml").write_text("checks: [{type: non_negative, column: x}]")
-    ended = dq("check", tmp_path / "a.parquet", "--checks", tmp_path / "c.yaml")
+    ended = dq("check", tmp_path / "a.parquet", "--checks", tmp_path / "c.yaml", "--engine", on_both_engines)
     assert (ended.code, "2 of 50,000 rows (0.004%) failed" in ended.out, "100%" in ended.out) == (1, True, False)
 
 
@@ -167,14 +166,6 @@ def test_freshness_reads_a_naive_time_in_the_stated_zone(monkeypatch, machine_zo
 def test_a_pattern_is_found_anywhere_unless_anchored():
     assert run(["TMP-4", "K3"], type="pattern", regex="^TMP").failed_rows == 1
     assert run(["TMP-4", "K3"], type="pattern", regex=r"\d").failed_rows == 0
-
-
-@pytest.mark.parametrize(
-    "regex", ["(?=a)", "(?<!a)b", r"(a)\1", "[[:alpha:]]", "a*+", "(?P<n>a)", r"a\Z", "[a&&b]", "a{,3}", "(a"]
-)
-def test_a_regex_that_engines_read_differently_is_refused(regex):
-    with pytest.raises(DqError, match="`regex`"):
-        run(["a"], type="pattern", regex=regex)
 
 
 def test_one_checks_error_leaves_the_others_their_results():

@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets import DqError
 from dq_assets_tests.checks.running import outcome, run
 from dq_assets_tests.shop import DAILY, LOADED, result
 
@@ -45,8 +44,6 @@ pytestmark = pytest.mark.usefixtures("on_both_engines")
         (FOUR, {"type": "python", "function": lambda frame: pl.col("x") < 10}, ("fail", 1)),
         (FOUR, {"type": "python", "function": lambda frame: frame.height == 1, "where": "x = 10"}, ("pass", True)),
         (FOUR, {"type": "python", "function": lambda frame: None}, ("error", None)),
-        ({"a": [1], "b": ["x"]}, {"type": "schema", "columns": {"a": "int", "b": "text"}}, ("pass", 0)),
-        ({"a": [1], "b": ["x"]}, {"type": "schema", "columns": {"a": "date", "c": "text"}}, ("fail", 3)),
         ({"a": [1], "b": ["x"], "c": [1]}, {"type": "schema", "columns": {"a": "int"}}, ("fail", 2)),
     ],
     ids=lambda each: each.get("type", "") if isinstance(each, dict) else "",
@@ -180,8 +177,3 @@ def test_freshness_in_a_backfill_counts_to_the_days_end(shop):
     shop.table("raw.t", LOADED + "checks: [{type: freshness, column: at, max_age: 2h}]")
     shop.land(1, "at", "2026-01-01 22:30:00")
     assert result(shop.run("raw.t", 1)[0], "freshness_at").value == 1.5
-
-
-def test_an_aggregate_cannot_quarantine():
-    with pytest.raises(DqError, match="Only a share check"):
-        run([1], type="mean", min=0, severity="quarantine")

@@ -1,6 +1,5 @@
 import sqlite3
 import tempfile
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import patch
@@ -14,6 +13,7 @@ import dq_assets
 from dq_assets.engines.duck import Engine
 from dq_assets_tests.drift.days import near, orders, replay, spoil
 from dq_assets_tests.metrics.test_shortcuts import CHECKS, tables
+from dq_assets_tests.servers import jobs_of
 from dq_assets_tests.shop import DAILY, LOADED, dq, jan
 
 pytestmark = pytest.mark.usefixtures("spark")
@@ -34,15 +34,6 @@ def test_both_engines_give_the_same_answers(table):
             for name in ("duckdb", "spark")
         )
     assert spark == duck
-
-
-@contextmanager
-def jobs_of(spark):
-    found, context, group = [], spark.sparkContext, str(datetime.now())
-    context.setJobGroup(group, "counted")
-    yield found
-    context._jsc.sc().listenerBus().waitUntilEmpty()
-    found += context.statusTracker().getJobIdsForGroup(group)
 
 
 def test_checks_and_monitors_share_their_jobs(spark, tmp_path):
@@ -150,8 +141,8 @@ def test_text_files_are_parsed_by_the_one_reader_and_checked_on_spark(shop):
 
 
 def test_sql_that_cannot_be_translated_is_an_error_in_validate(shop):
-    shop.table("mart.a", "engine: spark", "select jaro_similarity('a', 'b') as n")
-    assert "Spark has no function `jaro_similarity`" in shop.dq("validate").err
+    shop.table("mart.a", "engine: spark", "select jaro_similarity(a, 'b') as n from (select 'a' as a)")
+    assert "`jaro_similarity` cannot be translated for Spark" in shop.dq("validate").err
     shop.table("mart.a", "engine: spark\ndialect: spark", "select soundex('a') as n")
     assert (shop.dq("validate").code, shop.lights("mart.a")) == (0, ["green"])
 

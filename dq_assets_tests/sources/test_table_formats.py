@@ -129,10 +129,8 @@ def test_int96_timestamps_are_instants_in_utc(shop, load, values):
     assert load("t")["at"] == values.to_pylist(maps_as_pydicts="strict") * 2
 
 
-@pytest.mark.parametrize("engine", ["duckdb"])
-def test_int96_timestamps_tell_the_day(shop, request, engine):
-    if engine == "spark":
-        request.getfixturevalue("spark")
+@pytest.mark.parametrize("engine", ["duckdb", "spark"])
+def test_int96_timestamps_tell_the_day(shop, engine):
     shop.write("dq.yaml", f"timezone: America/New_York\nengine: {engine}")
     as_spark_writes(shop.root / "t", [pa.table({"id": [1], "at": pa.array(MOMENTS[:1], ZONED)})])
     checks = "checks: [{type: between, column: at, min: '2026-01-01 22:00', max: '2026-01-01 22:00'}]"

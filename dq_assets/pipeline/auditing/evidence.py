@@ -58,7 +58,7 @@ class Evidence:
             message=f"{result.message.removesuffix('.')}, {gathering}." if gathering else result.message,
             failed_rows=failed,
             samples=tuple({name: _short(plain(value)) for name, value in row.items()} for row in clues[:SAMPLES]),
-            query=trees.to_sql(fault.relation.select(where=fault.condition)) if fault.queryable else None,
+            query=trees.as_text(fault.relation.select(where=fault.condition)) if fault.queryable else None,
         )
 
     @cached_property
