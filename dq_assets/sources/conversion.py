@@ -86,9 +86,9 @@ class _Conversion:
         self.samples = self._samples([leaf for leaf in untyped if wanted.type_at(leaf.path) != TEXT], as_text)
         self.choices = {leaf: self._choices(leaf) for leaf in leaves if leaf.path.column not in as_text}
         self.styles: dict[str, str] = {}  # Of the fields whose own values do not show theirs.
-        self._take_fast_path()
 
     def guessed(self) -> Typed:
+        self._take_fast_path()
         self._narrow([])
         return self._typed(guarded=True)
 

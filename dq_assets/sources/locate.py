@@ -13,7 +13,7 @@ from typing import Generic, Literal, TypeVar
 from dq_assets import places
 from dq_assets.project.dated_paths import dated
 from dq_assets.project.source import Format
-from dq_assets.sources.archives import COMPRESSED, is_archive
+from dq_assets.sources.archives import COMPRESSED
 
 P = TypeVar("P", bound=PurePath)
 _LOGS = ("_delta_log", ".hoodie")
@@ -140,7 +140,7 @@ def sort_out(names: Iterable[P], size_of: Callable[[P], int]) -> Contents[P]:
     names = list(names)
     visible = [name for name in names if not any(map(_is_hidden, name.parts))]
     data = [name for name in visible if not _NOT_DATA.fullmatch(name.name)]
-    known = [name for name in data if format_of(name) or is_archive(name)]
+    known = [name for name in data if format_of(name)]
     clear = set([name for name in known if name.suffix.lower() != ".txt"] or known or data)
     doubtful = [name for name in data if name not in clear and size_of(name)]  # An empty one is a marker.
     underscored = [name for name in names if name.name.startswith("_") and len(name.parts) == 1 and format_of(name)]

@@ -53,6 +53,10 @@ def test_no_file_of_a_folder_is_passed_over_in_silence(tmp_path):
     (tmp_path / "in/loop").symlink_to(tmp_path / "in")
     assert len(read(tmp_path / "in")) == 2
     assert left_out(tmp_path / "in") == ("1.csv.tmp, README.txt, _old.csv",)
+    download = saved(tmp_path, zipped({"0.csv": "n\n1\n"}), "in/download.zip")
+    with pytest.raises(DqError, match=r"download\.zip: This file may or may not be data"):
+        read(tmp_path / "in")
+    download.unlink()
     saved(tmp_path, "n\n1\n", "in/3.txt")
     saved(tmp_path, gzip.compress(b"n\n1\n"), "in/4.gz")
     with pytest.raises(DqError, match=r"3\.txt: This file may or may not be data.*`format`"):
