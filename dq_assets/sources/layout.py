@@ -163,10 +163,9 @@ def _looks_like_data(header: Row, below: Sequence[Row]) -> bool:
     """Whether a name is written as the values under it are: a number over numbers, or a code over such codes."""
     alike = repeated = 0
     for name, values in _columns(header, below):
-        shapes = Counter(map(_shape, values))
         is_period = _YEAR.fullmatch(name) and not all(map(_YEAR.fullmatch, values))
-        if re.search(r"[\d@]", name) and not is_period and 2 * shapes[_shape(name)] >= len(values) > 0:
-            alike += 1
+        if values and re.search(r"[\d@]", name) and not is_period:
+            alike += 2 * list(map(_shape, values)).count(_shape(name)) >= len(values)
         repeated += name in values and len(set(values)) > 1
     only_row = not below and 2 * sum(_has_numbers([cell]) for cell in header) >= len(header)
     return bool(alike) or only_row or (2 * repeated >= len(header) and list(header) not in below)

@@ -29,8 +29,7 @@ class Spelling:
     is_stated: bool = False  # It is the source's `date_format`.
 
     def matches(self, values: Iterable[str]) -> bool:
-        fullmatch = _compiled(self.pattern).fullmatch
-        return all(fullmatch(value) for value in values)
+        return all(map(_compiled(self.pattern).fullmatch, values))
 
     def convert(self, text: exp.Expr, type_: str, may_round: bool = False) -> exp.Expr:
         """The value, or NULL where the text is not in this spelling or the type cannot hold it exactly.
