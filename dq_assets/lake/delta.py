@@ -6,9 +6,9 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from urllib.parse import unquote
 from dq_assets import places
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
+from dq_assets.lake.shapes import by_shape
 from dq_assets.sql import trees
 from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, parquet_as
@@ -50,6 +51,7 @@ class Snapshot:
     # Days whose rows are not simply those of their files, as after a DELETE that wrote a deletion vector.
     unreadable: Collection[date | None] = ()
     delta: Any = None
+    path_of: Callable[[str], Path] = Path  # A file's name, with its store's options.
 
     def relation(self, days: Iterable[date | None] | None = None) -> Relation:
         chosen = sorted(self.files, key=str) if days is None else days
@@ -63,12 +65,16 @@ class Snapshot:
             if key and not all(map(is_of_an_attempt, files)):
                 # Other writers leave the partition column out of the files.
                 value = trees.named(trees.cast(trees.literal(day), "DATE"), key)
-                columns = (value if name == key else trees.column(name) for name in self.schema)
-                parts.append(parquet_as(self.schema, files).select(*columns))
+                columns = [value if name == key else trees.column(name) for name in self.schema]
+                parts += [rows.select(*columns) for rows in self._scans(files)]
             else:
                 own += files
-        rows = parquet_as(self.schema, own)
+        rows, *others = self._scans(own)
+        parts += [other.select() for other in others]
         return Relation.of(trees.stacked([rows.select(), *parts]), self.schema) if parts else rows
+
+    def _scans(self, files: Sequence[str]) -> list[Relation]:
+        return [parquet_as(self.schema, alike) for alike in by_shape(self.schema, files, self.path_of)]
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class Lake:
                 return Snapshot()
         try:
             delta = DeltaTable(str(folder), storage_options=self._options)
-            return _snapshot_of(delta, folder)
+            return replace(_snapshot_of(delta, folder), path_of=self.file)
         except (DeltaError, ValueError) as error:
             raise DqError(f"The Delta table cannot be opened: {str(error).splitlines()[0]}", folder) from None
 

@@ -127,6 +127,25 @@ def test_columns_declares_one_field(shop):
     assert "unknown" not in (ended := shop.dq("validate")).out + ended.err
 
 
+def test_a_struct_that_is_sometimes_null_can_gain_an_inner_struct(shop):
+    shop.table("raw.e", EVENTS)
+    land(shop, 1, {"id": 1, "a": {"x": 1}}, {"id": 2, "a": None})
+    land(shop, 2, {"id": 3, "a": {"x": 2, "geo": {"lat": 1}}})
+    assert shop.lights("raw.e", 1, 2) == ["green", "yellow"]
+    expected = [{"x": 1, "geo": None}, None, {"x": 2, "geo": {"lat": 1}}]
+    assert shop.rows("select a from raw.e order by id") == [(value,) for value in expected]
+
+
+@pytest.mark.parametrize("wrap", [lambda value: value, lambda value: {"x": value}], ids=["column", "field"])
+def test_a_backfill_stores_each_day_in_the_type_that_a_later_one_brings(shop, wrap):
+    shop.table("raw.e", EVENTS)
+    values = [wrap(value) for value in (None, None, True)]
+    for day, value in enumerate(values, 1):
+        land(shop, day, {"a": value})
+    assert shop.lights("raw.e", 1, 2, 3) == ["green"] * 3
+    assert shop.rows("select a from raw.e order by day") == [(value,) for value in values]
+
+
 def test_a_rollback_returns_to_the_fields_of_its_time(shop):
     shop.table("raw.e", EVENTS)
     land(shop, 1, {"a": {"x": 1, "y": None}})
