@@ -185,3 +185,21 @@ def test_nested_events_with_a_field_that_comes_and_goes(shop, name):
     )
     [day] = shop.dq("run", "--from", DAYS[8], "--to", DAYS[8], "--dry-run", "--json").json
     assert set(day["failed_checks"]) == {"unique_meta_id", "non_negative_lines_qty", "containment_lines_unit"}
+
+
+@pytest.mark.parametrize("clock", ["", " 10:30"])
+def test_styles_that_only_later_days_show_are_written_down(shop, clock):
+    daily(shop, lambda day: f"at;net\n{day:%d.%m.%Y}{clock};{'2,500' if day.day < 9 else '1.234,50'}\n", days=DAYS[:14])
+    assert set(onboarded(shop, last=DAYS[13])[1]) == {"green"}
+    assert shop.rows('select min(net) * 10, count(distinct cast("at" as date)) from raw.t') == [(25, 14)]
+
+
+def test_the_keys_of_a_sensitive_object_are_not_written(shop):
+    shop.write("in/a.jsonl", '{"n": 1, "user": {"emails": {"ana@example.com": true}}}\n')
+    text, lights = onboarded(shop)
+    assert ("ana@" in text, lights) == (False, ["green"])
+
+
+def test_rows_that_are_all_to_come_have_no_history(shop):
+    log(shop, days_between(date(2990, 1, 1), date(2990, 1, 5)))
+    assert shop.dq("onboard", shop.root / "in", "--name", "raw.t").code == 0

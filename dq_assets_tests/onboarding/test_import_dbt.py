@@ -90,6 +90,14 @@ def test_the_project_file_configures_tests_and_gives_variables(shop):
     assert [light(shop, a=[0, 3]), light(shop, a=[4])] == ["green", "yellow"]
 
 
+def test_the_project_file_enforces_contracts_and_names_owners(shop):
+    models = "models: {p: {+contract: {enforced: true}, +meta: {owner: ops}}}"
+    shop.write("dbt_project.yml", f"name: p\n{models}\ntests: {{p: {{unique_t_a: {{+severity: warn}}}}}}")
+    left = imported(shop, model("unique", column={"data_type": "int"}), file="models/a.yml")
+    file = shop.project.table("raw.t").file
+    assert (list(left), file.owner, file.columns) == (["the config of unique_t_a"], "ops", {"a": "INT"})
+
+
 def test_sql_is_read_in_the_warehouses_dialect(shop):
     tests = [
         {"dbt_utils.expression_is_true": {"expression": "= iff(b, 'x1', \"A\")"}},

@@ -61,6 +61,8 @@ def _trial(
     settings = Settings(timezone=project.timezone, storage_options=project.folder.settings.storage_options)
 
     def run(proposal: Proposal, days: Sequence[date | None]) -> list[Attempt]:
+        if not days:
+            return []
         # A reference only warns, and would need the other table.
         alone = replace(proposal, checks=[check for check in proposal.checks if check[0]["type"] != "reference"])
         file.write_text(alone.with_key("drift", None).text(), encoding="utf-8")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from dq_assets.pipeline.onboarding.suggesting import Suggester
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.published import Published
 from dq_assets.project.yaml_file import read_text
+from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation
 
 _TRIED_EMPTY = 40  # Days with no rows are all judged alike, so no more of them are run.
@@ -62,12 +64,18 @@ def _from_project(path: str, root: Path) -> str:
 def _proposal(project: Project, engine: Engine, sample: Sample, calendar: Calendar | None, top: str | None) -> Proposal:
     personal = profiling.personal_paths(sample.schema)
     own, *lists = profiling.profiled(engine, sample, Sensitive.marked(personal, sample.schema))
-    checks = Suggester(engine, sample, own, _parents(project, engine)).of_rows()
+    checks = Suggester(engine, sample, own, _parents(project, engine, sample)).of_rows()
     checks += [check for items in lists for check in Suggester(engine, sample, items, {}).of_items()]
-    inferred = {name: contracts.spelled(type_) for name, type_ in sample.schema.items()}
+    # The keys of a JSON object become its fields, and those of a sensitive one can be values.
+    keyed = {path.column for path in map(partial(paths.resolve, sample.schema), personal) if "STRUCT(" in path.type}
+    inferred = {name: contracts.spelled(type_) for name, type_ in sample.schema.items() if name not in keyed}
     proposal = Proposal({"load": sample.source}, {"": f"Suggested from {sample.rows.size:,} rows."}, checks, inferred)
     empty = contracts.listing([name for name in sample.schema if name not in own.roles])
-    proposal = proposal.with_key("columns", inferred, empty and f"Always empty so far, so check their types: {empty}.")
+    proposal = proposal.with_key(
+        "columns", inferred, empty and f"Empty in all those rows, so check the types: {empty}."
+    )
+    if keyed:
+        proposal = proposal.with_key("columns", None, "There is no `columns:`, as it would name sensitive fields.")
     proposal = contracts.for_days(proposal, sample.daily_columns)
     if personal:
         proposal = proposal.with_key("sensitive", personal, "Their names suggest personal data or secrets.")
@@ -93,18 +101,19 @@ def _with_calendar(proposal: Proposal, sample: Sample, calendar: Calendar) -> Pr
     return replace(proposal, checks=[({**size, "severity": "warn"}, evidence), *others])
 
 
-def _parents(project: Project, engine: Engine) -> dict[str, tuple[Relation, Sequence[str]]]:
+def _parents(project: Project, engine: Engine, sample: Sample) -> dict[str, tuple[Relation, Sequence[str]]]:
     """The published tables that have a key of one column: a checked one or, for want of that, their first."""
-    found = {}
+    parents = {}
     for table in list(project.tables.values())[:200]:
         keys = [
-            each.column for each in table.checks if isinstance(each, Unique | PrimaryKey) and len(each.columns) == 1
+            check.column for check in table.checks if isinstance(check, Unique | PrimaryKey) and len(check.columns) == 1
         ]
         if keys or not table.partition:
             with suppress(DqError):
-                rows = Published(project, engine, table).rows()
-                found[table.name] = (
-                    rows,
-                    [rows.schema.name(key) for key in keys or list(rows.schema)[:1] if key in rows.schema],
-                )
-    return dict(found)
+                published = Published(project, engine, table)
+                # A daily table that a check names gates each day by its own.
+                if not table.partition or set(sample.sizes) <= set(published.readable()):
+                    rows = published.rows()
+                    names = [rows.schema.name(key) for key in keys or list(rows.schema)[:1] if key in rows.schema]
+                    parents[table.name] = rows, names
+    return dict(parents)

@@ -15,7 +15,7 @@ from dq_assets.metrics.segments import grouped
 from dq_assets.pipeline.auditing.outside import open_data
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.replay import main_run
-from dq_assets.pipeline.onboarding import daily_files
+from dq_assets.pipeline.onboarding import daily_files, styles
 from dq_assets.pipeline.onboarding.daily_files import DailyFiles
 from dq_assets.pipeline.onboarding.date_columns import agreeing_column, event_column
 from dq_assets.pipeline.onboarding.null_words import null_words
@@ -143,11 +143,11 @@ def _name_in(rows: Relation, column: str | None) -> str | None:
 
 def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles | None) -> _Read:
     def read_with(given: dict[str, Any]) -> _Read:
-        options = parse(ReadOptions, given, "--set")
         if files:
-            rows, daily_columns = _daily_rows(engine, files, options)
-            return _Read(rows, given, "", files, daily_columns)
-        return _Read(open_data(engine, data, options, Schema()).relation, given, "", None, ())
+            return _read_by_day(engine, files, given)
+        return _Read(
+            open_data(engine, data, parse(ReadOptions, given, "--set"), Schema()).relation, given, "", None, ()
+        )
 
     as_given = read_with(settings)
     if "null_values" in settings:
@@ -157,8 +157,8 @@ def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles
     return replace(final, note=missing.note)
 
 
-def _daily_rows(engine: Engine, files: DailyFiles, options: ReadOptions) -> tuple[Relation, list[Schema]]:
-    parts = []
+def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) -> _Read:
+    options, parts = parse(ReadOptions, settings, "--set"), []
     for day, located in files.days.items():
         engine.reach(located.root)
         with reading(located):
@@ -169,4 +169,6 @@ def _daily_rows(engine: Engine, files: DailyFiles, options: ReadOptions) -> tupl
     with reading(replace(located, path=files.path)):
         whole = lined_up(engine, parts)
         kept = replace(whole, relation=engine.keep(whole.relation))
-        return convert_into(engine, kept, Wanted(), options, engine.keep)[0], [part.relation.schema for part in parts]
+        rows, remarks = convert_into(engine, kept, Wanted(), options, engine.keep)
+        settled = styles.settings_for(engine, kept.relation, remarks.styles)
+    return _Read(rows, {**settled, **settings}, "", files, [part.relation.schema for part in parts])

@@ -159,7 +159,7 @@ class Suggester:
                 values = [value for value, *_ in found]
                 yield (
                     {"type": "containment", "column": name, "values": values, "severity": "warn"},
-                    "It has had no other value.",
+                    f"It has no other value {self._days}.",
                 )
 
     def _references(self) -> Iterator[Suggestion]:

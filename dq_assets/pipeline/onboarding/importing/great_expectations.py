@@ -17,7 +17,15 @@ from dq_assets.sql.trees import template
 # They describe a rule, or say what its result shows.
 _HARMLESS = (
     *("id", "meta", "notes", "description", "rendered_content", "library_metadata", "expectation_context"),
-    *("ge_cloud_id", "batch_id", "result_format", "catch_exceptions", "include_config", "condition_parser"),
+    *(
+        "success_on_last_run",
+        "ge_cloud_id",
+        "batch_id",
+        "result_format",
+        "catch_exceptions",
+        "include_config",
+        "condition_parser",
+    ),
 )
 _OF_SUITE = ("id", "ge_cloud_id", "meta", "notes", "data_asset_type", "suite_parameters", "evaluation_parameters")
 _of = conditions.column

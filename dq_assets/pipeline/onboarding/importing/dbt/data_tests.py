@@ -14,7 +14,7 @@ from dq_assets.pipeline.onboarding.importing.arguments import Fragment, Pasted, 
 from dq_assets.pipeline.onboarding.importing.conditions import THIS, Entry
 from dq_assets.pipeline.onboarding.importing.dbt import dbt_expectations, dbt_utils, generic
 from dq_assets.pipeline.onboarding.importing.dbt.failures import Failures
-from dq_assets.pipeline.onboarding.importing.dbt.project import DbtProject
+from dq_assets.pipeline.onboarding.importing.dbt.project import TEST_SECTIONS, DbtProject
 from dq_assets.pipeline.onboarding.importing.draft import Draft, is_set, without
 from dq_assets.project.model import Lowered
 from dq_assets.sql import trees
@@ -60,7 +60,7 @@ class Config:
 def add_test(draft: Draft, project: DbtProject, test: Any, column: str | None) -> None:
     """`column` is the SQL of the column that the test is listed under."""
     name, given = _name_and_arguments(test)
-    config = {**project.test_config(), **{key: given.pop(key) for key in _CONFIG if key in given}}
+    config = {**project.config(*TEST_SECTIONS), **{key: given.pop(key) for key in _CONFIG if key in given}}
     config = without(config | dict(given.pop("config", None) or {}), _HARMLESS)
     own_name = given.pop("name", None)
     arguments = without(given, _HARMLESS) | ({"column_name": column} if column else {})

@@ -1,7 +1,7 @@
 """What surrounds a properties file: the warehouse, `dbt_project.yml`, and the Jinja that reads them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from dq_assets.pipeline.onboarding.importing.arguments import Untranslatable
 from dq_assets.pipeline.onboarding.importing.draft import is_set, table_name
 from dq_assets.project.yaml_file import read_text, read_yaml
 
+TEST_SECTIONS = ("data_tests", "tests")
 _CALL = re.compile(r"\s*(?:env_var|ref|var|source|doc)\s*\(.+\)\s*", re.S)  # dbt takes these without braces.
 _ONE_EXPRESSION = re.compile(r"\s*\{\{-?((?:(?!\}\}).)*?)-?\}\}\s*", re.S)
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
@@ -48,18 +49,26 @@ class DbtProject:
         is_latest = version is None or str(version) == self.latest.get(model)
         return table_name(self.schema, model if is_latest else f"{model}_v{version}")
 
-    def test_config(self) -> dict[str, Any]:
-        """What `dbt_project.yml` sets for all tests of the file. The deepest folder wins."""
-        settings, config = self.settings or {}, dict[str, Any]()
-        level = settings.get("data_tests") or settings.get("tests") or {}
-        for step in (settings.get("name"), *self.folders, None):
-            config |= {
-                key.removeprefix("+"): value
-                for key, value in level.items()
-                if key.startswith("+") or not isinstance(value, Mapping | None)
-            }
-            level = level.get(step) or {}
-        return config
+    def config(self, *sections: str) -> dict[str, Any]:
+        """What a section of `dbt_project.yml` sets for the file's folder. The deepest folder wins."""
+        return {
+            key.removeprefix("+"): value
+            for level in self._levels(sections)
+            for key, value in level.items()
+            if key.startswith("+") or not isinstance(value, Mapping | None)
+        }
+
+    def tests_configured_by_name(self, folder: Path) -> list[str]:
+        own = self._levels(TEST_SECTIONS)[-1]
+        names = (key for key, value in own.items() if isinstance(value, Mapping) and not key.startswith("+"))
+        return [name for name in names if not (folder / name).is_dir()]
+
+    def _levels(self, sections: Sequence[str]) -> list[Mapping[str, Any]]:
+        settings = self.settings or {}
+        levels: list[Mapping[str, Any]] = [next(filter(None, map(settings.get, sections)), {})]
+        for step in (str(settings.get("name")), *self.folders):
+            levels.append(levels[-1].get(step) or {})
+        return levels
 
     def rendered(self, value: Any) -> Any:
         """The value with its Jinja evaluated."""

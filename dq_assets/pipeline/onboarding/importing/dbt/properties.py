@@ -26,7 +26,7 @@ _OF_TABLE = (
     *("access", "group", "deprecation_date", "time_spine", "latest_version", "v", "defined_in", "relation"),
     *("database", "schema", "identifier", "loader", "external", "overrides", "semantic_model", "metrics"),
 )
-_OF_COLUMN = (*_OF_ANY, "config", "policy_tags", "granularity", "entity", "dimension")
+_OF_COLUMN = (*_OF_ANY, "policy_tags", "granularity", "entity", "dimension")
 # A `config` says how dbt builds a table. Only these keys bear on its tests, and they can stand outside it too.
 _OF_CONFIG = ("enabled", "meta", "contract", "column_types", "freshness", "loaded_at_field", "loaded_at_query")
 
@@ -37,7 +37,7 @@ def drafts_of(raw: Mapping[str, Any], file: Path, schema: str, adapter: str | No
         named
         for kind in ("models", "seeds", "snapshots")
         for node in unread.pop(kind, None) or ()
-        for named in _versions(_flattened(node), project)
+        for named in _versions(_merged(_defaults(project, kind), _flattened(node)), project)
     ]
     nodes += [named for source in unread.pop("sources", None) or () for named in _source_tables(_flattened(source))]
     drafts = [_draft(name, node, project) for name, node in nodes]
@@ -46,8 +46,15 @@ def drafts_of(raw: Mapping[str, Any], file: Path, schema: str, adapter: str | No
             draft.skip(f"the unit test {test['name']}", "It tests a model's SQL, not its data.")
         for test in (*(unread.pop("data_tests", None) or ()), *(unread.pop("tests", None) or ())):
             draft.skip(f"the singular test {test['name']}", "Its SQL is in a file of its own. Add it as a `sql` check.")
+        for name in project.tests_configured_by_name(file.parent):
+            draft.skip(f"the config of {name}", "dbt_project.yml sets it by the test's name. Set it on the check.")
         draft.skip_rest(unread, _OF_FILE, file.name)
     return drafts
+
+
+def _defaults(project: DbtProject, kind: str) -> Node:
+    """A model's SQL can lie in another folder, so only the keys that add to its rules are taken."""
+    return {key: value for key, value in project.config(kind).items() if key in ("contract", "meta")}
 
 
 def _flattened(node: Mapping[str, Any]) -> Node:

@@ -23,7 +23,7 @@ from dq_assets.sql.types import ITEMS
 # They describe a rule, or say when it runs.
 _HARMLESS = (
     *("id", "name", "description", "dimension", "method", "businessImpact", "tags"),
-    *("authoritativeDefinitions", "scheduler", "schedule", "customProperties"),
+    *("authoritativeDefinitions", "scheduler", "schedule"),
 )
 _PLACEHOLDER = re.compile(r"\$?\{(object|table|property|column)\}")
 _SIGNS = {"=": exp.EQ, "<>": exp.NEQ, ">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
