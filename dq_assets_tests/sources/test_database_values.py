@@ -335,3 +335,12 @@ def test_an_external_table_is_checked_in_the_databases_types(shop, url):
         "raw.t", f"external: {{url: '{url}', table: t}}\nchecks: [{json.dumps({'type': 'rule', 'condition': rule})}]"
     )
     assert shop.lights("raw.t") == ["green"]
+
+
+@pytest.mark.parametrize(("type_", "value"), [("hugeint", 10**30), ("bignum", 5), ("union(a int, b text)", 5)])
+def test_what_the_lake_cannot_hold_of_a_duckdb_file_is_refused_by_name(shop, type_, value):
+    with duckdb.connect(shop.root / "t.duckdb") as database:
+        database.execute(f"create table t as select {value}::{type_} as odd")
+    shop.table("raw.t", "load: {path: t.duckdb}")
+    [attempt] = shop.run("raw.t")
+    assert (attempt.outcome, "odd" in attempt.message) == ("error", True)
