@@ -98,6 +98,8 @@ def number_or_time(value: Any) -> Decimal | date:
 
 def instant(moment: date, timezone: str) -> datetime:
     """A date is its midnight, and a time with no zone is in the given one."""
+    if isinstance(moment, str):  # As DuckDB gives a time that Python cannot hold.
+        raise DqError("A date is outside the years 1 to 9999. Use `between`, which can judge it.")
     moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
 

@@ -70,7 +70,10 @@ class Translator:
 
     def query(self, tree: exp.Expr) -> tuple[exp.Expr, Columns | None]:
         """The query for Spark, and its columns as DuckDB would have them."""
-        return self._query(tree.copy(), Scope())
+        try:
+            return self._query(tree.copy(), Scope())
+        except SqlglotError as error:
+            raise refusal(f"{str(error).rstrip('.')}. This") from None
 
     def _query(self, node: exp.Expr, outer: Scope) -> tuple[exp.Expr, Columns | None]:
         if dialect_of(node) == "spark":
