@@ -36,6 +36,8 @@ def waiver_refusal(project: Project, board: Board, table: Table, day: date | Non
     retyped = found.retyped(paths.declaring(found.fitted(published), table.file.columns))
     if retyped and any(result.type == "schema" for result in failed.values()):
         return f"A changed type cannot be waived. Fix the data, or approve the change in `columns:` in {table.path}."
+    if blank := found.stored_differently(published.merged(found)):
+        return f"`{blank[0]}` had no values to tell its type by, and {table.name} has been given one since. {again}"
     if red.rows is not None and not table.file.external and len(withheld_files(project, red)) != red.files:
         return f"The withheld files are gone from staging. {again}"
     return None

@@ -217,6 +217,10 @@ class Schema(Mapping[str, str]):
         """The columns that have another type there, at any depth. What is all NULL fits any."""
         return [name for name, type_ in self.items() if conflicts(type_, other.get(name, BLANK))]
 
+    def stored_differently(self, other: "Schema") -> list[str]:
+        """The columns that a file must hold in another type to be read there. A field that it lacks is just NULL."""
+        return [name for name in self if name in other and conflicts(storable(self[name]), storable(other[name]))]
+
     def merged(self, later: "Schema") -> "Schema":
         """These columns and the later ones, with the later types. Nested fields are merged in the same way."""
         known = {name: merged(type_, later.get(name, BLANK)) for name, type_ in self.items()}

@@ -146,6 +146,17 @@ def test_a_backfill_stores_each_day_in_the_type_that_a_later_one_brings(shop, wr
     assert shop.rows("select a from raw.e order by day") == [(value,) for value in values]
 
 
+def test_a_day_that_was_withheld_before_a_type_was_known_is_run_again_to_be_waived(shop):
+    shop.table("raw.e", EVENTS + "checks: [{type: complete, column: a.x}]")
+    land(shop, 1, {"a": {"x": None}})
+    land(shop, 2, {"a": {"x": 5}})
+    assert shop.lights("raw.e", 1, 2) == ["red", "green"]
+    waive = ("waive", "raw.e", "--reason", "meant", "--partition", jan(1))
+    assert "again" in shop.dq(*waive).err
+    shop.run("raw.e", 1)
+    assert (shop.dq(*waive).code, shop.rows("select a.x from raw.e order by day")) == (0, [(None,), (5,)])
+
+
 def test_a_rollback_returns_to_the_fields_of_its_time(shop):
     shop.table("raw.e", EVENTS)
     land(shop, 1, {"a": {"x": 1, "y": None}})

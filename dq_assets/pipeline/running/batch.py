@@ -21,7 +21,7 @@ from dq_assets.pipeline.running import ageing, quarantine, staging, table_audits
 from dq_assets.pipeline.running.inputs import Inputs
 from dq_assets.pipeline.running.origin import Origin
 from dq_assets.pipeline.running.progress import Progress
-from dq_assets.pipeline.running.publishing import changed_columns, publish
+from dq_assets.pipeline.running.publishing import publish
 from dq_assets.pipeline.running.rejecting import rejects, with_same_rows
 from dq_assets.pipeline.running.staging import Staged
 from dq_assets.pipeline.running.stored import Stored, in_place
@@ -315,7 +315,7 @@ class Batch:
                 if not table.file.external and schema != self.lake.schema:
                     # Only published days are rewritten in a new type, so those before it are published first.
                     others = any(other.outcome == "running" for other in judged[:-1])
-                    return judged[:-1] if others and changed_columns(self.lake.schema, schema) else judged
+                    return judged[:-1] if others and self.lake.schema.stored_differently(schema) else judged
         return judged
 
     def _against_published(self, day: Day, earlier: Sequence[Attempt], own: Attempt | None) -> None:

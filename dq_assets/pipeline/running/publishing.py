@@ -57,11 +57,6 @@ def _pointing_at_lake(project: Project, attempt: Attempt, part: Part, partition_
     return replace(attempt, results=results, lake_signature=signature)
 
 
-def changed_columns(old: Schema, new: Schema) -> list[str]:
-    """Those that files must hold in another type. What a file lacks is read as NULL, so a new field changes none."""
-    return [name for name in old if types.conflicts(types.storable(old[name]), types.storable(new[name]))]
-
-
 def _recast(name: str, old: str, new: str) -> tuple[exp.Expr, exp.Expr]:
     """The column in its new type, and the rows whose value that would change."""
     if not (types.shape(old) or types.shape(new)):
@@ -81,7 +76,7 @@ def _rewritten(
     """The other days in their new types. Every Delta reader expects each file to match the table's schema."""
     new_schema = before.schema.fitted(schema)
     changed = {
-        name: _recast(name, before.schema[name], new_schema[name]) for name in changed_columns(before.schema, schema)
+        name: _recast(name, before.schema[name], new_schema[name]) for name in before.schema.stored_differently(schema)
     }
     others = [day for day in before.files if day not in {each.day for each in attempts}]
     # A day with a lost file cannot be read, and is red until it is replaced.
