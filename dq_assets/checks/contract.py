@@ -13,7 +13,7 @@ from dq_assets.checks.verdict import Verdict
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.delta_types import to_delta
 from dq_assets.sql.paths import Path, Step
-from dq_assets.sql.types import BLANK, Schema
+from dq_assets.sql.types import BLANK, TEXT, Schema
 
 # How an undeclared column or field may change by itself: to a first fraction, a larger number, or a first time of day.
 _WIDER = {
@@ -144,11 +144,19 @@ def _differences(expected: Schema, found: Schema) -> tuple[list[str], list[str],
         from pandera.errors import SchemaErrors
 
     def dtypes(schema: Schema) -> pl.Schema:
-        lowered = Schema((name.lower(), type_) for name, type_ in schema.items())
+        lowered = Schema((name.lower(), TEXT if types.shape(type_) else type_) for name, type_ in schema.items())
         return pl.Schema(deltalake.Schema.from_json(to_delta(lowered)).to_arrow())
 
     # The values were proven as they were converted, so the columns alone are left to hold to the contract.
     contract = pa.DataFrameSchema({name: pa.Column(dtype) for name, dtype in dtypes(expected).items()}, strict=True)
+    # Polars has no maps, so nested columns are compared here.
+    nested = [
+        name
+        for name in found
+        if name in expected
+        and found[name] != expected[name]
+        and any(types.shape(side[name]) for side in (found, expected))
+    ]
     try:
         contract.validate(pl.DataFrame(schema=dtypes(found)), lazy=True)
     except SchemaErrors as errors:
@@ -156,6 +164,10 @@ def _differences(expected: Schema, found: Schema) -> tuple[list[str], list[str],
         return (
             [expected.name(each.failure_cases) for code, each in faults if code == "COLUMN_NOT_IN_DATAFRAME"],
             [name for name in found if name not in expected],  # pandera 0.37 names only the first.
-            [found.name(each.schema.name) for code, each in faults if code == "WRONG_DATATYPE"],
+            list(
+                dict.fromkeys(
+                    [*(found.name(each.schema.name) for code, each in faults if code == "WRONG_DATATYPE"), *nested]
+                )
+            ),
         )
-    return [], [], []
+    return [], [], nested

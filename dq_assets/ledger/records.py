@@ -86,9 +86,8 @@ class Attempt:
     digest: str | None = None  # Changes only when its content for the day has.
     source_files: Mapping[str, int] | None = None  # The size of each, where the day has a folder or glob of its own.
     remainder: str | None = None  # Once its source has been seen to age out: a digest of what was left, or empty.
-    styles: tuple[
-        tuple[str, str], ...
-    ] = ()  # Each column's decimal mark or order of dates, where the source showed it.
+    # Each column's decimal mark or order of dates, where the source showed it. Ledger format 0002 did not record them.
+    styles: tuple[tuple[str, str], ...] | None = ()
     left_out: tuple[str, ...] = ()  # What the source held besides its rows, in words.
     lake_signature: str | None = None  # Of the published files.
     fingerprint: Fingerprint = field(default_factory=Fingerprint)

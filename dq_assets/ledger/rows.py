@@ -94,7 +94,7 @@ def attempt_row(attempt: Attempt) -> dict[str, Any]:
         "findings": list(attempt.findings),
         "failed_checks": ", ".join(attempt.findings),
         "column_types": list(attempt.schema.items()),  # Some databases do not keep the order of a JSON object.
-        "source_styles": list(attempt.styles),
+        "source_styles": attempt.styles,
         "left_out": [storable(conceal(note)) for note in attempt.left_out],
         "blockers": [[each.table, key_of(each.day), each.reason, each.red] for each in attempt.blockers],
     }
@@ -114,7 +114,7 @@ def attempt_of(row: Mapping[Any, Any]) -> Attempt:
         ended=read_time(row["ended_at"]),
         findings=tuple(row["findings"]),
         schema=dict(row["column_types"]),
-        styles=tuple((name, style) for name, style in row["source_styles"] or ()),
+        styles=None if row["source_styles"] is None else tuple(map(tuple, row["source_styles"])),
         left_out=tuple(row["left_out"] or ()),
         blockers=tuple(Blocker(table, day_of(key), reason, red) for table, key, reason, red in row["blockers"]),
     )

@@ -89,7 +89,7 @@ class Published:
         for day in chosen:
             # Each day is read as it was audited. Days that share a source are read together.
             alike = [version for own, version in audited.items() if own == day or origin.shared]
-            styles = frozenset(style for version in alike for style in version.styles)
+            styles = frozenset(style for version in alike for style in version.styles or ())
             types = Schema(audited[day].schema if day in audited else {})
             wanted = Wanted(Schema(self.table.file.columns), types, styles=styles)
             with reading(origin.located(day)):

@@ -41,4 +41,4 @@ def can_cast(found: str, wanted: str) -> bool:
         return True
     if wanted == TEXT and types.kind(found) in TIMES:
         return types.has_nanoseconds(found)  # The lake can hold those in no other way.
-    return types.same_shape(found, wanted) == "map" or types.storable(found) == wanted
+    return types.storable(found) == wanted

@@ -1,14 +1,14 @@
 """The types that one column or nested field might take, best first."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sqlglot import exp
 
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import casts
-from dq_assets.sources.fields import Field, as_text
+from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, Raw
 from dq_assets.sources.spellings import ROUNDED_CELL, Spelling, are_codes, spellings
 from dq_assets.sources.wanted import Wanted
@@ -49,7 +49,8 @@ def of_text(
         value = trees.template("CASE WHEN :x = '{}' THEN :empty END", x=field.value, empty=empty)
         return [Choice(type_, value, trees.template(":x <> '{}'", x=field.value)), as_is]
     if not values:
-        return [_all_null(type_)] if type_ or not samples else [as_is]
+        blank = replace(_all_null(type_), misfit=trees.template("TRIM(:x) <> ''", x=field.value))
+        return [blank, as_is] if type_ or not samples else [as_is]
     guesses = [] if wanted.declared_at(field.path) else _guesses(field, notation, values, options)
     guessed = [_spelled(field.value, spelling, spelling.type, blanks=notation == "text") for spelling in guesses]
     return [*asked(field, notation, wanted, options, values), *guessed, as_is]
@@ -77,8 +78,6 @@ def of_typed(field: Field, raw: Raw, wanted: Wanted, options: ReadOptions) -> li
         return [_all_null(type_)]
     if type_ is None or type_ == found:
         return [as_is]
-    if type_ == TEXT and types.shape(found) and raw.text_bytes:
-        return [Choice(TEXT, as_text(field)[0])]
     if types.kind(found) == "text" and types.kind(type_) in TIMES:  # Dates are often kept as text.
         return [*asked(field, "strings", wanted, options), as_is]
     if raw.int96 and (found, type_) == ("TIMESTAMPTZ", "TIMESTAMP"):  # In a project on UTC, they are the same.

@@ -13,20 +13,22 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError, QueryError
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources import choices, fields, styles
+from dq_assets.sources import choices, fields
 from dq_assets.sources.choices import Choice
 from dq_assets.sources.fields import Field
 from dq_assets.sources.headers import check_headers
-from dq_assets.sources.raw import Raw, counted
+from dq_assets.sources.raw import Notation, Raw, counted
 from dq_assets.sources.spellings import NANOSECONDS
+from dq_assets.sources.styles import Decision, Styled, StyleFinder
 from dq_assets.sources.wanted import Styles, Wanted
 from dq_assets.sql import trees, types
-from dq_assets.sql.relation import Relation, Session
+from dq_assets.sql.relation import Relation, Session, has_rows
 from dq_assets.sql.types import TEXT, TIMES, Schema
 
 __all__ = ["Remarks", "Typed", "Wanted", "convert", "convert_into"]
 
 T = TypeVar("T")
+Choices = Mapping[Field, Sequence[Choice]]  # Best first.
 _SAMPLE_ROWS = 200
 _WRONG_GUESS = "dq: a value does not fit the guessed type"
 FAST_BYTES = 8_000_000  # Of CSV. Below this, importing Polars takes longer than it saves.
@@ -37,6 +39,7 @@ class Remarks:
     """What reading found out, besides the rows."""
 
     misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a path from its wanted type.
+    untyped: Mapping[str, Notation] = field(default_factory=dict)  # What is text only because of some rows.
     error_cells: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Those that these rows hold, by column.
     styles: Styles = frozenset()
     left_out: tuple[str, ...] = ()
@@ -85,17 +88,22 @@ class _Conversion:
         self.witnesses = [leaf for leaf in untyped if leaf.path.column in as_text]  # They can still show a style.
         self.samples = self._samples([leaf for leaf in untyped if wanted.type_at(leaf.path) != TEXT], as_text)
         self.choices = {leaf: self._choices(leaf) for leaf in leaves if leaf.path.column not in as_text}
-        self.styles: dict[str, str] = {}  # Of the fields whose own values do not show theirs.
+        self.decisions: dict[Field, Decision] = {}
 
     def guessed(self) -> Typed:
         self._take_fast_path()
-        self._narrow([])
-        return self._typed(guarded=True)
+        return self._typed(self._in_their_styles(self.choices), guarded=True)
 
     def proven(self) -> Typed:
         first = {leaf: own[:1] for leaf, own in self.choices.items()}
-        self._narrow([leaf for leaf, left in self._fitting(first).items() if not left])
-        return self._typed(guarded=False)
+        fitting = self._fitting(first)
+        # Another style's choice may yet be the one, so it has to be proven too.
+        unsure = {
+            leaf: own
+            for leaf, own in self.choices.items()
+            if not fitting[leaf] or len({one.style for one in own} - {None}) > 1
+        }
+        return self._typed(self._in_their_styles(self.choices | self._fitting(unsure)), guarded=False)
 
     def _has_other_shape(self, leaf: Field) -> bool:
         wanted = self.wanted.type_at(leaf.path)
@@ -105,13 +113,11 @@ class _Conversion:
         """The values of the first rows. A field that has none there gets a later one, if there is any."""
         if not leaves:
             return {}
-        rows = self.session.rows(self.raw.relation.select(*(leaf.path.sql() for leaf in leaves)).limit(_SAMPLE_ROWS))
+        rows = self.session.rows(self.raw.relation.select(*(leaf.values() for leaf in leaves)).limit(_SAMPLE_ROWS))
         samples = {leaf: _flattened(row[index] for row in rows) for index, leaf in enumerate(leaves)}
         unseen = [leaf for leaf in leaves if not "".join(samples[leaf]).strip(" ") and leaf.path.column not in as_text]
         if len(rows) == _SAMPLE_ROWS and unseen:
-            texts = [trees.template("LIST_MAX(:x)" if leaf.lists else ":x", x=leaf.path.sql()) for leaf in unseen]
-            fullest = [trees.template("ARG_MAX(:x, TRIM(:x) <> '')", x=text) for text in texts]
-            [values] = self.session.rows(self.raw.relation.select(*fullest))
+            [values] = self.session.rows(self.raw.relation.select(*map(_fullest, unseen)))
             samples |= {leaf: samples[leaf] | _flattened([value]) for leaf, value in zip(unseen, values, strict=True)}
         return samples
 
@@ -127,10 +133,11 @@ class _Conversion:
             return
         from dq_assets.sources import csv_fast
 
+        doubtful = [one.field for one in self._styled(self.choices) if self._style_finder().is_in_doubt(one)]
         guesses = {
             leaf.path.column: own[0].spelling
             for leaf, own in self.choices.items()
-            if own[0].spelling and own[0].spelling.type == own[0].type and not styles.rival_of(own)
+            if own[0].spelling and own[0].spelling.type == own[0].type and leaf not in doubtful
         }
         if parsed := csv_fast.parse(raw.csv[0], guesses, self.options, self.session.scratch):
             self.raw = replace(raw, relation=parsed, csv=(replace(raw.csv[0], is_tidy=True),))
@@ -138,7 +145,7 @@ class _Conversion:
                 if parsed.schema[leaf.path.column] != TEXT:
                     self.choices[leaf] = [Choice(first.type, leaf.value, spelling=first.spelling)]
 
-    def _fitting(self, options: Mapping[Field, Sequence[Choice]]) -> dict[Field, list[Choice]]:
+    def _fitting(self, options: Choices) -> dict[Field, list[Choice]]:
         """Those of the choices that every row fits, found in one pass."""
         tests = {
             (leaf, choice): trees.count_if(leaf.anywhere(choice.misfit))
@@ -150,22 +157,26 @@ class _Conversion:
         wrong = {key for key, count in zip(tests, counts, strict=True) if count}
         return {leaf: [choice for choice in own if (leaf, choice) not in wrong] for leaf, own in options.items()}
 
-    def _narrow(self, wrong: list[Field]) -> None:
-        """Tries on all rows the choices of these fields, and of those that can be read in two ways."""
-        doubtful = [leaf for leaf, own in self.choices.items() if styles.rival_of(own) or _has_short_year(own[0])]
-        self.choices |= self._fitting({leaf: self.choices[leaf] for leaf in (*wrong, *doubtful)})
-        if undecided := [leaf for leaf, own in self.choices.items() if styles.rival_of(own)]:
-            witnesses = {leaf: self._choices(leaf) for leaf in self.witnesses}
-            shown = styles.shown_by({**self.choices, **self._fitting(witnesses)})
-            for leaf in undecided:
-                choice, is_known = styles.decide(
-                    self.session, self.raw, leaf, self.choices[leaf], shown, self.wanted.styles
-                )
-                self.choices[leaf] = [choice]
-                self.styles[leaf.key] = choice.style if choice.style and is_known else ""
-        for leaf, (choice, *_) in self.choices.items():
-            if _has_short_year(choice):
+    def _in_their_styles(self, options: Choices) -> Choices:
+        """Without the choices of a style that the field is not written in."""
+
+        def witnesses() -> list[Styled]:
+            return self._styled({leaf: self._choices(leaf) for leaf in self.witnesses})
+
+        self.decisions = self._style_finder().decide(self._styled(options), witnesses)
+        chosen = dict(options)
+        for leaf, decision in self.decisions.items():
+            chosen[leaf] = [choice for choice in options[leaf] if choice.style in (None, decision.style)]
+        for leaf, (choice, *_) in chosen.items():
+            if choice.spelling and choice.spelling.has_short_year:
                 self._check_century(leaf, choice)
+        return chosen
+
+    def _styled(self, options: Choices) -> list[Styled]:
+        return [Styled(leaf, own[0].style, self.samples.get(leaf)) for leaf, own in options.items() if own[0].style]
+
+    def _style_finder(self) -> StyleFinder:
+        return StyleFinder(self.session, self.raw, self.wanted.styles, self.options)
 
     def _check_century(self, leaf: Field, choice: Choice) -> None:
         if self._any_row(leaf.anywhere(trees.template("YEAR(:x) > :year", x=choice.value, year=date.today().year + 1))):
@@ -175,24 +186,29 @@ class _Conversion:
             )
 
     def _any_row(self, condition: exp.Expr) -> bool:
-        return bool(self.session.rows(self.raw.relation.select(trees.literal(1), where=condition).limit(1)))
+        return has_rows(self.session, self.raw.relation.where(condition))
 
-    def _typed(self, guarded: bool) -> Typed:
+    def _typed(self, chosen: Choices, guarded: bool) -> Typed:
         """With `guarded`, a value that does not fit an unproven choice raises an error."""
         values = {
             leaf.path: (_guarded(choice) if guarded and others else choice.value, choice.type)
-            for leaf, (choice, *others) in self.choices.items()
+            for leaf, (choice, *others) in chosen.items()
         }
         columns = {
             self.wanted.name(column.path.column): fields.rebuilt(column, values, self.wanted.field_name)
             for column in self.columns
         }
         rows = fields.selected(self.raw.relation, columns)
-        return Typed(rows, self._remarks(rows.schema))
+        return Typed(rows, self._remarks(chosen, rows.schema))
 
-    def _remarks(self, schema: Schema) -> Remarks:
-        misfits = {}
-        for leaf, (choice, *_) in self.choices.items():
+    def _remarks(self, chosen: Choices, schema: Schema) -> Remarks:
+        misfits, untyped = {}, {}
+        for leaf, (choice, *_) in chosen.items():
+            is_unfit = self.wanted.type_at(leaf.path) not in (None, TEXT) or leaf.key in map(
+                str.lower, self.raw.error_cells
+            )
+            if is_unfit and choice.type == TEXT and leaf.key in self.raw.untyped:
+                untyped[leaf.key] = self.raw.untyped[leaf.key]
             if self.wanted.type_at(leaf.path) not in (None, choice.type) and (misfit := self._misfit(leaf, choice)):
                 misfits[schema.name(leaf.path.column) + leaf.path.name[len(leaf.path.column) :]] = leaf.anywhere(misfit)
         error_cells = {
@@ -200,10 +216,14 @@ class _Conversion:
             for name, words in self.raw.error_cells.items()
             if schema.get(name) == TEXT and self._any_row(trees.column(name).isin(*words))
         }
-        known = {key: style for key, style in (styles.shown_by(self.choices) | self.styles).items() if style}
+        known = {
+            (leaf.key, one.style)
+            for leaf, one in self.decisions.items()
+            if one.style and one.is_known and chosen[leaf][0].style
+        }
         empty = sum(files.empty_rows for files in self.raw.csv)
         left_out = (*self.raw.left_out, *([counted(empty, "empty row")] if empty else []))
-        return Remarks(misfits, error_cells, self.raw.styles | frozenset(known.items()), left_out)
+        return Remarks(misfits, untyped, error_cells, self.raw.styles | known, left_out)
 
     def _misfit(self, leaf: Field, chosen: Choice) -> exp.Expr | None:
         """The values to show for a field that could not take its wanted type, under the spelling that fits most."""
@@ -214,16 +234,25 @@ class _Conversion:
         asked = choices.asked(leaf, self.raw.untyped[leaf.key], self.wanted, self.options)
         if asked and types.kind(asked[0].type) in TIMES and any(NANOSECONDS.search(value) for [value] in values):
             raise DqError(types.nanoseconds_refusal(leaf.path.name))
+        if decision := self.decisions.get(leaf):
+            asked = [one for one in asked if one.style in (None, decision.style)] if decision.style else asked
         best = max(asked, key=lambda one: sum(map(one.spelling.matches, values)) if one.spelling else 0, default=None)
         return best.misfit if best else None
 
 
-def _flattened(values: Iterable[Any]) -> set[str]:
-    return {text for value in values for text in (value if isinstance(value, list) else [value]) if text is not None}
+def _flattened(values: Iterable[Any]) -> set[Any]:
+    return {text for value in values for text in (_flattened(value) if isinstance(value, list) else [value])} - {None}
 
 
-def _has_short_year(choice: Choice) -> bool:
-    return bool(choice.spelling and choice.spelling.has_short_year)
+def _fullest(leaf: Field) -> exp.Expr:
+    """An aggregate: the values of a row in which the field is not blank, or else of one in which it is not NULL."""
+    tests = (leaf.anywhere(trees.template(test, x=leaf.value)) for test in ("TRIM(:x) <> ''", ":x IS NOT NULL"))
+    return trees.template(
+        "ARG_MAX(:x, CASE WHEN :filled THEN 2 WHEN :present THEN 1 END)",
+        x=leaf.values(),
+        filled=next(tests),
+        present=next(tests),
+    )
 
 
 def _guarded(choice: Choice) -> exp.Expr:

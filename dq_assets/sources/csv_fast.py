@@ -92,19 +92,11 @@ def _parts(
     running: deque[Future[tuple[Path, int]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for path in files.paths:
-            _check_top(path, files.layout)
             for lines in slices(path, files.layout.skip, SLICE_BYTES):
                 running.append(pool.submit(_part, lines, files.layout, readings, options, scratch_file(scratch)))
                 if len(running) > workers:
                     yield running.popleft().result()
         yield from (future.result() for future in running)
-
-
-def _check_top(path: Path, layout: Layout) -> None:
-    """The rows above the data are skipped as lines, so none may go on over two."""
-    with path.open("rb") as stream:
-        if any(stream.readline().count(b'"') % 2 for _ in range(layout.skip)):
-            raise _Declined
 
 
 def _part(

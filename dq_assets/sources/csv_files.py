@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from sqlglot import exp
@@ -22,6 +23,7 @@ from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import TEXT, Schema
 
 _HEAD_BYTES = 128_000
+_SEARCHED_BYTES = 8_000_000  # In a smaller file, odd line ends are looked for everywhere.
 
 
 @dataclass(frozen=True)
@@ -61,27 +63,25 @@ def slices(path: Path, skipped_lines: int, size: int) -> Iterator[bytes]:
 
 def read_csv(files: Sequence[File], options: ReadOptions, declared: Sequence[str], scratch: Path) -> list[Raw]:
     """One relation for each layout among the files. `declared` names the columns of files with no header."""
-    alike: dict[Found, list[Path]] = defaultdict(list)
+    alike: dict[tuple[Found, bool], list[Path]] = defaultdict(list)
     for file in files:
         readable = as_utf8(file, options.encoding, scratch)
         with placed_at(file.name):
             head, tail = _ends(readable)
             delimiter, rows = split(head, options)
-            [*_, last] = [[], *rows_of(tail.rstrip().rpartition("\n")[2], delimiter)]
+            [*_, last] = [[], *rows_of(tail.rstrip(f" \t\r\n{delimiter}").rpartition("\n")[2], delimiter)]
             if found := find_layout(rows, last, delimiter, options, declared):
                 layout = found.layout
-                untidy = (
-                    options.footer_rows
-                    or options.pad_short_rows
-                    or _is_untidy(head, layout)
-                    or _is_untidy(tail, layout)
-                )
-                alike[found].append(_tidied(readable, layout, options, scratch) if untidy else readable)
-    return [_raw(found, tuple(paths), options) for found, paths in alike.items()]
+                is_plain = _has_plain_top(head, layout) and not any(_is_untidy(text, layout) for text in {head, tail})
+                is_copy = bool(options.footer_rows) or options.pad_short_rows or not is_plain
+                alike[found, is_copy].append(_tidied(readable, layout, options, scratch) if is_copy else readable)
+    return [_raw(found, tuple(paths), is_copy, options) for (found, is_copy), paths in alike.items()]
 
 
 def explain(message: str, path: str) -> DqError | None:
     """DuckDB's complaint about a CSV file, in the words of our own settings."""
+    if "CSV Parser state machine" in message:
+        return DqError("The file has line ends of several kinds, or a stray quote. Save it again.", path)
     line = re.search(r"CSV Error on Line: (\d+)", message)
     if not line:
         return None
@@ -91,7 +91,8 @@ def explain(message: str, path: str) -> DqError | None:
         what = f"The header has {counts[1]} fields, but this row has "
         if int(counts[2]) < int(counts[1]):
             what += (
-                f"only {counts[2]}. If rows leave off their empty last fields, set `pad_short_rows` to true. Else fix"
+                f"only {counts[2]}. If rows leave off their empty last fields, set `pad_short_rows` to true; "
+                "if it is a closing note, set `footer_rows`. Else fix"
             )
         else:
             what += "more. Fix"
@@ -114,9 +115,18 @@ def _ends(readable: Path) -> tuple[str, str]:
         head = codecs.getincrementaldecoder("utf-8-sig")().decode(data, final=is_whole)
     except UnicodeDecodeError:
         raise not_in_encoding(None, "utf-8") from None
+    if not is_whole and readable.stat().st_size < _SEARCHED_BYTES:
+        tail = readable.read_bytes().decode(errors="replace")
     if "\0" in head.partition("\n")[0]:
         raise not_in_encoding(None, "utf-8")
     return (head, head) if is_whole else (head, tail.partition("\n")[2])
+
+
+def _has_plain_top(head: str, layout: Layout) -> bool:
+    """Whether each row above the data is one line, with no odd quotes. DuckDB could skip more or less than others."""
+    cell = f'(?:"[^"]*"|[^"{re.escape(layout.delimiter)}]*)'
+    plain = re.compile(f"{cell}(?:{re.escape(layout.delimiter)}{cell})*\r?")
+    return all(plain.fullmatch(line) for line in head.split("\n", layout.skip)[: layout.skip] if '"' in line)
 
 
 def _is_untidy(text: str, layout: Layout) -> bool:
@@ -134,6 +144,8 @@ def _tidied(file: Path, layout: Layout, options: ReadOptions, scratch: Path) -> 
             file.open(encoding="utf-8-sig", newline="") as source,
             copy.open("w", encoding="utf-8", newline="") as target,
         ):
+            for _ in islice(csv.reader(source, delimiter=layout.delimiter, skipinitialspace=True), layout.skip):
+                target.write("\r\n")
             reader = csv.reader(source, delimiter=layout.delimiter, strict=True, skipinitialspace=layout.is_padded)
             writer = csv.writer(target, delimiter=layout.delimiter)
             waiting: deque[list[str]] = deque()  # The last rows, which may be the footer.
@@ -149,11 +161,13 @@ def _tidied(file: Path, layout: Layout, options: ReadOptions, scratch: Path) -> 
     except UnicodeDecodeError:
         raise not_in_encoding(None, "utf-8") from None
     except csv.Error as error:
-        raise DqError(f"Line {reader.line_num} is not valid CSV: {error}. Look for an unclosed quote.") from None
+        raise DqError(
+            f"Line {layout.skip + reader.line_num} is not valid CSV: {error}. Look for an unclosed quote."
+        ) from None
     return copy
 
 
-def _raw(found: Found, paths: tuple[Path, ...], options: ReadOptions) -> Raw:
+def _raw(found: Found, paths: tuple[Path, ...], are_copies: bool, options: ReadOptions) -> Raw:
     layout, names = found.layout, found.layout.names
     source = trees.reader(
         "read_csv",
@@ -170,6 +184,7 @@ def _raw(found: Found, paths: tuple[Path, ...], options: ReadOptions) -> Raw:
         max_line_size=MAX_LINE_BYTES,
         compression="none",
         hive_partitioning=False,
+        **({"new_line": r"\r\n"} if are_copies else {}),  # Or it would go by the first one, even inside quotes.
     )
     columns = [trees.column(name) for name in names]
     trimmed = [trees.template("TRIM(:x)", x=column) if layout.is_padded else column for column in columns]

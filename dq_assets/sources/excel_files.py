@@ -1,5 +1,7 @@
 """A workbook's sheet as text columns, each with the notation that its cells' own types give."""
 
+import re
+import zipfile
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
@@ -14,6 +16,8 @@ from dq_assets.sources.raw import Notation, Raw, counted
 from dq_assets.sources.text_file import File, scratch_file
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import TEXT, Schema
+
+_NO_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratch: Path) -> Raw | None:
@@ -43,7 +47,7 @@ def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratc
         text_bytes=copy.stat().st_size,
         headers=(names,) if found.layout.has_header else (),
         unsure_headers=(names,) if found.is_unsure else (),
-        left_out=(*found.left_out, *empty, *(f"the hidden sheet {name}" for name in hidden)),
+        left_out=(*found.left_out, *empty, *_uncalculated(file.path), *(f"the hidden sheet {name}" for name in hidden)),
         error_cells={name: errors for name, (_, _, errors) in columns.items() if errors},
     )
 
@@ -74,6 +78,16 @@ def _rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
         next((at for at in range(len(rows[0])) if any(row[at] not in (None, "") for row in rows)), 0) if rows else 0
     )
     return [row[margin:] for row in rows] if margin else rows, hidden
+
+
+def _uncalculated(path: Path) -> list[str]:
+    """Programs other than spreadsheets may write a formula with no result, and calamine reads that as an empty cell."""
+    if not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as book:
+        sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
+        count = sum(len(_NO_RESULT.findall(sheet)) for sheet in sheets if b"</f>" in sheet)
+    return [f"{counted(count, 'formula')} with no saved result"] if count else []
 
 
 def _is_filled(row: Sequence[Any]) -> bool:

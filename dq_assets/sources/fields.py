@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dq_assets.sql import paths, trees, types
-from dq_assets.sql.paths import Path
+from dq_assets.sql import trees, types
+from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.relation import Relation
-from dq_assets.sql.types import ITEMS, Schema
+from dq_assets.sql.types import Schema
 
 Column = tuple[exp.Expr, str]  # A value and its type.
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A column, a struct's field or a list's item."""
+    """A column, a struct's field, a list's item, or a map's key or value."""
 
     path: Path
     value: exp.Expr  # In a list it is that of one item, so it means something only inside `lists`.
@@ -35,13 +35,24 @@ class Field:
             condition = trees.template("ARRAY_LENGTH(:items) > 0", items=trees.filtered(values, item, condition))
         return condition
 
+    def values(self) -> exp.Expr:
+        """A row's value or, in lists, all of its values."""
+        values = self.value
+        for items, item in reversed(self.lists):
+            values = trees.transformed(items, item, values)
+        return values
+
     def children(self) -> list["Field"]:
-        if types.shape(self.type) == "list":
-            item = trees.column(f"dq_value_{len(self.lists)}")
-            return [Field(path, item, (*self.lists, (self.value, item))) for path in paths.children(self.path)]
-        return [
-            Field(path, trees.field(self.value, path.steps[-1].name), self.lists) for path in paths.children(self.path)
-        ]
+        shape, item = types.shape(self.type), trees.column(f"dq_value_{len(self.lists)}")
+        children = []
+        for name, type_ in types.parts(self.type).items():
+            path = self.path.then(Step("items" if shape == "list" else "field", name), type_)
+            if shape == "struct":
+                children.append(Field(path, trees.field(self.value, name), self.lists))
+            else:
+                items = self.value if shape == "list" else trees.template(f"MAP_{name.upper()}S(:x)", x=self.value)
+                children.append(Field(path, item, (*self.lists, (items, item))))
+        return children
 
 
 def columns_of(schema: Schema) -> list[Field]:
@@ -68,14 +79,14 @@ def rebuilt(field: Field, replaced: Mapping[Path, Column], name_of: Callable[[Pa
         for child, (value, _), name in zip(children, parts, names, strict=True)
     ):
         return field.value, field.type
-    if types.shape(field.type) == "list":
-        [(value, type_)], (_, item) = parts, children[0].lists[-1]
-        return trees.transformed(field.value, item, value), types.holding("list", {ITEMS: type_})
-    values = trees.struct_of({name: value for name, (value, _) in zip(names, parts, strict=True)})
-    return (
-        trees.template("CASE WHEN :x IS NOT NULL THEN :fields END", x=field.value, fields=values),
-        types.holding("struct", {name: type_ for name, (_, type_) in zip(names, parts, strict=True)}),
-    )
+    shape = types.shape(field.type)
+    assert shape
+    type_ = types.holding(shape, {name: part for name, (_, part) in zip(names, parts, strict=True)})
+    if shape == "struct":
+        values = trees.struct_of({name: value for name, (value, _) in zip(names, parts, strict=True)})
+        return trees.template("CASE WHEN :x IS NOT NULL THEN :fields END", x=field.value, fields=values), type_
+    lists = [trees.transformed(*child.lists[-1], value) for child, (value, _) in zip(children, parts, strict=True)]
+    return lists[0] if shape == "list" else exp.Map(keys=lists[0], values=lists[1]), type_
 
 
 def as_text(field: Field) -> Column:

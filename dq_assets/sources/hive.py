@@ -1,11 +1,11 @@
 """Hive's `key=value` folders as columns. A column of the files themselves is never replaced."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from dq_assets.sources.raw import Raw, as_text
+from dq_assets.sources.raw import Notation, Raw
 from dq_assets.sql import trees
 from dq_assets.sql.types import TEXT
 
@@ -17,10 +17,15 @@ def keys_of(file: Path, root: Path) -> Keys:
     return tuple((unquote(key), unquote(value)) for key, equals, value in pairs if equals and key)
 
 
+def notations_of(keys: Iterable[str]) -> dict[str, Notation]:
+    """A program printed them, so `1.10` was not the number 1.1."""
+    return {key.lower(): "mixed" for key in keys}
+
+
 def with_keys(raw: Raw, keys: Sequence[tuple[str, str]]) -> Raw:
     added = {key: value for key, value in keys if key not in raw.relation.schema}
     if not added:
         return raw
     null_if_default = "NULLIF(:value, '__HIVE_DEFAULT_PARTITION__')"
     columns = {key: (trees.template(null_if_default, value=value), TEXT) for key, value in added.items()}
-    return replace(raw, relation=raw.relation.with_columns(columns), untyped={**raw.untyped, **as_text(added)})
+    return replace(raw, relation=raw.relation.with_columns(columns), untyped={**raw.untyped, **notations_of(added)})

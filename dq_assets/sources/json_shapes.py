@@ -5,7 +5,9 @@ from typing import Any
 
 from dq_assets.errors import DqError
 from dq_assets.sources.raw import Notation
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import types
+from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.types import BLANK, ITEMS, TEXT
 
 MAX_DEPTH = 50
@@ -15,62 +17,91 @@ _UNKNOWN = "JSON"  # What DuckDB calls an empty object, and the items of a list 
 
 @dataclass
 class Shape:
+    wanted: Wanted
+    path: Path | None = None  # None for the records themselves.
     kinds: set[str] = field(default_factory=set)  # `object`, `array`, or DuckDB's name for a plain value's type.
     fields: dict[str, "Shape"] = field(default_factory=dict)  # By key, in lower case.
-    items: "Shape | None" = None
+    items: "Shape | None" = None  # Of a list; or the values of an object that is wanted as a map.
     keys: list[str] = field(default_factory=list)  # The ways in which its own key is spelled.
 
-    def add(self, structure: Any, depth: int = 0) -> None:
-        """Takes in one record, as DuckDB's `json_structure` describes it."""
-        if depth > MAX_DEPTH:
+    def __post_init__(self) -> None:
+        self.wanted_type = self.path and self.wanted.type_at(self.path)
+        self.is_map = types.shape(self.wanted_type or BLANK) == "map"
+
+    def add(self, structure: Any, unknown: str = _UNKNOWN) -> None:
+        """Takes in a value as DuckDB's `json_structure` describes it. What that leaves open is `unknown`."""
+        if self.path and len(self.path.steps) > MAX_DEPTH:
             raise DqError(f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels.")
         if isinstance(structure, dict):
             self.kinds.add("object")
-            for key, inner in structure.items() if not (depth and len(self.fields) > MOST_FIELDS) else ():
-                shape = self.fields.get(name := name_of(key).lower()) or self.fields.setdefault(name, Shape())
-                shape.keys += [] if key in shape.keys else [key]
-                shape.add(inner, depth + 1)
+            for key, inner in () if self._has_too_many_fields else structure.items():
+                self.child(key).add(inner, unknown)
         elif isinstance(structure, list):
             self.kinds.add("array")
-            self.items = self.items or Shape()
-            self.items.add(structure[0], depth + 1)
+            self.items = self.items or self._below(Step("items", ITEMS))
+            self.items.add(structure[0], unknown)
         elif structure != "NULL":
-            self.kinds.add(structure)
+            self.kinds.add(unknown if structure == _UNKNOWN else structure)
+
+    def child(self, key: str) -> "Shape":
+        """That of the object's values under this key."""
+        if self.is_map:
+            self.items = self.items or self._below(Step("field", "value"))
+            return self.items
+        if (name := name_of(key)).lower() not in self.fields:
+            self.fields[name.lower()] = self._below(Step("field", name))
+        shape = self.fields[name.lower()]
+        shape.keys += [] if key in shape.keys else [key]
+        return shape
+
+    @property
+    def form(self) -> types.Shape | None:
+        """None where it is read as text: it is plain, is wanted as text, or holds values of several forms."""
+        if self.wanted_type == TEXT or self._has_too_many_fields:
+            return None
+        if self.kinds == {"object"}:
+            return "map" if self.is_map else "struct" if self.fields else None
+        return "list" if self.kinds == {"array"} else None
 
     @property
     def parts(self) -> dict[str, "Shape"]:
-        """Its fields or its items. Where it holds values of several forms it has none, and is kept as JSON text."""
-        if self.items and self.kinds == {"array"}:
-            return {ITEMS: self.items}
-        return self.named_fields if self.kinds - {_UNKNOWN} == {"object"} and len(self.fields) <= MOST_FIELDS else {}
-
-    @property
-    def named_fields(self) -> dict[str, "Shape"]:
-        return {name_of(shape.keys[0]): shape for shape in self.fields.values()}
+        match self.form:
+            case "struct":
+                return {name_of(shape.keys[0]): shape for shape in self.fields.values()}
+            case "map":
+                return {
+                    "key": Shape(self.wanted, self._path_to(Step("field", "key")), {"VARCHAR"}),
+                    "value": self.child(""),
+                }
+        return {ITEMS: self.items} if self.form and self.items else {}
 
     @property
     def type(self) -> str:
-        if parts := self.parts:
-            return types.holding("list" if self.items else "struct", {name: part.type for name, part in parts.items()})
+        if self.form:
+            return types.holding(self.form, {name: part.type for name, part in self.parts.items()})
         return TEXT if self.kinds else BLANK
 
-    @property
-    def notation(self) -> Notation:
-        if self.kinds == {"VARCHAR"}:
-            return "strings"
-        return "values" if self.kinds <= {"UBIGINT", "BIGINT", "DOUBLE", "BOOLEAN"} else "mixed"
-
-    def notations(self, path: str) -> dict[str, Notation]:
+    def notations(self) -> dict[str, Notation]:
         """Of each path in it that is read as text."""
-        found: dict[str, Notation] = {path.lower(): self.notation} if self.type == TEXT else {}
-        for name, part in self.parts.items():
-            found |= part.notations(path + ITEMS if self.items else f"{path}.{name}")
-        return found
+        if self.form or not self.kinds or not self.path:
+            return {path: notation for part in self.parts.values() for path, notation in part.notations().items()}
+        is_printed = self.kinds <= {"UBIGINT", "BIGINT", "DOUBLE", "BOOLEAN"}
+        return {self.path.name.lower(): "strings" if self.kinds == {"VARCHAR"} else "values" if is_printed else "mixed"}
 
     @property
     def has_odd_keys(self) -> bool:
         """Whether DuckDB would miss a key in it: an empty one, or one in another letter case."""
         return len(self.keys) > 1 or self.keys == [""] or any(part.has_odd_keys for part in self.parts.values())
+
+    @property
+    def _has_too_many_fields(self) -> bool:
+        return self.path is not None and len(self.fields) > MOST_FIELDS
+
+    def _path_to(self, step: Step) -> Path:
+        return self.path.then(step, BLANK) if self.path else Path(step.name, BLANK)
+
+    def _below(self, step: Step) -> "Shape":
+        return Shape(self.wanted, self._path_to(step))
 
 
 def name_of(key: str) -> str:

@@ -121,7 +121,7 @@ def _find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
         remark = row[0].startswith("#") and len(row) != width
         set_apart = len(row) < width and index + 1 not in filled
         if not (remark or named < 2 <= fullest or named * 2 <= fullest or set_apart):
-            if index > first and index - 1 in filled and not _is_header(rows, first, index):
+            if index > first and not _is_below_a_title(rows, first, index):
                 raise DqError(
                     f"Row {first + 1} has fewer fields than the rows below it, so it may be a title or the header. "
                     "Set `header_row`, or quote the values that hold the separator."
@@ -224,19 +224,28 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _evenness(rows: Sequence[Row], has_header: bool) -> tuple[bool, int, bool, int]:
+def _evenness(rows: Sequence[Row], has_header: bool) -> tuple[bool, bool, int, bool, int]:
     """How table-like the rows are. The right separator splits a header of names and every row after it alike."""
     width = _usual_width(rows)
     even = [row for row in rows if len(row) == width]
     # With no names to go by, a comma inside a value may be a decimal mark, but a semicolon or a tab hardly is there.
     is_clean = not any(mark in cell for row in even for cell in row for mark in ";\t|")
-    return width > 1 and not (has_header and _has_numbers(even[0])), len(even) * (width > 1), is_clean, width
+    is_whole = width > 1 and len(even) == sum(map(_is_filled, rows))
+    return is_whole, width > 1 and not (has_header and _has_numbers(even[0])), len(even) * (width > 1), is_clean, width
 
 
-def _is_header(rows: Sequence[Row], first: int, index: int) -> bool:
-    """Whether a row right under a supposed title is clearly a header, and not the first of the values."""
+def _is_below_a_title(rows: Sequence[Row], first: int, index: int) -> bool:
+    """Whether a row under a supposed title is clearly a header, and not one of the values."""
+    if not _is_filled(rows[index - 1]) and len(rows[index]) > len(rows[first]):
+        return True
+    above, below = ([_filled(row) for row in part if _is_filled(row)] for part in (rows[:index], rows[index + 1 :]))
+    if below and 2 * sum(count > max(above) for count in below) < len(below):  # They are no fuller than the title.
+        return False
+    if not _is_filled(rows[index - 1]):
+        return True
     titled = len(rows[first]) == len(rows[index]) or any(" " in cell.strip() for cell in rows[first])
-    return not _has_numbers(rows[index]) and (titled or any(map(_has_numbers, rows[index + 1 :])))
+    is_last_of_many = not below and len(above) > 2
+    return not (_has_numbers(rows[index]) or is_last_of_many) and (titled or any(map(_has_numbers, rows[index + 1 :])))
 
 
 def _filled(row: Row) -> int:

@@ -107,6 +107,9 @@ def _locate(text: str, base: Path, options: places.Options | None) -> Located:
         matches = [each for each in root.glob("/".join(parts[fixed:])) if _visible(each, root)]
     files, doubtful, left_out, tables = [], [], [], []
     for match in matches:
+        if not match.is_dir() and text.endswith("*") and _NOT_DATA.fullmatch(match.name):
+            left_out.append(str(match.relative_to(root)))
+            continue
         if not match.is_dir():
             files.append(match)
             continue

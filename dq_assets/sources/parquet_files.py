@@ -13,7 +13,7 @@ from sqlglot import exp
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import hive
-from dq_assets.sources.raw import Raw, as_text
+from dq_assets.sources.raw import Raw
 from dq_assets.sql import nested, trees, types
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import TEXT, Schema
@@ -89,7 +89,7 @@ def _with_keys(files: Sequence[Path], root: Path, schema: Schema) -> list[Raw]:
     names = [key for key, _ in next(iter(groups))]
     source = read_parquet(map(str, files), hive_partitioning=True, hive_types_autocast=False)
     schema = Schema({**schema, **dict.fromkeys(names, TEXT)})
-    return [Raw(Relation.of(trees.select(map(trees.column, schema), source), schema), as_text(names))]
+    return [Raw(Relation.of(trees.select(map(trees.column, schema), source), schema), hive.notations_of(names))]
 
 
 def _is_plain_hive(files: Sequence[Path], root: Path, schema: Schema) -> bool:

@@ -19,7 +19,7 @@ Notation = Literal[
     "values",  # They were numbers, truth values or times, and were printed exactly.
     "cells",  # The same from a spreadsheet, whose numbers are floats that it shows to 15 digits.
     "strings",  # They are strings.
-    "mixed",  # Some are strings, and some are not.
+    "mixed",  # Some were printed, and others are strings or text.
 ]
 
 
@@ -46,7 +46,7 @@ def common_notation(notations: Iterable[Notation]) -> Notation:
     distinct = set(notations)
     if len(distinct) == 1:
         return distinct.pop()
-    return "mixed" if distinct & {"strings", "mixed"} else "text" if "text" in distinct else "values"
+    return "values" if distinct <= {"values", "cells"} else "mixed"
 
 
 def or_null(text: exp.Expr, null_values: Sequence[str]) -> exp.Expr:

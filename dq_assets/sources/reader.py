@@ -10,36 +10,36 @@ from pathlib import Path, PurePosixPath
 from dq_assets.errors import DqError, QueryError
 from dq_assets.places import local
 from dq_assets.project.source import Format, ReadOptions
-from dq_assets.sources import archives, csv_files, hive
+from dq_assets.sources import archives, csv_files, hive, json_files
 from dq_assets.sources.delta_table import read_delta
 from dq_assets.sources.duckdb_file import read_table
 from dq_assets.sources.excel_files import read_excel
 from dq_assets.sources.hudi_table import read_hudi
-from dq_assets.sources.json_files import read_json
 from dq_assets.sources.locate import Located, format_of, sort_out
 from dq_assets.sources.parquet_files import read_parquet_files
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.text_file import File
 from dq_assets.sources.union import lined_up
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql.relation import Session
 from dq_assets.sql.types import Schema
 
 __all__ = ["lined_up", "read", "read_parts", "reading"]
 
 MAX_COLUMNS = 5000
-_NO_COLUMNS = Schema()
+_ANYTHING = Wanted()
 
 
 def read(
-    session: Session, located: Located, options: ReadOptions, scratch: Path, declared: Schema = _NO_COLUMNS
+    session: Session, located: Located, options: ReadOptions, scratch: Path, wanted: Wanted = _ANYTHING
 ) -> Raw | None:
     """The source's rows, or None if its files are so empty that they name no columns."""
-    parts = read_parts(session, located, options, scratch, declared)
+    parts = read_parts(session, located, options, scratch, wanted)
     return lined_up(session, parts) if parts else None
 
 
 def read_parts(
-    session: Session, located: Located, options: ReadOptions, scratch: Path, declared: Schema = _NO_COLUMNS
+    session: Session, located: Located, options: ReadOptions, scratch: Path, wanted: Wanted = _ANYTHING
 ) -> list[Raw]:
     """The source as groups of files that have the same columns."""
     if located.kind == "delta":
@@ -48,16 +48,20 @@ def read_parts(
         return [Raw(read_hudi(session, located, scratch))]
     _check_files(located, options)
     parquet, left_out = [], list(located.left_out)
-    groups: dict[tuple[Format, hive.Keys], list[File]] = defaultdict(list)
+    groups: dict[Format, dict[hive.Keys, list[File]]] = defaultdict(lambda: defaultdict(list))
     for file in located.files:
         if (options.format or format_of(file)) == "parquet" and file.suffix.lower() not in archives.COMPRESSED:
             parquet.append(file)  # The engine reads these where they lie.
             continue
         for format_, keys, opened in _opened(file, options, scratch, left_out):
-            groups[format_, (*hive.keys_of(file, located.root), *keys)].append(opened)
-    parts = read_parquet_files(session, parquet, located.root, options, declared) if parquet else []
-    for (format_, keys), files in groups.items():
-        parts += [hive.with_keys(raw, keys) for raw in _read(session, format_, files, options, declared, scratch)]
+            groups[format_][*hive.keys_of(file, located.root), *keys].append(opened)
+    parts = read_parquet_files(session, parquet, located.root, options, wanted.declared) if parquet else []
+    parts += json_files.read_json(session, groups.pop("json", {}), options, wanted, scratch)
+    for format_, folders in groups.items():
+        for keys, files in folders.items():
+            parts += [
+                hive.with_keys(raw, keys) for raw in _read(session, format_, files, options, wanted.declared, scratch)
+            ]
     if any(len(part.relation.schema) > MAX_COLUMNS for part in parts):
         raise DqError(f"The data has more than the limit of {MAX_COLUMNS:,} columns.", located.path)
     if left_out and parts:
@@ -74,9 +78,9 @@ def reading(located: Located) -> Iterator[None]:
         yield
     except QueryError as error:
         whole = str(error.__cause__ or error)
-        named = re.search(r"^\s*file = (.*)$", whole, re.M)
+        named = re.search(r'(?:^\s*file = |JSON[\w ]* in file ")(.*?)(?:", |$)', whole, re.M)
         path = named[1] if named and Path(named[1]) in located.files else path
-        raise csv_files.explain(whole, path) or DqError(str(error).partition(" Try setting")[0], path) from None
+        raise csv_files.explain(whole, path) or json_files.explain(whole, path) or DqError(str(error), path) from None
     except OSError as error:
         raise DqError(f"{error.strerror or error}.", error.filename or path) from None
 
@@ -135,8 +139,6 @@ def _read(
 ) -> list[Raw]:
     if format_ == "csv":
         return csv_files.read_csv(files, options, list(declared), scratch)
-    if format_ == "json":
-        return read_json(session, files, options, scratch)
     if format_ == "excel":
         return [raw for file in files if (raw := read_excel(file, options, list(declared), scratch))]
     if format_ == "duckdb":

@@ -38,10 +38,19 @@ class Spelling:
         """
         plain = trees.template(self.reading, x=text)
         value = trees.try_cast(plain, type_)
-        fits = trees.template("REGEXP_FULL_MATCH(:x, :pattern)", x=text, pattern=f" *(?:{self.pattern}) *")
+        fits = self._fits(text)
         if exact := self._exactness(type_, may_round):
             fits = trees.both(fits, trees.template(exact, plain=plain, value=value))
         return trees.template("CASE WHEN :fits THEN :value END", fits=fits, value=value)
+
+    def roughly(self, text: exp.Expr) -> exp.Expr:
+        """The value as a float or a timestamp, exact or not; NULL where the text is not in this spelling."""
+        type_ = "TIMESTAMP" if types.kind(self.type) in types.TIMES else "DOUBLE"
+        value = trees.try_cast(trees.template(self.reading, x=text), type_)
+        return trees.template("CASE WHEN :fits THEN :value END", fits=self._fits(text), value=value)
+
+    def _fits(self, text: exp.Expr) -> exp.Expr:
+        return trees.template("REGEXP_FULL_MATCH(:x, :pattern)", x=text, pattern=f" *(?:{self.pattern}) *")
 
     def _exactness(self, type_: str, may_round: bool) -> str | None:
         """SQL that is true if `:value` is all of `:plain`, since a cast rounds in silence."""
@@ -142,7 +151,7 @@ _TRUTHS = (
 )
 
 _ISO = r"\d{4}-\d\d-\d\d"
-_YEAR_FIRST = r"\d{4}(?:-\d\d?-|/\d\d?/)\d\d?"
+_YEAR_FIRST = r"(?:1[5-9]|2[01]|99)\d\d(?:-\d\d?-|/\d\d?/)\d\d?"  # 4711-1-2 is a code.
 _MICROSECONDS = r"\.\d{1,6}0*"
 _CLOCK = rf"\d\d?:\d\d(?::\d\d(?:{_MICROSECONDS})?)?"
 _ZONE = r" ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import fields
 from dq_assets.sources.conversion import Wanted, convert
@@ -32,6 +33,10 @@ def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
             printed = {
                 leaf.path: fields.as_text(leaf) for leaf in leaves if _address(leaf) in disputed and leaf.type != TEXT
             }
+            if part.text_bytes and (nested := next((path for path in printed if types.shape(path.type)), None)):
+                raise DqError(
+                    f"`{nested.name}` is nested in some files and not in others. Declare it as text in `columns:`."
+                )
             values.append(trees.named(fields.rebuilt(column, printed)[0], column.path.column))
             for leaf in leaves:
                 if leaf.type != BLANK and (leaf.key in untyped or _address(leaf) in disputed):
@@ -75,7 +80,7 @@ def _address(field: Field) -> tuple[str, ...]:
 def _agree(found: set[str]) -> bool:
     """Whether the engine can give these types a common one that changes no value."""
     shapes, kinds = {types.shape(type_) for type_ in found}, {types.kind(type_) for type_ in found}
-    if len(found) < 2 or shapes in ({"struct"}, {"list"}):
+    if len(found) < 2 or shapes in ({"struct"}, {"list"}, {"map"}):
         return True
     if kinds == {"decimal"}:
         sizes = [[int(size.name) for size in types.tree(type_).expressions] for type_ in found]

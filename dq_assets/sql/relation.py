@@ -70,6 +70,10 @@ class Session(Protocol):
     def attach(self, file: Path) -> str: ...
 
 
+def has_rows(session: Session, rows: Relation) -> bool:
+    return bool(session.rows(rows.select(trees.literal(1)).limit(1)))
+
+
 def read_parquet(files: Iterable[str], function: str = "read_parquet", **options: Any) -> exp.Table:
     # Unless told otherwise DuckDB reads a path as a glob and any `key=value` folder as a column, and it skips rows
     # by statistics that leave NaN out, so that a filter misses it.

@@ -1,8 +1,10 @@
 """All rows are read, or the source is refused, or what was left out is shown."""
 
 import gzip
+import io
 import lzma
 import random
+import zipfile
 
 import polars as pl
 import pyarrow as pa
@@ -155,3 +157,66 @@ def test_rows_that_are_left_out_of_one_column_do_not_become_nulls(tmp_path):
         {"n": 1},
         {"n": 2},
     ]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize(
+    "top",
+    [
+        'id,"Net\namount"',
+        '"i\nd",net',
+        '"Acme" sales|id,net',
+        'id,"net" amount',
+        '"Report, ""x""",|id,net',
+        '"A, b",|id,net',
+    ],
+)
+def test_odd_quotes_above_the_data_lose_no_row(tmp_path, top, mark, end):
+    path = saved(tmp_path, mark + f"{top}|1,5|,7|".replace("|", end))
+    assert [list(row.values()) for row in read(path)] == [[1, 5], [None, 7]]
+
+
+def test_one_other_line_end_in_the_middle_of_a_file(tmp_path):
+    assert len(read(saved(tmp_path, "a,b\n" + "1,2\n" * 50_000 + "1,2\r\n" + "1,2\n" * 50_000))) == 100_001
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "options", "message"),
+    [
+        ('[\n{"id": 1},\n{"id": 2},\n', "a.json", {}, "not closed"),
+        ('{"a": "Århus"}'.encode("cp1252"), "a.json", {}, "`encoding`"),
+        ('{"a": "Århus"}'.encode("utf-16"), "a.json", {}, "`encoding`"),
+        (workbook(["Customer name"], ["Ann"], ["Cid", "moved away"], ["Dee"], ["Eve"]), "a.xlsx", {}, "`header_row`"),
+        ("first name,city\nAnn,Rome\nCid,a,b,c\nDee,Oslo\n", "a.csv", {"pad_short_rows": True}, "`header_row`"),
+        ("a,b,n\nx,y,1\nx,z,5\nTotal,,6\n,,\n", "a.csv", {}, "`footer_rows`"),
+    ],
+    ids=lambda given: ascii(given)[:20],
+)
+def test_what_would_lose_or_add_rows_is_refused(tmp_path, content, name, options, message):
+    with pytest.raises(DqError, match=message):
+        read(saved(tmp_path, content, name), **options)
+
+
+def test_a_list_in_a_value_is_not_taken_for_the_separator(tmp_path):
+    assert len(read(saved(tmp_path, "user name,2fa,roles\nAnn,yes,read;write\nBob,no,read;admin\n"))) == 2
+
+
+def test_a_wildcard_leaves_out_what_a_folder_would(tmp_path):
+    for name in ("a.csv", "README.md", "b.csv.part"):
+        saved(tmp_path, "n\n1\n", name)
+    assert left_out(tmp_path / "*") == ("README.md, b.csv.part",)
+
+
+def test_a_formula_with_no_result_is_listed(tmp_path):
+    with zipfile.ZipFile(io.BytesIO(workbook(["n", "m"], [1, "=1+1"]))) as book:
+        members = {name: book.read(name).replace(b"</f><v>0</v>", b"</f><v/>") for name in book.namelist()}
+    assert left_out(saved(tmp_path, zipped(members), "a.xlsx")) == ("1 formula with no saved result",)
+
+
+@pytest.mark.parametrize(("path", "note"), [("in/{date}.csv", "another day or none"), ("in/*.csv", "no day")])
+def test_filtered_rows_are_counted(shop, path, note):
+    shop.table("raw.t", f'load: {{path: "{path}"}}\n' + DAILY.replace("}", ", outside: filter}"))
+    shop.land(1, "day,n", "2026-01-01,1", "2026-01-01,2", "soon,3")
+    [attempt] = shop.run("raw.t", 1)
+    assert (attempt.rows, attempt.left_out) == (2, (f"1 row of {note}",))

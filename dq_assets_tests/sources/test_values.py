@@ -128,6 +128,51 @@ def test_three_decimals_are_a_fraction_unless_something_speaks_against_it(tmp_pa
         column(tmp_path, *["17"] * 300, "2.500")
 
 
+@pytest.mark.parametrize(
+    ("declared", "first", "second"),
+    [
+        ('{x: "decimal(10,2)"}', ["9.99"], ["1.995", "12.499"]),
+        ("{x: bigint}", ["5"], ["1.125"]),
+        ("{}", ["1.5"], ["1.250", '"3,5"']),
+        ("{}", ["25/12/2025"], ["02/01/2026", "01/13/2026"]),
+    ],
+)
+def test_a_style_is_not_changed_to_make_values_fit(shop, declared, first, second):
+    shop.land(1, "x", *first)
+    shop.land(2, "x", *second)
+    shop.table("raw.t", f'load: {{path: "in/{{date}}.csv", delimiter: ","}}\n{DAILY}columns: {declared}')
+    assert shop.lights("raw.t", 1) + shop.lights("raw.t", 2) == ["green", "red"]
+
+
+@pytest.mark.parametrize("files", [['a,x\n"1,2",1.250\n'], ["a,x\n1,1.5\n", "a;x\n1;1.250\n"]])
+def test_weak_evidence_of_a_style_is_not_enough(tmp_path, files):
+    for index, text in enumerate(files):
+        saved(tmp_path, text, f"{index}.csv")
+    with pytest.raises(DqError, match="`decimal`"):
+        read(tmp_path)
+
+
+def test_a_day_with_no_record_of_its_styles_is_read_for_them(shop):
+    shop.table("raw.t", LOADED)
+    land(shop, 1, "n|x\n1|1.234,50\n")
+    land(shop, 2, "n|x\n1|2.500\n")
+    shop.run("raw.t", 1)
+    with shop.ledger() as ledger:
+        ledger.execute("update attempts set source_styles = null")
+    shop.run("raw.t", 2)
+    assert shop.rows("select max(x) from raw.t") == [(2500,)]
+
+
+def test_numbers_are_never_read_again_as_text_with_thousands_marks(shop, tmp_path):
+    shop.write("a.json", '[{"x": 1.125}, {"x": 2.375}, {"x": 2.5}]')
+    checks = "[{type: rule, condition: \"x::text <> '2.5'\", severity: quarantine}]"
+    shop.table("raw.t", f'load: {{path: a.json}}\ncolumns: {{x: "decimal(9,2)"}}\nmax_quarantined: 1\nchecks: {checks}')
+    assert shop.lights("raw.t") == ["red"]
+    parquet(tmp_path, "both/a.parquet", n=[1], x=[1.125])
+    saved(tmp_path, "n;x\n1;1,5\n", "both/b.csv")
+    assert [row["x"] for row in read(tmp_path / "both")] == ["1.125", "1,5"]
+
+
 def test_a_whole_number_is_not_rounded_to_a_published_float(shop):
     shop.table("raw.t", LOADED)
     shop.land(1, "n", "1.5")
@@ -173,13 +218,46 @@ def test_json_keys_in_another_letter_case_are_one_key(tmp_path):
     rows = read(lines(tmp_path, '{"name": "a", "o": [{"k": 1}]}', '{"Name": "b", "o": [{"K": 2}], "": true}'))
     assert rows == [{"name": "a", "o": [{"k": 1}], "unnamed": None}, {"name": "b", "o": [{"k": 2}], "unnamed": True}]
     for record in ('{"e": 1, "E": 2}', '{"o": {"e": 1, "e": 2}}'):
-        with pytest.raises(DqError, match=r"key .e."):
+        with pytest.raises(DqError, match="Record 1 has an object with one key twice"):
             read(lines(tmp_path, record))
 
 
 def test_json_of_several_forms_is_kept_as_its_text(tmp_path):
     rows = read(lines(tmp_path, '{"x": {"n": 12345678901234567.89}, "y": [1, "a"]}', '{"x": [true], "y": []}'))
     assert rows == [{"x": '{"n":12345678901234567.89}', "y": ["1", "a"]}, {"x": "[true]", "y": []}]
+
+
+@pytest.mark.parametrize("path", ["in/{date}.json", "in/*.json"])
+def test_what_was_published_as_json_text_stays_as_it_was_written(shop, path):
+    shop.table("raw.t", f'load: {{path: "{path}"}}\n{DAILY}')
+    for day, value in enumerate(["{}", '{"n":1,"b":true}'], 1):
+        shop.write(f"in/2026-01-0{day}.json", f'{{"day": "2026-01-0{day}", "x": {value}}}')
+        assert shop.lights("raw.t", day) == ["green"]
+    assert shop.rows("select x from raw.t order by day") == [("{}",), ('{"n":1,"b":true}',)]
+
+
+def test_empty_objects_and_lists_of_several_forms(tmp_path):
+    saved(tmp_path, '{"o": {}, "l": [{"x": 1}]}', "k=1.10/a.json")
+    saved(tmp_path, '{"o": {"n": 1}, "l": [{"x": 2}, 5]}', "k=1.1/a.json")
+    assert sorted(read(tmp_path), key=lambda row: row["k"]) == [
+        {"o": {"n": 1}, "l": ['{"x":2}', "5"], "k": "1.1"},
+        {"o": {"n": None}, "l": ['{"x":1}'], "k": "1.10"},
+    ]
+
+
+def test_an_object_can_be_declared_a_map(tmp_path):
+    path = lines(tmp_path, '{"x": {"a": 1.5, "A": 12345678901234567.89}}', '{"x": {}}')
+    expected = [{"x": {"a": Decimal("1.5"), "A": Decimal("12345678901234567.89")}}, {"x": {}}]
+    assert read(path, {"x": "map(text, decimal(20,2))"}) == expected
+    report = dq_assets.check(path, [{"type": "size"}], columns={"x": "map(text, int)"})
+    assert "x.value holds TEXT that does not fit INT" in report.checks[-1].message
+
+
+@pytest.mark.parametrize("record", ['{"id": 1, "x": "SECRET", "id": 2}', '{"x": {"SECRET": 1, "secret": 2}}'])
+def test_a_json_error_quotes_no_record(tmp_path, record):
+    with pytest.raises(DqError) as error:
+        read(lines(tmp_path, record))
+    assert "secret" not in str(error.value).lower().replace(str(tmp_path).lower(), "")
 
 
 def test_only_a_columns_strings_are_taken_for_dates(tmp_path):

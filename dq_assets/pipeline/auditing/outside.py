@@ -35,10 +35,10 @@ def open_data(
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
     engine.reach(located.root)
     with reading(located):
-        raw = read(engine.local, located, options, engine.scratch, declared)
+        raw = read(engine.local, located, options, engine.scratch, wanted := Wanted(declared, marked=marked))
         if raw is None:
             raise DqError("The file is empty: it has not even a header.", located.path)
-        wanted, schema = Wanted(declared, marked=marked), raw.relation.schema
+        schema = raw.relation.schema
         kept = [name for name in as_text(schema) if name not in declared and schema[name] == TEXT]
         if not raw.text_bytes:
             return convert(engine, raw, wanted, options, kept)

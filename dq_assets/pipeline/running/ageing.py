@@ -82,7 +82,7 @@ def has_only_aged(project: Project, origin: Origin, partitions: Partitions, day:
         return False
     if version.remainder == remainder_of(origin, day):
         return True
-    left = staging.inspect(engine, origin, day, staging.wanted_by(table, lake.schema, frozenset(version.styles)))
+    left = staging.inspect(engine, origin, day, staging.wanted_by(table, lake.schema, frozenset(version.styles or ())))
     rows, quarantine = left.relation, project.lake.quarantined_files(table.name, version.id)
     kept = [stored.rows, *(Relation(read_parquet([str(file)]), stored.rows.schema) for file in quarantine)]
     new = [trees.template(":x IS NOT NULL", x=trees.column(name)) for name in rows.schema if name not in kept[0].schema]

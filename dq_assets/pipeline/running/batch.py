@@ -25,6 +25,7 @@ from dq_assets.pipeline.running.publishing import publish
 from dq_assets.pipeline.running.rejecting import rejects, with_same_rows
 from dq_assets.pipeline.running.staging import Staged
 from dq_assets.pipeline.running.stored import Stored, in_place
+from dq_assets.pipeline.running.styles import settled_styles
 from dq_assets.pipeline.running.waivers import Waivers
 from dq_assets.pipeline.settle import Settled, record, refresh_views, settled
 from dq_assets.pipeline.status import Board
@@ -51,7 +52,9 @@ class Batch:
         """A day in `stored` takes those rows, and is neither loaded nor built."""
         self.project, self.engine, self.table, self.origin = project, engine, table, origin
         self.lake = Snapshot() if table.file.external else project.lake.snapshot(table.name)
-        self.wanted = staging.wanted_by(table, self._types(started[0].day), project.attempts.styles(table.name))
+        self.wanted = staging.wanted_by(
+            table, self._types(started[0].day), settled_styles(project, table, origin, started[0].day)
+        )
         # A day can depend on the day before: by reading it, or through its types if it is the first.
         alone = table.runs_in_order or not (self.lake.schema or table.file.external)
         self.progress = Progress(project, engine, table, started[:1] if alone else started)

@@ -23,10 +23,10 @@ from dq_assets.sources.days import day_of
 from dq_assets.sources.delta_table import delta_bytes
 from dq_assets.sources.hudi_table import hudi_bytes
 from dq_assets.sources.locate import Located, format_of, locate
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import Raw, counted
 from dq_assets.sources.reader import lined_up, read_parts, reading
 from dq_assets.sources.wanted import Styles
-from dq_assets.sql import paths, trees
+from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
 
@@ -154,12 +154,17 @@ class Origin:
     def rows(self, day: date | None, wanted: Wanted) -> Raw:
         """The rows that came for the day. Where days share files, rows with no day come with each of them."""
         if not self.shared:
-            parts = self._read(day)
+            parts = self._read(day, wanted)
             _all_have(parts, wanted, self.located(day))
             if self.table.partition and self.table.file.days_sharing_files:
                 _all_say_their_day(parts, self.table.partition.column, self.located(day))
             raw = lined_up(self.engine, parts) if parts else _nothing(wanted)
-            return for_day(self.engine, raw, self.table, day, self.source, wanted.styles)
+            own_day = for_day(self.engine, raw, self.table, day, self.source, wanted.styles)
+            if self._keeps_dayless or not self.table.partition:
+                return own_day
+            return _leaving_out(
+                own_day, self.engine.count(raw.relation) - self.engine.count(own_day.relation), "another day or none"
+            )
         self.prepare(wanted)
         raw, own = self._typed[wanted], [self._parts[part] for part in self._contents.get(day, _Content()).parts]
         _all_have(own, wanted, self.located(day))
@@ -171,11 +176,12 @@ class Origin:
         )
         rows = Relation.of(raw.relation.select(*map(trees.column, schema), where=mine), schema)
         in_files = reduce(Schema.merged, dict.fromkeys(part.relation.schema for part in own), Schema())
-        return replace(raw, relation=rows.conformed(schema.within(in_files)) if own else rows)
+        raw = replace(raw, relation=rows.conformed(schema.within(in_files)) if own else rows)
+        return _leaving_out(raw, 0 if self._keeps_dayless else self._counts.get(None, 0), "no day")
 
-    def _read(self, day: date | None) -> list[Raw]:
+    def _read(self, day: date | None, wanted: Wanted) -> list[Raw]:
         located = self.located(day).without(self.ready_file(day))
-        return read_parts(self.engine, located, self.source, self.engine.scratch, Schema(self.table.file.columns))
+        return read_parts(self.engine, located, self.source, self.engine.scratch, wanted)
 
     def _for(self, table: Table) -> "Origin":
         return Origin(self.engine, table, self.root)
@@ -211,15 +217,16 @@ class Origin:
     @cached_property
     def _parts(self) -> list[Raw]:
         with reading(self.located(None)):
-            return self._read(None)
+            return self._read(None, Wanted(Schema(self.table.file.columns)))
 
     @cached_property
     def _whole(self) -> Raw | None:
-        if not self._parts:
-            return None
+        return self._lined_up(self._parts) if self._parts else None
+
+    def _lined_up(self, parts: Sequence[Raw]) -> Raw:
         numbered = [
             replace(part, relation=part.relation.with_columns({_PART: (trees.literal(place), "INT")}))
-            for place, part in enumerate(self._parts)
+            for place, part in enumerate(parts)
         ]
         with reading(self.located(None)):
             raw = lined_up(self.engine, numbered)
@@ -260,6 +267,8 @@ class Origin:
         assert self.table.partition
         raw = self._whole or _nothing(wanted, self.table.partition.column)
         with reading(self.located(None)):
+            if any(types.shape(path.type) and wanted.type_at(path) == TEXT for path in paths.walk(raw.relation.schema)):
+                raw = self._lined_up(self._read(None, wanted))  # What was published as JSON text is read as that.
             typed = convert(self.engine, raw, wanted, self.source)
             rows = typed.relation.with_columns({_DAY: (self._day_of(typed.relation), "DATE")})
             if len(self._days) > 1 and self._copies:
@@ -267,10 +276,7 @@ class Origin:
                 span = trees.template(asked, x=trees.column(_DAY), first=min(self._days), last=max(self._days))
                 rows = self.engine.keep(rows.where(span))
         # A value that does not fit is its own day's fault alone, so those columns are converted again by day.
-        misfits = [path for path in paths.leaves(rows.schema) if path.type == TEXT and wanted.type_at(path)]
-        keys = {name.lower() for name in (*(path.name for path in misfits), *raw.error_cells)}
-        untyped = {key: raw.untyped[key] for key in keys & raw.untyped.keys()}
-        return replace(raw, relation=rows, untyped=untyped, styles=typed.remarks.styles)
+        return replace(raw, relation=rows, untyped=typed.remarks.untyped, styles=typed.remarks.styles)
 
 
 def for_day(
@@ -284,6 +290,10 @@ def for_day(
         own = day_of(engine, rows, partition.column, table.row_timezone, options, styles)
         rows = rows.where(trees.template(":own = :day", own=own, day=day))
     return replace(raw, relation=rows)
+
+
+def _leaving_out(raw: Raw, rows: int, day: str) -> Raw:
+    return replace(raw, left_out=(*raw.left_out, f"{counted(rows, 'row')} of {day}")) if rows else raw
 
 
 def _all_have(parts: Sequence[Raw], wanted: Wanted, located: Located) -> None:

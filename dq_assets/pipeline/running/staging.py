@@ -13,7 +13,7 @@ from dq_assets.pipeline.running.origin import Origin, for_day
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.conversion import Remarks, Wanted, convert, convert_into
-from dq_assets.sources.raw import Raw, as_text
+from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import reading
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql.relation import Relation
@@ -84,7 +84,7 @@ def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, want
     remarks = staged.remarks
     raw = Raw(
         good,
-        as_text(remarks.misfits),
+        remarks.untyped,
         left_out=remarks.left_out,
         error_cells=remarks.error_cells,
         styles=remarks.styles,
