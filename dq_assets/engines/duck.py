@@ -21,7 +21,7 @@ from sqlglot import UnsupportedError, exp
 from dq_assets import places
 from dq_assets.engines.cluster import Cluster, session_of
 from dq_assets.errors import QueryError
-from dq_assets.sql import trees, types, user_sql
+from dq_assets.sql import paths, trees, types, user_sql
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import Schema
 
@@ -211,10 +211,10 @@ class Engine:
         columns = [trees.named(_stored(name, type_), name) for name, type_ in relation.schema.items()]
         files = self._write(relation.select(*columns), folder, name)
         schema = Schema({name: types.written(type_) for name, type_ in relation.schema.items()})
-        paths, rows = tuple(map(str, files)), sum(files.values())
+        names, rows = tuple(map(str, files)), sum(files.values())
         size = sum(each.stat().st_size for each in files)
         return Written(
-            Relation(read_parquet(paths), schema, paths, rows), dict(zip(paths, files.values(), strict=True)), size
+            Relation(read_parquet(names), schema, names, rows), dict(zip(names, files.values(), strict=True)), size
         )
 
     def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
@@ -271,6 +271,7 @@ def _stored(name: str, type_: str) -> exp.Expr:
     stored = trees.cast(column, types.storable(type_))
     if not types.has_nanoseconds(type_):
         return stored
+    name = next(path.name for path in paths.leaves(Schema({name: type_})) if types.has_nanoseconds(path.type))
     guard = "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)"
     return trees.template(
         guard, back=trees.cast(stored, type_), x=column, why=types.nanoseconds_refusal(name), stored=stored

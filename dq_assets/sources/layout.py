@@ -236,9 +236,9 @@ def _evenness(rows: Sequence[Row], has_header: bool) -> tuple[bool, bool, int, b
 
 def _is_below_a_title(rows: Sequence[Row], first: int, index: int) -> bool:
     """Whether a row under a supposed title is clearly a header, and not one of the values."""
-    if not _is_filled(rows[index - 1]) and len(rows[index]) > len(rows[first]):
-        return True
     above, below = ([_filled(row) for row in part if _is_filled(row)] for part in (rows[:index], rows[index + 1 :]))
+    if not _is_filled(rows[index - 1]) and len(rows[index]) > len(rows[first]):
+        return len(above) < 3 or any(" " in cell.strip() for row in rows[:index] for cell in row)
     if below and 2 * sum(count > max(above) for count in below) < len(below):  # They are no fuller than the title.
         return False
     if not _is_filled(rows[index - 1]):

@@ -189,6 +189,7 @@ def test_one_other_line_end_in_the_middle_of_a_file(tmp_path):
         ('{"a": "Århus"}'.encode("utf-16"), "a.json", {}, "`encoding`"),
         (workbook(["Customer name"], ["Ann"], ["Cid", "moved away"], ["Dee"], ["Eve"]), "a.xlsx", {}, "`header_row`"),
         ("first name,city\nAnn,Rome\nCid,a,b,c\nDee,Oslo\n", "a.csv", {"pad_short_rows": True}, "`header_row`"),
+        ("tags\nred\nblue\n\nred;blue\ngreen;red\n", "a.csv", {}, "`header_row`"),
         ("a,b,n\nx,y,1\nx,z,5\nTotal,,6\n,,\n", "a.csv", {}, "`footer_rows`"),
     ],
     ids=lambda given: ascii(given)[:20],

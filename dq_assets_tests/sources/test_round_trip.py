@@ -154,7 +154,7 @@ def test_nanoseconds_are_kept_or_refused_by_name(tmp_path, zone, nest):
         pq.write_table(pa.table({"at": nest(times)}), tmp_path / "a.parquet")
         [attempt] = shop.run("raw.t")
         assert attempt.light == light
-    assert re.search("`at` has nanoseconds.*`truncate_nanoseconds`", attempt.message)
+    assert re.search(r"`at(\.x)?` has nanoseconds.*`truncate_nanoseconds`", attempt.message)
     shop.table("raw.t", "load: {path: a.parquet, truncate_nanoseconds: true}")
     assert shop.lights("raw.t") == ["green"]
     assert "2025-12-31 23:59:59.999999" in shop.rows('select "at"::text from raw.t')[0][0]
