@@ -157,6 +157,16 @@ def test_a_day_that_was_withheld_before_a_type_was_known_is_run_again_to_be_waiv
     assert (shop.dq(*waive).code, shop.rows("select a.x from raw.e order by day")) == (0, [(None,), (5,)])
 
 
+def test_a_null_struct_among_shared_files_follows_later_changes_of_type(shop):
+    shop.table("raw.e", "load: {path: 'in/*.parquet'}\n" + DAILY)
+    for day, fields in enumerate([{"x": 1}, None, {"x": 1, "y": None}], 1):
+        land(shop, day, {"day": jan(day), "a": fields})
+    shop.run("raw.e", 1, 2)
+    land(shop, 3, {"day": jan(3), "a": {"x": 1, "y": 5}})
+    shop.run("raw.e", 3)
+    assert shop.rows("select a.y from raw.e order by day") == [(None,), (None,), (5,)]
+
+
 def test_a_rollback_returns_to_the_fields_of_its_time(shop):
     shop.table("raw.e", EVENTS)
     land(shop, 1, {"a": {"x": 1, "y": None}})

@@ -326,7 +326,7 @@ class Batch:
         had_rows, loss = self._had_rows(day) and not table.file.allow_empty, self.losses.get(day, "")
         if stored and stored.is_rollback:  # It is held to its own time, not to what has replaced it.
             earlier, own, had_rows = [], stored.version, False
-        columns = table_audits.own_columns(self.engine, table, staged.relation, earlier, own)
+        columns = table_audits.own_columns(self.engine, table, staged.relation, self._types(day), earlier, own)
         if columns != staged.relation.schema:
             self.progress.note(day, schema=dict(columns))
             staged = replace(staged, relation=staged.relation.conformed(columns))

@@ -47,7 +47,12 @@ def own(engine: Engine, table: Table, inputs: Inputs, day: date | None, staged: 
 
 
 def own_columns(
-    engine: Engine, table: Table, rows: Relation, earlier: Sequence[Attempt], replaced: Attempt | None
+    engine: Engine,
+    table: Table,
+    rows: Relation,
+    published: Schema,
+    earlier: Sequence[Attempt],
+    replaced: Attempt | None,
 ) -> Schema:
     """The day's columns and fields.
 
@@ -56,7 +61,8 @@ def own_columns(
     """
     found, schemas = rows.schema, [Schema(version.schema) for version in earlier] or [Schema()]
     usual = Schema(replaced.schema if replaced else {}).merged(schemas[-1].within(schemas[0]))
-    usual = paths.declaring(usual, table.file.columns)
+    # The table must learn of every field that is in its files, or a later change of type would pass this day by.
+    usual = paths.declaring(usual, table.file.columns).merged(found.without(published))
     unusual = found.without(usual)
     for path in paths.walk(rows.schema):
         held = paths.find(usual, path.name) if paths.find(unusual, path.name) else None
