@@ -55,6 +55,11 @@ def is_close(one, other, tolerance=1e-13):
     return repr(one) == repr(other)
 
 
+def is_noise(sql, *values):
+    """A correlation of zero has no digits to compare."""
+    return sql.startswith("corr") and all(value is not None and abs(value) < 1e-12 for value in values)
+
+
 def values_of(duck, query):
     """Each row's value, from a struct that is NULL where working it out failed."""
     return [ERROR if cell is None else cell["v"] for (cell,) in duck.rows(duck.from_sql(query).select())]
@@ -138,7 +143,7 @@ def test_aggregates(seed, tmp_path):
         f"{sql} by {by}: {ours!r}, but on Spark {theirs!r}"
         for (sql, expected), values in zip(cases.items(), found, strict=False)
         for ours, theirs in zip(expected, values, strict=True)
-        if not (is_close(ours, theirs, 1e-6) or ours == theirs)
+        if not (is_close(ours, theirs, 1e-6) or ours == theirs or is_noise(sql, ours, theirs))
     ]
     assert not differences, "\n".join(differences)
     assert len(cases) > 40

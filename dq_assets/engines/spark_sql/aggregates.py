@@ -113,9 +113,21 @@ def _at_extreme(it: Call) -> exp.Expr:
 def _quantile(it: Call) -> exp.Expr:
     """DuckDB cuts a quantile of decimals to their scale, and has quantiles of times, which Spark has not."""
     share = "0.5" if isinstance(it.node, exp.Median) else it.text(1)
-    if types.kind(it.type) != "float" or share.startswith("-"):
+    if types.kind(it.type) != "float" or share.startswith("-") or it.node.find(exp.Distinct):
         raise it.refusal()
-    return it.aggregate("PERCENTILE", it.cast(it.operands[0], "DOUBLE"), exp.Literal.number(share))
+    value, position = it.cast(it.operands[0], "DOUBLE"), exp.Literal.number(share)
+    quantile = it.aggregate("PERCENTILE", value, position)
+    if it.operands[0].type != "DOUBLE":
+        return quantile
+    # Between minus infinity and a finite number, Spark's is NaN. So is DuckDB's of a REAL.
+    return sql(
+        "IF(:lowest > (:count - 1) * :share AND :finite, DOUBLE('-inf'), :quantile)",
+        lowest=it.aggregate("COUNT", sql("IF(:x = DOUBLE('-inf'), 1, NULL)", x=value)),
+        count=it.aggregate("COUNT", value),
+        share=position,
+        finite=it.aggregate("BOOL_OR", sql("ABS(:x) < DOUBLE('inf')", x=value)),
+        quantile=quantile,
+    )
 
 
 def share_percentiles(tree: exp.Expr) -> None:

@@ -74,8 +74,7 @@ def _remainder(it: Call) -> exp.Expr:
     if types.kind(it.type) == "decimal":
         whole, scale = casts.digits(it.type)
         return _result(it, sql(":x % :y", x=casts.narrowed(left, whole, scale), y=casts.narrowed(right, whole, scale)))
-    # The quotient of the least integer by -1 overflows, in DuckDB's remainder too.
-    return _result(it, sql("IF(:y = -1, -:x * 0, :x % :y)", x=left, y=right))
+    return _result(it, sql(":x % :y", x=left, y=right))
 
 
 @rule(exp.Neg, exp.Abs)
