@@ -219,6 +219,10 @@ COLUMNS = {
 }
 
 
+def every_text():
+    return pa.table({"text": [*_WORDS, *_NUMERALS, *_STAMPS, "2026-01-31 10:00Z", "2026-01-31 10:00 UTC"]})
+
+
 def rows(random, count):
     columns = {name: pa.array(awkward.some(random, make, count), type_) for name, (_, type_, make) in COLUMNS.items()}
     return pa.table({"id": range(count), **columns})

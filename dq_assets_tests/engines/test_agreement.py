@@ -168,3 +168,29 @@ def test_checks(seed, tmp_path, monkeypatch):
     ]
     assert not differences, "\n".join(differences)
     assert sum(REFUSED in result.message for result in spark) < len(checks) / 4
+
+
+def test_every_text_casts_alike_or_is_refused():
+    """The search meets each pair of a spelling and a type only seldom."""
+    targets = [
+        "tinyint",
+        "bigint",
+        "uinteger",
+        "double",
+        "real",
+        "decimal(9, 2)",
+        "boolean",
+        "date",
+        "timestamp",
+        "timestamptz",
+    ]
+    casts = [user_sql.expression(f"try_cast(text as {type_})", None) for type_ in targets]
+    with open_engine("America/New_York") as duck:
+        spark = duck.named("spark")
+        rows = spark.from_frame(texts := generating.every_text())
+        tree, _ = spark._translator.query(rows.select(*casts))
+        results = duck.from_frame(tried_on_spark(spark, rows, [to_sql(cast.unalias()) for cast in tree.expressions]))
+        pairs = zip(texts["text"].to_pylist(), duck.rows(rows.select(*casts)), duck.rows(results.select()), strict=True)
+    cells = [(text, *cell) for text, ours, theirs in pairs for cell in zip(targets, ours, theirs, strict=True)]
+    assert [cell for cell in cells if cell[3] is not None and not is_close(cell[2], cell[3]["v"])] == []
+    assert sum(cell[3] is None for cell in cells) < 0.2 * len(cells)

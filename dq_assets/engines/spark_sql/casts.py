@@ -172,7 +172,9 @@ def _of_text(value: Value, to: str, zone: str) -> exp.Expr | None:
     if kind == "integer":
         read = whole_number(spark_cast(value.tree, HUGE, safe=True), to, safe=True)
         shared = r"(?:-(?=0*[1-9])|\+)?[0-9]{1,38}"
-    elif kind == "zoned":
+    elif kind == "zoned":  # Spark wants seconds before an offset.
+        with_seconds = call("REGEXP_REPLACE", value, r"(?<=[0-9][T ])([0-9]+:[0-9]+)(?=[Z +-])", "$1:00")
+        read = spark_cast(with_seconds, to, safe=True)
         clock = zones.instant(spark_cast(value.tree, "TIMESTAMP", safe=True), zone)
         read = sql(
             "IF(RLIKE(:x, :offset), :read, :clock)", x=value, offset=rf":[0-9.]+{_OFFSET} *\z", read=read, clock=clock
