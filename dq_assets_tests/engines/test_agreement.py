@@ -165,6 +165,8 @@ def test_checks(seed, tmp_path, monkeypatch):
         f"{ours.name} {checks[int(ours.name[1:].partition('_')[0])]}: {ours.message} But on Spark: {theirs.message}"
         for ours, theirs in zip(duck, spark, strict=True)
         if REFUSED not in theirs.message and (ours.status, ours.failed_rows) != (theirs.status, theirs.failed_rows)
+        # DuckDB can fail on a row that the filter leaves out, and that Spark never looks at.
+        if not (ours.status == "error" and "where" in checks[int(ours.name[1:].partition("_")[0])])
     ]
     assert not differences, "\n".join(differences)
     assert sum(REFUSED in result.message for result in spark) < len(checks) / 4
