@@ -57,7 +57,7 @@ class Engine:
         self._numbers = count()
         self._undo: list[str] = []
         self.cleanups: list[Callable[[], object]] = []
-        self.scratch = scratch
+        self.scratch = self.temporary = scratch  # `tidy` moves the first into folders below the second.
         self.timezone, self.storage, self._cluster = timezone, storage or {}, cluster
         self.local = self  # DuckDB, whichever engine this is.
         self._stores: dict[str, places.Options] = {}

@@ -86,7 +86,7 @@ class SparkEngine(Engine):
     @contextmanager
     def _fetched(self, query: exp.Expr) -> Iterator[exp.Expr]:
         """A query of the result for DuckDB, so that both engines give the same Python values."""
-        if _is_local(query):
+        if self._is_local(query):
             yield query
             return
         with _explained():
@@ -104,7 +104,10 @@ class SparkEngine(Engine):
 
     def keep(self, relation: Relation) -> Relation:
         """Spark reads files as quickly as a copy of them, so only what DuckDB must parse is written down."""
-        return self._handed_over(relation) if _is_local(relation.source) else relation
+        return self._handed_over(relation) if self._is_local(relation.source) else relation
+
+    def cache(self, relation: Relation, text_bytes: int) -> Relation:
+        return self.keep(relation)
 
     def lazy(self, relation: Relation) -> Any:
         with _explained():
@@ -157,7 +160,7 @@ class SparkEngine(Engine):
         # A day that is staged again has the same paths, and may have other types.
         for source in [source for source in self._views if f"/{folder.name}/" in source]:
             del self._views[source]
-        if _is_local(query):
+        if self._is_local(query):
             return self.local._write(query, folder, name)
         written = folder / f"_{name}"
         try:
@@ -176,6 +179,23 @@ class SparkEngine(Engine):
         )
         rows = dict(self.local.rows(listing))
         return {file: rows[str(file)] for file in files}
+
+    def _is_local(self, tree: exp.Expr) -> bool:
+        """It reads what only DuckDB can, and nothing that only Spark can."""
+        tables = list(tree.find_all(exp.Table))
+        if any(table.name.startswith(_VIEW) for table in tables):
+            return False
+        parses = any(call.name.upper() == "TRY_STRPTIME" for call in tree.find_all(exp.Anonymous))
+        return parses or any(map(self._is_local_table, tables))
+
+    def _is_local_table(self, table: exp.Table) -> bool:
+        if not isinstance(table.this, exp.Anonymous):
+            return table.name.startswith("dq_rows_") or table.catalog.startswith("dq_file_")
+        if table.this.name.lower() != "read_parquet":
+            return True
+        # Executors cannot see the reader's own copies, such as that of a workbook.
+        files = (file.name for file in table.this.expressions[0].expressions)
+        return any(file.startswith(f"{self.local.temporary}/") and _VIEW not in file for file in files)
 
     def _frame(self, query: exp.Expr) -> tuple[Any, Columns | None]:
         tree, columns = self._translator.query(query)
@@ -196,7 +216,7 @@ class SparkEngine(Engine):
             raise refusal(f"{name_of(table.this)} in FROM")
         if (key := trees.to_sql(source)) not in self._views:
             schema = self.local.describe(trees.select([exp.Star()], source))
-            is_readable = not _is_local(source) and all(map(_is_readable, schema.values()))
+            is_readable = not self._is_local(source) and all(map(_is_readable, schema.values()))
             files = Relation(source, schema) if is_readable else self._copied(Relation(source, schema))
             self._views[key] = self._view(self._read(files.source), schema).name
             self.local.cleanups.append(partial(self._views.pop, key, None))
@@ -261,20 +281,6 @@ def as_arrow(frame: Any) -> Any:
     if "struct<" in frame.schema.simpleString().removeprefix("struct<"):
         frame = frame.select(*(frame[field.name].cast(field.dataType) for field in frame.schema.toNullable()))
     return frame.toArrow()
-
-
-def _is_local(tree: exp.Expr) -> bool:
-    """It reads what only DuckDB can, and nothing that only Spark can."""
-    tables = list(tree.find_all(exp.Table))
-    if any(each.name.startswith(_VIEW) for each in tables):
-        return False
-    readers = {each.this.name.lower() for each in tables if isinstance(each.this, exp.Anonymous)} - {"read_parquet"}
-    parses = any(each.name.upper() == "TRY_STRPTIME" for each in tree.find_all(exp.Anonymous))
-    return (
-        bool(readers)
-        or parses
-        or any(each.name.startswith("dq_rows_") or each.catalog.startswith("dq_file_") for each in tables)
-    )
 
 
 def _type(type_: str) -> str:

@@ -85,17 +85,16 @@ def _in_place(session: Session, table: Any, root: Path, schema: Schema) -> Relat
     # The log holds URLs, so a folder named `a%20b` is escaped once more there.
     partitions = {str(root / unquote(path)): tuple(own) for path, *own in zip(paths, *values, strict=True)}
     timed = [name for name in schema if "TIMESTAMP" in schema[name] and name not in keys]
-    groups: dict[tuple[str, ...], dict[str, _Partition]] = defaultdict(dict)
-    for stored, files in by_schema(session, list(partitions)) if timed else [(Schema(), list(partitions))]:
+    parts = []
+    # DuckDB 2.0.1 can also fail on one scan of files whose structs differ.
+    may_differ = timed or any(map(types.shape, schema.values()))
+    for stored, files in by_schema(session, list(partitions)) if may_differ else [(Schema(), list(partitions))]:
         unzoned = tuple(name for name in timed if stored.get(name, schema[name]) != schema[name])
         if any((stored[name], schema[name]) != ("TIMESTAMP", "TIMESTAMPTZ") for name in unzoned):
             return None
-        groups[unzoned] |= {file: partitions[file] for file in files}
-    parts = [
-        _in_utc(rows, unzoned, schema)
-        for unzoned, files in groups.items()
-        for rows in _with_keys(Schema({**schema, **dict.fromkeys(unzoned, "TIMESTAMP")}), keys, files)
-    ]
+        as_stored = Schema({**schema, **dict.fromkeys(unzoned, "TIMESTAMP")})
+        alike = _with_keys(as_stored, keys, {file: partitions[file] for file in files})
+        parts += [_in_utc(rows, unzoned, schema) for rows in alike]
     return Relation.of(trees.stacked(parts), schema)
 
 

@@ -34,7 +34,9 @@ def read_hudi(session: Session, located: Located, scratch: Path) -> Relation:
         for stored, alike in by_schema(session, list(whole)) if whole else ():
             in_place = all(stored.get(name, wanted[name]) == wanted[name] for name in zoned)
             files += alike if in_place else (_copy_in_utc(_read(whole[name]), zoned, scratch) for name in alike)
-    source = read_parquet(files or [empty], union_by_name=True)
+    # DuckDB 2.0.1 can fail on one scan of files whose structs differ.
+    scans = (trees.select([exp.Star()], read_parquet(alike)) for _, alike in by_schema(session, files or [empty]))
+    source = exp.Subquery(this=trees.stacked(scans))
     found = session.describe(trees.select([exp.Star()], source))
     if drops_keys and (lacking := [name for name in wanted if name not in found]):
         raise DqError(

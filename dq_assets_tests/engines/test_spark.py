@@ -11,10 +11,12 @@ from hypothesis import given, settings
 
 import dq_assets
 from dq_assets.engines.duck import Engine
+from dq_assets.engines.spark import SparkEngine
 from dq_assets_tests.drift.days import near, orders, replay, spoil
 from dq_assets_tests.metrics.test_shortcuts import CHECKS, tables
 from dq_assets_tests.servers import jobs_of
 from dq_assets_tests.shop import DAILY, LOADED, dq, jan
+from dq_assets_tests.sources.files import saved, zipped
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -167,3 +169,20 @@ def test_a_large_whole_number_key_has_its_exact_repeats(tmp_path, more, repeated
     with patch("dq_assets.pipeline.auditing.evidence.Evidence.add", lambda self, result, fault: result):
         [result] = dq_assets.check(path, [{"type": "unique", "column": "id"}], engine="spark").checks
     assert (result.status, result.failed_rows) == ("fail" if repeated else "pass", repeated)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv", "a.zip"])
+def test_the_readers_own_copies_are_handed_over(tmp_path, monkeypatch, name):
+    """Executors cannot see this machine's temporary files."""
+    monkeypatch.setattr("dq_assets.sources.conversion.FAST_BYTES", 0)
+    read, opened = SparkEngine._read, []
+    monkeypatch.setattr(SparkEngine, "_read", lambda self, table: opened.append(table.sql()) or read(self, table))
+    frame = pl.DataFrame({"net": [0.5, 1 / 3]})
+    frame.write_excel(tmp_path / "a.xlsx")
+    frame.write_csv(tmp_path / "a.csv")
+    frame.write_parquet(tmp_path / "a.parquet")
+    saved(tmp_path, zipped({"a.parquet": (tmp_path / "a.parquet").read_bytes()}), "a.zip")
+    report = dq_assets.check(tmp_path / name, [{"type": "min", "column": "net", "min": 0.4}], engine="spark")
+    assert report.checks[0].value == 1 / 3
+    assert opened
+    assert all("dq_spark_" in table for table in opened)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,8 @@ def open_data(
         schema = raw.relation.schema
         kept = [name for name in as_text(schema) if name not in declared and schema[name] == TEXT]
         if not raw.text_bytes:
-            return convert(engine, raw, wanted, options, kept)
+            typed = convert(engine, raw, wanted, options, kept)
+            return replace(typed, relation=engine.cache(typed.relation, 0))
         return Typed(
             *convert_into(engine, raw, wanted, options, partial(engine.cache, text_bytes=raw.text_bytes), kept)
         )
