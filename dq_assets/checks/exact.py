@@ -21,6 +21,7 @@ from dq_assets.sql.types import BLANK, NUMBERS, TEXT
 EXACT = ("integer", "decimal")
 
 _NUMBER = r"^ *[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})? *$"
+_WHOLE_NUMBER = r"^ *[+-]?[0-9]+ *$"  # Beside a decimal comma, 1.234 is no fraction.
 _LONG_NUMBER = r"[1-9]\.?(?:[0-9]\.?){14,}[1-9]"  # A double keeps 15 digits.
 _DAY = r"^ *[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
 _CLOCK = r"[T ][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"
@@ -29,7 +30,7 @@ _NANOSECONDS = r"\.[0-9]{6,}[1-9]"
 _INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INT": 10, "BIGINT": 19}
 
 
-def text_as_number(name: str, text: exp.Expr, bounds: list[Decimal] | None) -> exp.Expr:
+def text_as_number(name: str, text: exp.Expr, bounds: list[Decimal] | None, decimal_mark: str | None) -> exp.Expr:
     """Other text raises, and so does a number that a double would round.
 
     Rounding cannot carry a number past a bound, so given `bounds`, it raises only where it ends on one.
@@ -40,8 +41,10 @@ def text_as_number(name: str, text: exp.Expr, bounds: list[Decimal] | None) -> e
         rounded = trees.both(exp.In(this=value, expressions=doubles), rounded)
     return trees.template(
         "CASE WHEN :other THEN :not_number WHEN :rounded THEN :too_long ELSE :value END",
-        other=trees.negated(found_in(text, _NUMBER)),
-        not_number=_refusal(name, text, "numbers. Fix it, list it in `null_values`, or set `decimal`."),
+        other=trees.negated(found_in(text, _WHOLE_NUMBER if decimal_mark == "," else _NUMBER)),
+        not_number=_refusal(
+            name, text, "numbers. Fix it, list it in `null_values`, or declare its type in `columns:`."
+        ),
         rounded=rounded,
         too_long=_refusal(name, text, "numbers of up to 15 digits. Declare it as a decimal in `columns:`."),
         value=value,

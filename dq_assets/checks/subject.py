@@ -45,6 +45,7 @@ class Subject:
     day: date | None = None
     timezone: str = "UTC"
     dialect: str = "duckdb"
+    decimal_mark: str | None = None  # That of its source, where it is stated.
     where: exp.Expr | None = None
     by: tuple[exp.Expr, ...] = ()
     describe: Callable[[exp.Expr], Schema] = _no_engine  # A query's columns.
@@ -96,7 +97,7 @@ class Subject:
     def numbers(self, name: str, bounds: list[Decimal] | None = None) -> exp.Expr:
         """Text that is not exactly a number is an error, never a pass. `bounds` are all that it is compared with."""
         if self._is_text(name, NUMBERS, "numbers"):
-            return exact.text_as_number(name, self.text(name), bounds)
+            return exact.text_as_number(name, self.text(name), bounds, self.decimal_mark)
         return self.value(name)
 
     def times(self, name: str, precise: bool = True, zoned: bool = True) -> dict[types.Kind, exp.Expr]:

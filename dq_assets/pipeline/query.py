@@ -15,7 +15,7 @@ from dq_assets.pipeline.running.path import audit_if_changed
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS, QUARANTINE
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import fields
-from dq_assets.sources.fields import Column, Field
+from dq_assets.sources.fields import Field, TypedValue
 from dq_assets.sources.locate import Located
 from dq_assets.sources.reader import read
 from dq_assets.sql import trees, types, user_sql
@@ -44,7 +44,7 @@ def query(project: Project, text: str, limit: int | None = None) -> tuple[list[s
         return list(rows.schema), engine.records(rows.select().limit(limit) if limit else rows.select())
 
 
-def _for_python(leaf: Field) -> Column | None:
+def _for_python(leaf: Field) -> TypedValue | None:
     """A time as text where Python's own would cut its nanoseconds, or take infinity for the year 9999."""
     if types.kind(leaf.type) not in TIMES:
         return None

@@ -6,25 +6,25 @@ from dq_assets.sql import trees, types
 from dq_assets.sql.types import NUMBERS, TEXT, TIMES
 
 # How far a float may lie from a decimal and still be it: 0.1 + 0.2 is 0.30.
-ROUNDING_NOISE = 5e-16
-SUMMING_NOISE = 1e-13  # A builder's sum of many floats is further off.
+_ROUNDING_NOISE = 5e-16
+_SUMMING_NOISE = 1e-13  # A builder's sum of many floats is further off.
 
 
-def recast(name: str, found: str, wanted: str) -> tuple[exp.Expr, exp.Expr]:
-    """A published column as another type, and the rows whose value that would change."""
-    return exact_cast(trees.column(name), found, wanted, SUMMING_NOISE, may_round=True)
-
-
-def exact_cast(value: exp.Expr, found: str, wanted: str, noise: float, may_round: bool) -> tuple[exp.Expr, exp.Expr]:
-    """The cast value, and the condition that it has changed. With `may_round`, a float may become a shorter one."""
+def exact_cast(value: exp.Expr, found: str, wanted: str, is_built: bool, may_round: bool) -> tuple[exp.Expr, exp.Expr]:
+    """The cast value, and the condition that it has changed. With `may_round`, a fraction may lose digits."""
     kinds = types.kind(found), types.kind(wanted)
-    cast = trees.try_cast(value, wanted)
+    cast = plain_cast(value, found, wanted)
     changed = ":x IS DISTINCT FROM :back"
     if kinds[0] == "float" and (kinds[1] == "decimal" or (kinds[1] == "float" and may_round)):
-        noise = 1e-7 if "REAL" in (found, wanted) else noise
-        changed += f" AND NOT COALESCE(ABS(:x - :back) <= ABS(:x) * {noise} AND ISFINITE(:x), FALSE)"
-    back = trees.try_cast(trees.cast(cast, TEXT) if kinds == ("decimal", "float") else cast, found)
-    return cast, trees.template(changed, x=value, back=back)
+        noise = 1e-7 if "REAL" in (found, wanted) else _SUMMING_NOISE if is_built else _ROUNDING_NOISE
+        changed += f" AND NOT COALESCE(ABS(:x - :back) <= ABS(:x) * {noise} AND :x <> FLOOR(:x), FALSE)"
+    return cast, trees.template(changed, x=value, back=plain_cast(cast, wanted, found))
+
+
+def plain_cast(value: exp.Expr, found: str, wanted: str) -> exp.Expr:
+    """Between floats and decimals it goes by the printed digits, since a plain cast multiplies and so adds noise."""
+    is_printed = {types.kind(found), types.kind(wanted)} == {"float", "decimal"}
+    return trees.try_cast(trees.cast(value, TEXT) if is_printed else value, wanted)
 
 
 def in_microseconds(value: exp.Expr, type_: str) -> exp.Expr:

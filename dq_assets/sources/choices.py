@@ -58,7 +58,8 @@ def of_text(
 
 def _guesses(field: Field, notation: Notation, values: Collection[str], options: ReadOptions) -> list[Spelling]:
     """The spellings that all these values have, and that lose nothing of them."""
-    if notation == "strings" and options.decimal and any("," in value for value in values):
+    marks = {",": ",.", ".": ",", None: ""}[options.decimal]
+    if notation == "strings" and not field.path.steps and any(mark in value for mark in marks for value in values):
         notation = "text"  # The setting says that the source writes numbers as text.
     allowed = [spelling for spelling in spellings(options) if notation in spelling.guessed_in]
     if notation == "strings" and field.path.steps:
@@ -85,9 +86,8 @@ def of_typed(field: Field, raw: Raw, wanted: Wanted, options: ReadOptions) -> li
         return [Choice(type_, local, trees.template(":local <> :x AT TIME ZONE 'UTC'", local=local, x=value)), as_is]
     if not casts.can_cast(found, type_):
         return [as_is]
-    noise = casts.SUMMING_NOISE if wanted.is_built else casts.ROUNDING_NOISE
     may_round = wanted.is_built or bool(wanted.declared_at(field.path))
-    return [Choice(type_, *casts.exact_cast(value, found, type_, noise, may_round)), as_is]
+    return [Choice(type_, *casts.exact_cast(value, found, type_, wanted.is_built, may_round)), as_is]
 
 
 def asked(

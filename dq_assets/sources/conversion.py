@@ -1,7 +1,8 @@
-"""Gives a source's columns and nested fields their types, without ever changing or dropping a value.
+"""Gives a source's columns and nested fields their types, without changing or dropping a value.
 
 A field takes a type only if every value fits it exactly. Otherwise it stays as it was read, and the schema
-check reports the difference. Types are guessed from the first rows and proven while the rows are stored.
+check reports the difference. Only where a float is declared, or a builder's float is wanted as a decimal, may a
+fraction be rounded. Types are guessed from the first rows and proven while the rows are stored.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -17,7 +18,7 @@ from dq_assets.sources import choices, fields
 from dq_assets.sources.choices import Choice
 from dq_assets.sources.fields import Field
 from dq_assets.sources.headers import check_headers
-from dq_assets.sources.raw import Notation, Raw, counted
+from dq_assets.sources.raw import Notation, Raw, counted, key_of
 from dq_assets.sources.spellings import NANOSECONDS
 from dq_assets.sources.styles import Decision, Styled, StyleFinder
 from dq_assets.sources.wanted import Styles, Wanted
@@ -145,35 +146,35 @@ class _Conversion:
                 if parsed.schema[leaf.path.column] != TEXT:
                     self.choices[leaf] = [Choice(first.type, leaf.value, spelling=first.spelling)]
 
-    def _fitting(self, options: Choices) -> dict[Field, list[Choice]]:
+    def _fitting(self, candidates: Choices) -> dict[Field, list[Choice]]:
         """Those of the choices that every row fits, found in one pass."""
         tests = {
             (leaf, choice): trees.count_if(leaf.anywhere(choice.misfit))
-            for leaf, own in options.items()
+            for leaf, own in candidates.items()
             for choice in own
             if choice.misfit is not None
         }
         counts = self.session.rows(self.raw.relation.select(*tests.values()))[0] if tests else ()
         wrong = {key for key, count in zip(tests, counts, strict=True) if count}
-        return {leaf: [choice for choice in own if (leaf, choice) not in wrong] for leaf, own in options.items()}
+        return {leaf: [choice for choice in own if (leaf, choice) not in wrong] for leaf, own in candidates.items()}
 
-    def _in_their_styles(self, options: Choices) -> Choices:
+    def _in_their_styles(self, candidates: Choices) -> Choices:
         """Without the choices of a style that the field is not written in."""
 
         def witnesses() -> list[Styled]:
             return self._styled({leaf: self._choices(leaf) for leaf in self.witnesses})
 
-        self.decisions = self._style_finder().decide(self._styled(options), witnesses)
-        chosen = dict(options)
+        self.decisions = self._style_finder().decide(self._styled(candidates), witnesses)
+        chosen = dict(candidates)
         for leaf, decision in self.decisions.items():
-            chosen[leaf] = [choice for choice in options[leaf] if choice.style in (None, decision.style)]
+            chosen[leaf] = [choice for choice in candidates[leaf] if choice.style in (None, decision.style)]
         for leaf, (choice, *_) in chosen.items():
             if choice.spelling and choice.spelling.has_short_year:
                 self._check_century(leaf, choice)
         return chosen
 
-    def _styled(self, options: Choices) -> list[Styled]:
-        return [Styled(leaf, own[0].style, self.samples.get(leaf)) for leaf, own in options.items() if own[0].style]
+    def _styled(self, candidates: Choices) -> list[Styled]:
+        return [Styled(leaf, own[0].style, self.samples.get(leaf)) for leaf, own in candidates.items() if own[0].style]
 
     def _style_finder(self) -> StyleFinder:
         return StyleFinder(self.session, self.raw, self.wanted.styles, self.options)
@@ -205,7 +206,7 @@ class _Conversion:
         misfits, untyped = {}, {}
         for leaf, (choice, *_) in chosen.items():
             is_unfit = self.wanted.type_at(leaf.path) not in (None, TEXT) or leaf.key in map(
-                str.lower, self.raw.error_cells
+                key_of, self.raw.error_cells
             )
             if is_unfit and choice.type == TEXT and leaf.key in self.raw.untyped:
                 untyped[leaf.key] = self.raw.untyped[leaf.key]

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError, placed_at
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.layout import MAX_LINE_BYTES, Found, Layout, find_layout, rows_of, split
+from dq_assets.sources.layout import MAX_LINE_BYTES, DetectedLayout, Layout, find_layout, rows_of, split
 from dq_assets.sources.raw import Raw, as_text, or_null
 from dq_assets.sources.text_file import File, as_utf8, not_in_encoding, scratch_file
 from dq_assets.sql import trees
@@ -63,13 +63,14 @@ def slices(path: Path, skipped_lines: int, size: int) -> Iterator[bytes]:
 
 def read_csv(files: Sequence[File], options: ReadOptions, declared: Sequence[str], scratch: Path) -> list[Raw]:
     """One relation for each layout among the files. `declared` names the columns of files with no header."""
-    alike: dict[tuple[Found, bool], list[Path]] = defaultdict(list)
+    alike: dict[tuple[DetectedLayout, bool], list[Path]] = defaultdict(list)
     for file in files:
         readable = as_utf8(file, options.encoding, scratch)
         with placed_at(file.name):
             head, tail = _ends(readable)
             delimiter, rows = split(head, options)
-            [*_, last] = [[], *rows_of(tail.rstrip(f" \t\r\n{delimiter}").rpartition("\n")[2], delimiter)]
+            last_line = tail.rstrip(f" \t\r\n{delimiter}").rpartition("\n")[2]
+            last = next(reversed(rows_of(last_line, delimiter)), [])
             if found := find_layout(rows, last, delimiter, options, declared):
                 layout = found.layout
                 is_plain = _has_plain_top(head, layout) and not any(_is_untidy(text, layout) for text in {head, tail})
@@ -167,7 +168,7 @@ def _tidied(file: Path, layout: Layout, options: ReadOptions, scratch: Path) -> 
     return copy
 
 
-def _raw(found: Found, paths: tuple[Path, ...], are_copies: bool, options: ReadOptions) -> Raw:
+def _raw(found: DetectedLayout, paths: tuple[Path, ...], are_copies: bool, options: ReadOptions) -> Raw:
     layout, names = found.layout, found.layout.names
     source = trees.reader(
         "read_csv",

@@ -4,13 +4,14 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.conversion import Wanted, convert
-from dq_assets.sources.raw import Raw, as_text
+from dq_assets.sources.fields import Field
+from dq_assets.sources.raw import Raw
 from dq_assets.sources.spellings import spellings
+from dq_assets.sources.styles import Styled, StyleFinder
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, Session
-from dq_assets.sql.types import TEXT, TIMES, Schema
+from dq_assets.sql.types import TEXT, TIMES
 
 
 def day_of(
@@ -35,7 +36,7 @@ def _parsed(
 ) -> tuple[exp.Expr, types.Kind]:
     """Reads text by the spelling that most of it has, so that one bad value costs one row's day, not all."""
     options = options.model_copy(update={"truncate_nanoseconds": True})  # They cannot change a day.
-    name, text = path.name, trees.cast(path.sql(), TEXT)
+    text = trees.cast(path.sql(), TEXT)
     some = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
     values = [[value.strip(" ")] for (value,) in session.rows(some)]
     dated = [each for each in spellings(options) if types.kind(each.type) in TIMES]
@@ -43,12 +44,15 @@ def _parsed(
     best = dated[scores.index(max(scores))]
     if not best.style:
         return best.convert(text, best.type), types.kind(best.type)
-    # Day first or month first: the values that are dates either way round must decide, or the user.
+    # Day first or month first: the values that are dates decide, or the table's past, or the user.
     rivals = [each for each in dated if each.pattern == best.pattern]
     either = trees.any_of(trees.template(":x IS NOT NULL", x=each.convert(text, each.type)) for each in rivals)
-    dates = Relation.of(relation.select(trees.named(text, name), where=either), Schema({name: TEXT}))
-    convert(session, Raw(dates, as_text([name])), Wanted(styles=styles), options)
-    counts = [trees.template("COUNT(:x)", x=each.convert(text, each.type)) for each in rivals]
-    [found] = session.rows(relation.select(*counts))
-    best = rivals[found.index(max(found))]
+    field = Field(path, text)
+    finder = StyleFinder(session, Raw(relation.where(either)), styles, options)
+    if style := finder.decide([Styled(field, best.style, None)], list)[field].style:
+        best = next(spelling for spelling in rivals if spelling.style == style)
+    else:  # Some fit only the one and some only the other.
+        counts = [trees.template("COUNT(:x)", x=spelling.convert(text, spelling.type)) for spelling in rivals]
+        [fitting] = session.rows(relation.select(*counts))
+        best = rivals[fitting.index(max(fitting))]
     return best.convert(text, best.type), types.kind(best.type)

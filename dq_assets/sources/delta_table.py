@@ -12,7 +12,7 @@ from sqlglot import exp
 from dq_assets.errors import DqError
 from dq_assets.places import is_remote
 from dq_assets.sources.locate import Located
-from dq_assets.sources.table_files import by_schema, copied
+from dq_assets.sources.parquet_files import by_schema, copied
 from dq_assets.sql import trees, types
 from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, Session, parquet_as
@@ -33,8 +33,8 @@ def read_delta(session: Session, located: Located, scratch: Path) -> Relation:
         schema = from_delta(table.schema().to_json())
         if _is_plain(table) and (rows := _in_place(session, table, located.root, schema)):
             return rows
-        for name in (name for name in schema if _has_variant(schema[name])):
-            raise DqError(f"The column `{name}` holds variants, which cannot be read.", located.root)
+        if variants := [name for name in schema if _has_variant(schema[name])]:
+            raise DqError(f"The column `{variants[0]}` holds variants, which cannot be read.", located.root)
         # By default INT96 is read as nanoseconds, which hold only the years 1677 to 2262.
         scan = table.scan(session_config={"datafusion.execution.parquet.coerce_int96": "us"})
         batches = pa.RecordBatchReader.from_stream(scan).cast(_as_arrow(schema))

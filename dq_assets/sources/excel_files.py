@@ -12,7 +12,7 @@ from typing import Any
 from dq_assets.errors import DqError, nearest, placed_at
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.layout import HEAD_ROWS, find_layout
-from dq_assets.sources.raw import Notation, Raw, counted
+from dq_assets.sources.raw import Notation, Raw, counted, key_of
 from dq_assets.sources.text_file import File, scratch_file
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import TEXT, Schema
@@ -43,7 +43,7 @@ def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratc
     empty = [counted(len(below) - len(filled), "empty row")] if len(below) > len(filled) else []
     return Raw(
         Relation(read_parquet([str(copy)]), Schema(dict.fromkeys(names, TEXT))),
-        {name.lower(): notation for name, (_, notation, _) in columns.items()},
+        {key_of(name): notation for name, (_, notation, _) in columns.items()},
         text_bytes=copy.stat().st_size,
         headers=(names,) if found.layout.has_header else (),
         unsure_headers=(names,) if found.is_unsure else (),

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from dq_assets.sources.raw import key_of
 from dq_assets.sql import trees, types
 from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
-Column = tuple[exp.Expr, str]  # A value and its type.
+TypedValue = tuple[exp.Expr, str]  # A value and its type.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Field:
 
     @property
     def key(self) -> str:
-        return self.path.name.lower()
+        return key_of(self.path)
 
     @property
     def type(self) -> str:
@@ -68,7 +69,9 @@ def leaves(field: Field, is_whole: Callable[[Field], bool] = lambda field: False
         yield from leaves(child, is_whole)
 
 
-def rebuilt(field: Field, replaced: Mapping[Path, Column], name_of: Callable[[Path], str] | None = None) -> Column:
+def rebuilt(
+    field: Field, replaced: Mapping[Path, TypedValue], name_of: Callable[[Path], str] | None = None
+) -> TypedValue:
     """The field with other values in some of its leaves. `name_of` gives a nested field's new name."""
     if field.path in replaced or not (children := field.children()):
         return replaced.get(field.path, (field.value, field.type))
@@ -89,13 +92,13 @@ def rebuilt(field: Field, replaced: Mapping[Path, Column], name_of: Callable[[Pa
     return lists[0] if shape == "list" else exp.Map(keys=lists[0], values=lists[1]), type_
 
 
-def as_text(field: Field) -> Column:
+def as_text(field: Field) -> TypedValue:
     """Its values printed in full. A nested one is JSON."""
     printed = trees.template("TO_JSON(:x)", x=field.value) if types.shape(field.type) else field.value
     return trees.cast(printed, types.TEXT), types.TEXT
 
 
-def selected(rows: Relation, columns: Mapping[str, Column]) -> Relation:
+def selected(rows: Relation, columns: Mapping[str, TypedValue]) -> Relation:
     """These columns of the rows. If they are just the rows' own, it keeps what is known of their files."""
     schema = Schema((name, type_) for name, (_, type_) in columns.items())
     if list(schema) == list(rows.schema) and all(value == trees.column(name) for name, (value, _) in columns.items()):
@@ -103,7 +106,7 @@ def selected(rows: Relation, columns: Mapping[str, Column]) -> Relation:
     return Relation.of(rows.select(*(trees.named(value, name) for name, (value, _) in columns.items())), schema)
 
 
-def with_leaves(rows: Relation, change: Callable[[Field], Column | None]) -> Relation:
+def with_leaves(rows: Relation, change: Callable[[Field], TypedValue | None]) -> Relation:
     """The rows with another value in each leaf for which `change` gives one."""
     columns = {}
     for column in columns_of(rows.schema):

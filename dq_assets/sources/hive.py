@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from dq_assets.sources.raw import Notation, Raw
+from dq_assets.sources.raw import Notation, Raw, key_of
 from dq_assets.sql import trees
 from dq_assets.sql.types import TEXT
 
@@ -19,7 +19,7 @@ def keys_of(file: Path, root: Path) -> Keys:
 
 def notations_of(keys: Iterable[str]) -> dict[str, Notation]:
     """A program printed them, so `1.10` was not the number 1.1."""
-    return {key.lower(): "mixed" for key in keys}
+    return {key_of(key): "mixed" for key in keys}
 
 
 def with_keys(raw: Raw, keys: Sequence[tuple[str, str]]) -> Raw:

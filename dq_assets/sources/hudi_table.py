@@ -10,7 +10,7 @@ from sqlglot import exp
 from dq_assets.errors import DqError, needs
 from dq_assets.places import is_remote
 from dq_assets.sources.locate import Located
-from dq_assets.sources.table_files import by_schema, copied
+from dq_assets.sources.parquet_files import by_schema, copied
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import Schema

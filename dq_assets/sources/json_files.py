@@ -15,8 +15,8 @@ from sqlglot import exp
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import fields, hive
-from dq_assets.sources.json_shapes import Shape, name_of
-from dq_assets.sources.raw import Notation, Raw, or_null
+from dq_assets.sources.json_shapes import JsonShape, name_of
+from dq_assets.sources.raw import Raw, or_null
 from dq_assets.sources.text_file import File, as_utf8, not_in_encoding, scratch_file
 from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import trees
@@ -60,7 +60,7 @@ def read_json(
     session: Session, files: Mapping[hive.Keys, Sequence[File]], options: ReadOptions, wanted: Wanted, scratch: Path
 ) -> list[Raw]:
     """One relation for each folder's keys. A column has the same shape in all of them."""
-    shape, groups = Shape(wanted), {}
+    shape, groups = JsonShape(wanted), {}
     for keys, own in files.items():
         if paths := [_readable(file, options, scratch) for file in own if file.path.stat().st_size]:
             groups[keys] = _described(session, paths, shape)
@@ -108,7 +108,7 @@ def _reader(function: str, paths: Sequence[Path], **options: Any) -> exp.Table:
     return trees.reader(function, [glob.escape(str(path)) for path in paths], **_OPTIONS, **options)
 
 
-def _described(session: Session, paths: list[Path], shape: Shape) -> _Group:
+def _described(session: Session, paths: list[Path], shape: JsonShape) -> _Group:
     """Adds the files' records to the shape."""
     group, structure = _Group(paths), trees.template("JSON_STRUCTURE(json)")
     facts = [
@@ -130,7 +130,7 @@ def _described(session: Session, paths: list[Path], shape: Shape) -> _Group:
     return group
 
 
-def _raw(session: Session, group: _Group, shape: Shape, options: ReadOptions, scratch: Path) -> Raw:
+def _raw(session: Session, group: _Group, shape: JsonShape, options: ReadOptions, scratch: Path) -> Raw:
     columns = {name_of(column.keys[0]): column for column in map(shape.fields.__getitem__, group.names)}
     paths = group.paths
     if group.is_rounded or any(column.has_odd_keys for column in columns.values()):
@@ -138,16 +138,14 @@ def _raw(session: Session, group: _Group, shape: Shape, options: ReadOptions, sc
     schema = Schema((name, column.type) for name, column in columns.items())
     spelled = {name: trees.to_sql(trees.cast(exp.null(), type_).args["to"]) for name, type_ in schema.items()}
     rows = Relation(_reader("read_json", paths, columns=trees.struct(spelled), records="true"), schema)
-    untyped: dict[str, Notation] = {}
-    for column in sorted(columns.values(), key=lambda column: not column.form):  # A real column's name wins.
-        untyped |= column.notations()
+    untyped = {key: notation for column in columns.values() for key, notation in column.notations().items()}
     rows = fields.with_leaves(
         rows, lambda leaf: (or_null(leaf.value, options.null_values), TEXT) if leaf.type == TEXT else None
     )
     return Raw(rows, untyped, text_bytes=sum(path.stat().st_size for path in paths))
 
 
-def _rewritten(session: Session, records: exp.Table, shape: Shape, scratch: Path) -> Path:
+def _rewritten(session: Session, records: exp.Table, shape: JsonShape, scratch: Path) -> Path:
     """A copy with each key spelled one way and each plain value as a string, which DuckDB leaves as it is."""
     decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=tuple)
     with (copy := scratch_file(scratch)).open("w", encoding="utf-8") as target:
@@ -161,7 +159,7 @@ def _rewritten(session: Session, records: exp.Table, shape: Shape, scratch: Path
     return copy
 
 
-def _as_strings(value: Any, shape: Shape) -> Any:
+def _as_strings(value: Any, shape: JsonShape) -> Any:
     """`value` has its objects as tuples of pairs."""
     if value is None or isinstance(value, str):
         return value

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dq_assets.errors import DqError
-from dq_assets.sources.raw import Notation
+from dq_assets.sources.raw import Notation, key_of
 from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import types
 from dq_assets.sql.paths import Path, Step
@@ -16,12 +16,12 @@ _UNKNOWN = "JSON"  # What DuckDB calls an empty object, and the items of a list 
 
 
 @dataclass
-class Shape:
+class JsonShape:
     wanted: Wanted
     path: Path | None = None  # None for the records themselves.
     kinds: set[str] = field(default_factory=set)  # `object`, `array`, or DuckDB's name for a plain value's type.
-    fields: dict[str, "Shape"] = field(default_factory=dict)  # By key, in lower case.
-    items: "Shape | None" = None  # Of a list; or the values of an object that is wanted as a map.
+    fields: dict[str, "JsonShape"] = field(default_factory=dict)  # By key, in lower case.
+    items: "JsonShape | None" = None  # Of a list; or the values of an object that is wanted as a map.
     keys: list[str] = field(default_factory=list)  # The ways in which its own key is spelled.
 
     def __post_init__(self) -> None:
@@ -34,8 +34,9 @@ class Shape:
             raise DqError(f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels.")
         if isinstance(structure, dict):
             self.kinds.add("object")
-            for key, inner in () if self._has_too_many_fields else structure.items():
-                self.child(key).add(inner, unknown)
+            if not self._has_too_many_fields:
+                for key, inner in structure.items():
+                    self.child(key).add(inner, unknown)
         elif isinstance(structure, list):
             self.kinds.add("array")
             self.items = self.items or self._below(Step("items", ITEMS))
@@ -43,7 +44,7 @@ class Shape:
         elif structure != "NULL":
             self.kinds.add(unknown if structure == _UNKNOWN else structure)
 
-    def child(self, key: str) -> "Shape":
+    def child(self, key: str) -> "JsonShape":
         """That of the object's values under this key."""
         if self.is_map:
             self.items = self.items or self._below(Step("field", "value"))
@@ -64,13 +65,13 @@ class Shape:
         return "list" if self.kinds == {"array"} else None
 
     @property
-    def parts(self) -> dict[str, "Shape"]:
+    def parts(self) -> dict[str, "JsonShape"]:
         match self.form:
             case "struct":
                 return {name_of(shape.keys[0]): shape for shape in self.fields.values()}
             case "map":
                 return {
-                    "key": Shape(self.wanted, self._path_to(Step("field", "key")), {"VARCHAR"}),
+                    "key": JsonShape(self.wanted, self._path_to(Step("field", "key")), {"VARCHAR"}),
                     "value": self.child(""),
                 }
         return {ITEMS: self.items} if self.form and self.items else {}
@@ -86,7 +87,7 @@ class Shape:
         if self.form or not self.kinds or not self.path:
             return {path: notation for part in self.parts.values() for path, notation in part.notations().items()}
         is_printed = self.kinds <= {"UBIGINT", "BIGINT", "DOUBLE", "BOOLEAN"}
-        return {self.path.name.lower(): "strings" if self.kinds == {"VARCHAR"} else "values" if is_printed else "mixed"}
+        return {key_of(self.path): "strings" if self.kinds == {"VARCHAR"} else "values" if is_printed else "mixed"}
 
     @property
     def has_odd_keys(self) -> bool:
@@ -100,8 +101,8 @@ class Shape:
     def _path_to(self, step: Step) -> Path:
         return self.path.then(step, BLANK) if self.path else Path(step.name, BLANK)
 
-    def _below(self, step: Step) -> "Shape":
-        return Shape(self.wanted, self._path_to(step))
+    def _below(self, step: Step) -> "JsonShape":
+        return JsonShape(self.wanted, self._path_to(step))
 
 
 def name_of(key: str) -> str:

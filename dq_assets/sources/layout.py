@@ -34,7 +34,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Found:
+class DetectedLayout:
     layout: Layout
     is_unsure: bool  # Its header looks like the rows below it.
     left_out: tuple[str, ...]
@@ -67,7 +67,7 @@ def rows_of(text: str, delimiter: str, more: int = 0) -> list[list[str]]:
 
 def find_layout(
     rows: Sequence[Row], last: Row, delimiter: str, options: ReadOptions, declared: Sequence[str]
-) -> Found | None:
+) -> DetectedLayout | None:
     """What a table's first rows and its last one show, or None if it holds nothing."""
     has_header = options.header is not False
     index = (
@@ -95,7 +95,7 @@ def find_layout(
         "under the header" if has_header else "at the start": options.skip_rows,
         "at the end": options.footer_rows,
     }
-    return Found(
+    return DetectedLayout(
         Layout(delimiter, first_value, tuple(names), has_header, is_padded),
         has_header and not (options.header or options.header_row) and _looks_like_data(header, below),
         tuple(f"{counted(number, 'row')} {where}" for where, number in omitted.items() if number),

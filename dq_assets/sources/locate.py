@@ -146,7 +146,12 @@ def sort_out(names: Iterable[P], size_of: Callable[[P], int]) -> Contents[P]:
     known = [name for name in data if format_of(name)]
     clear = set([name for name in known if name.suffix.lower() != ".txt"] or known or data)
     doubtful = [name for name in data if name not in clear and size_of(name)]  # An empty one is a marker.
-    underscored = [name for name in names if name.name.startswith("_") and len(name.parts) == 1 and format_of(name)]
+    # Tools keep their own files in hidden folders, but a file that is merely named so may be someone's data.
+    underscored = [
+        name
+        for name in names
+        if name.name.startswith("_") and format_of(name) and not any(map(_is_hidden, name.parent.parts))
+    ]
     return Contents(sorted([*clear, *doubtful]), doubtful, sorted({*visible, *underscored} - set(data)))
 
 

@@ -12,9 +12,12 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources import hive
+from dq_assets.sources import fields, hive
+from dq_assets.sources.fields import Field, TypedValue
 from dq_assets.sources.raw import Raw
-from dq_assets.sql import nested, trees, types
+from dq_assets.sources.text_file import scratch_file
+from dq_assets.sources.wanted import Wanted
+from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import TEXT, Schema
 
@@ -31,28 +34,45 @@ class _Node(NamedTuple):
 
 
 def read_parquet_files(
-    session: Session, files: Sequence[Path], root: Path, options: ReadOptions, declared: Schema
+    session: Session, files: Sequence[Path], root: Path, options: ReadOptions, wanted: Wanted
 ) -> list[Raw]:
-    about = ", ".join(f"{name} := {name}" for name in (*_Node._fields, "duckdb_type"))
-    listing = [trees.column("file_name"), trees.template(f"TO_JSON(LIST(STRUCT_PACK({about}) ORDER BY column_id))")]
-    query = trees.select(listing, read_parquet(map(str, files), "parquet_schema")).group_by("1", copy=False)
-    alike: dict[str, list[Path]] = defaultdict(list)
-    by_name = {str(file): file for file in files}
-    for name, nodes in sorted(session.stream(query)):
-        alike[nodes].append(by_name[name])
-    parts = []
-    for nodes, group in alike.items():
-        columns = _columns(_nodes(nodes), group[0])
+    parts, by_name = [], {str(file): file for file in files}
+    for schema, names, nodes in _alike(session, list(by_name)):
+        group = [by_name[name] for name in names]
+        columns = _columns(iter(nodes), group[0])
         int96 = {name: leaves for name, leaves in columns.items() if any(leaf.type == "INT96" for leaf in leaves)}
-        for file in group if int96 and not options.truncate_nanoseconds else ():
-            _check_nanoseconds(file, list(int96))
-        schema = session.describe(trees.select([exp.Star()], read_parquet([str(group[0])])))
-        parts += [_with_instants(part, int96, declared) for part in _with_keys(group, root, schema)]
+        if int96 and not options.truncate_nanoseconds:
+            for file in group:
+                _check_nanoseconds(file, list(int96))
+        parts += [_with_instants(part, int96, wanted) if int96 else part for part in _with_keys(group, root, schema)]
     return parts
 
 
-def _nodes(listing: str) -> Iterator[_Node]:
-    return (_Node(*(node[name] for name in _Node._fields)) for node in json.loads(listing))
+def by_schema(session: Session, files: Sequence[str]) -> list[tuple[Schema, list[str]]]:
+    """The files, grouped by the types that they store."""
+    return [(schema, group) for schema, group, _ in _alike(session, files)]
+
+
+def copied(batches: Any, scratch: Path) -> str:
+    """Writes a stream of Arrow batches to a Parquet file, holding one at a time."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetWriter(copy := scratch_file(scratch), batches.schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return str(copy)
+
+
+def _alike(session: Session, files: Sequence[str]) -> Iterator[tuple[Schema, list[str], list[_Node]]]:
+    about = ", ".join(f"{name} := {name}" for name in (*_Node._fields, "duckdb_type"))
+    listing = [trees.column("file_name"), trees.template(f"TO_JSON(LIST(STRUCT_PACK({about}) ORDER BY column_id))")]
+    query = trees.select(listing, read_parquet(files, "parquet_schema")).group_by("1", copy=False)
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name, nodes in session.stream(query.order_by("1", copy=False)):
+        groups[nodes].append(name)
+    for nodes, group in groups.items():
+        schema = session.describe(trees.select([exp.Star()], read_parquet(group[:1])))
+        yield schema, group, [_Node(*(node[name] for name in _Node._fields)) for node in json.loads(nodes)]
 
 
 def _columns(nodes: Iterator[_Node], file: Path) -> dict[str, list[_Node]]:
@@ -117,26 +137,14 @@ def _check_nanoseconds(file: Path, names: Sequence[str]) -> None:
                 )
 
 
-def _with_instants(raw: Raw, int96: dict[str, list[_Node]], declared: Schema) -> Raw:
+def _with_instants(raw: Raw, int96: dict[str, list[_Node]], wanted: Wanted) -> Raw:
     """Spark, Hive and Impala write instants as INT96, in UTC. DuckDB reads them as times with no zone."""
-    schema = raw.relation.schema
-    zoned = {
-        name: _zoned(schema[name], iter(leaves)) for name, leaves in int96.items() if declared.get(name) != schema[name]
-    }
-    if not zoned:
-        return raw
+    stored = {name: iter(leaves) for name, leaves in int96.items()}  # In the order in which the fields are met.
 
-    def in_utc(value: exp.Expr, *_: Any) -> exp.Expr:
-        return trees.template(":x AT TIME ZONE 'UTC'", x=value)
+    def in_utc(leaf: Field) -> TypedValue | None:
+        is_int96 = leaf.path.column in stored and next(stored[leaf.path.column]).type == "INT96"
+        if not is_int96 or wanted.declared_at(leaf.path) == "TIMESTAMP":
+            return None
+        return trees.template(":x AT TIME ZONE 'UTC'", x=leaf.value), "TIMESTAMPTZ"
 
-    values = [
-        trees.named(nested.conformed(trees.column(name), type_, zoned.get(name, type_), in_utc), name)
-        for name, type_ in schema.items()
-    ]
-    return replace(raw, relation=Relation.of(raw.relation.select(*values), Schema({**schema, **zoned})), int96=True)
-
-
-def _zoned(type_: str, leaves: Iterator[_Node]) -> str:
-    if shape := types.shape(type_):
-        return types.holding(shape, {name: _zoned(part, leaves) for name, part in types.parts(type_).items()})
-    return "TIMESTAMPTZ" if next(leaves).type == "INT96" else type_
+    return replace(raw, relation=fields.with_leaves(raw.relation, in_utc), int96=True)

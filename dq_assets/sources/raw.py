@@ -8,7 +8,9 @@ from sqlglot import exp
 
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql import trees
+from dq_assets.sql.paths import Path
 from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import BLANK
 
 if TYPE_CHECKING:
     from dq_assets.sources.csv_files import CsvFiles
@@ -26,7 +28,7 @@ Notation = Literal[
 @dataclass(frozen=True)
 class Raw:
     relation: Relation
-    untyped: Mapping[str, Notation] = field(default_factory=dict)  # By path, in lower case.
+    untyped: Mapping[str, Notation] = field(default_factory=dict)  # By `key_of`.
     text_bytes: int = 0  # Of the text that each pass over it has to parse again.
     csv: tuple["CsvFiles", ...] = ()
     headers: tuple[tuple[str, ...], ...] = ()  # The names that were read from each kind of file's first row.
@@ -37,8 +39,14 @@ class Raw:
     int96: bool = False  # It has Parquet's old timestamps, which do not say whether they have a zone.
 
 
+def key_of(field: Path | str) -> str:
+    """How a field or a column is looked up. Unlike its name, it tells the field `a.b` from a column named so."""
+    path = Path(field, BLANK) if isinstance(field, str) else field
+    return ".".join(name.replace(".", "\\.") for name in (path.column, *(step.name for step in path.steps))).lower()
+
+
 def as_text(names: Iterable[str]) -> dict[str, Notation]:
-    return {name.lower(): "text" for name in names}
+    return {key_of(name): "text" for name in names}
 
 
 def common_notation(notations: Iterable[Notation]) -> Notation:

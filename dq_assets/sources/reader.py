@@ -22,7 +22,6 @@ from dq_assets.sources.text_file import File
 from dq_assets.sources.union import lined_up
 from dq_assets.sources.wanted import Wanted
 from dq_assets.sql.relation import Session
-from dq_assets.sql.types import Schema
 
 __all__ = ["lined_up", "read", "read_parts", "reading"]
 
@@ -55,13 +54,11 @@ def read_parts(
             continue
         for format_, keys, opened in _opened(file, options, scratch, left_out):
             groups[format_][*hive.keys_of(file, located.root), *keys].append(opened)
-    parts = read_parquet_files(session, parquet, located.root, options, wanted.declared) if parquet else []
+    parts = read_parquet_files(session, parquet, located.root, options, wanted) if parquet else []
     parts += json_files.read_json(session, groups.pop("json", {}), options, wanted, scratch)
     for format_, folders in groups.items():
         for keys, files in folders.items():
-            parts += [
-                hive.with_keys(raw, keys) for raw in _read(session, format_, files, options, wanted.declared, scratch)
-            ]
+            parts += [hive.with_keys(raw, keys) for raw in _read(session, format_, files, options, wanted, scratch)]
     if any(len(part.relation.schema) > MAX_COLUMNS for part in parts):
         raise DqError(f"The data has more than the limit of {MAX_COLUMNS:,} columns.", located.path)
     if left_out and parts:
@@ -135,12 +132,12 @@ def _format(options: ReadOptions, file: Path) -> Format:
 
 
 def _read(
-    session: Session, format_: Format, files: list[File], options: ReadOptions, declared: Schema, scratch: Path
+    session: Session, format_: Format, files: list[File], options: ReadOptions, wanted: Wanted, scratch: Path
 ) -> list[Raw]:
     if format_ == "csv":
-        return csv_files.read_csv(files, options, list(declared), scratch)
+        return csv_files.read_csv(files, options, list(wanted.declared), scratch)
     if format_ == "excel":
-        return [raw for file in files if (raw := read_excel(file, options, list(declared), scratch))]
+        return [raw for file in files if (raw := read_excel(file, options, list(wanted.declared), scratch))]
     if format_ == "duckdb":
         return [Raw(read_table(session, file.path, options.table)) for file in files]
-    return read_parquet_files(session, [file.path for file in files], files[0].path.parent, options, declared)
+    return read_parquet_files(session, [file.path for file in files], files[0].path.parent, options, wanted)

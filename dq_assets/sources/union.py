@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources import fields
-from dq_assets.sources.conversion import Wanted, convert
+from dq_assets.sources.conversion import convert
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, Raw, common_notation
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import BLANK, TEXT
@@ -18,28 +19,26 @@ def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
     """Where the parts disagree on a field's type it becomes text again, unless one type holds all their values."""
     if len(parts) == 1:
         return parts[0]
-    seen: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    seen: dict[str, set[str]] = defaultdict(set)
     for schema in {part.relation.schema for part in parts}:
         for field in _walk(fields.columns_of(schema)):
-            seen[_address(field)] |= {field.type} - {BLANK}
-    disputed = {address for address, found in seen.items() if not _agree(found)}
+            seen[field.key] |= {field.type} - {BLANK}
+    disputed = {key for key, found in seen.items() if not _agree(found)}
     notations: dict[str, list[Notation]] = defaultdict(list)
     untyped = {key for part in parts for key in part.untyped}
     queries = []
     for part in parts:
         values = []
         for column in fields.columns_of(part.relation.schema):
-            leaves = list(fields.leaves(column, lambda field: _address(field) in disputed))
-            printed = {
-                leaf.path: fields.as_text(leaf) for leaf in leaves if _address(leaf) in disputed and leaf.type != TEXT
-            }
+            leaves = list(fields.leaves(column, lambda field: field.key in disputed))
+            printed = {leaf.path: fields.as_text(leaf) for leaf in leaves if leaf.key in disputed and leaf.type != TEXT}
             if part.text_bytes and (nested := next((path for path in printed if types.shape(path.type)), None)):
                 raise DqError(
                     f"`{nested.name}` is nested in some files and not in others. Declare it as text in `columns:`."
                 )
             values.append(trees.named(fields.rebuilt(column, printed)[0], column.path.column))
             for leaf in leaves:
-                if leaf.type != BLANK and (leaf.key in untyped or _address(leaf) in disputed):
+                if leaf.type != BLANK and (leaf.key in untyped or leaf.key in disputed):
                     notations[leaf.key].append(
                         part.untyped.get(leaf.key) or ("strings" if leaf.type == TEXT else "values")
                     )
@@ -70,11 +69,6 @@ def _walk(found: Sequence[Field]) -> Iterator[Field]:
     for field in found:
         yield field
         yield from _walk(field.children())
-
-
-def _address(field: Field) -> tuple[str, ...]:
-    """Unlike its path's name, this tells a field from a column with a dot in its name."""
-    return field.path.column.lower(), *(str(step).lower() for step in field.path.steps)
 
 
 def _agree(found: set[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Any table of awkward values, written by a format's usual writer, is published equal or refused by name."""
+"""Any table of awkward values, written by a format's usual writer, is published equal."""
 
 import csv
 import gzip
@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from dq_assets_tests.shop import Shop
+from dq_assets_tests.shop import DAILY, Shop, jan
 
 TABLES = int(os.environ.get("DQ_ROUND_TRIPS", "6"))
 WORDS = ["Århus", " padded ", 'a "quote"', "a,b;c", "two\nlines", "NA", "null", "=1+1", "\\N", "😀", "{}", "[1]", "-"]
@@ -115,6 +115,10 @@ FORMATS = {  # The writer, the values and the text that it can hold, and how dee
 }
 
 
+def exactly(number):
+    return Decimal(number) if isinstance(number, float) and 2**53 <= abs(number) <= 2**63 else Decimal(str(number))
+
+
 def is_same(written, published):
     if isinstance(written, dict) and isinstance(published, dict):
         return written.keys() == published.keys() and all(is_same(written[key], published[key]) for key in written)
@@ -142,6 +146,33 @@ def test_a_table_is_published_equal(tmp_path, name, seed):
         for column in table.column_names:
             pairs = zip(table[column].to_pylist(), published[column].to_pylist(), strict=True)
             assert [pair for pair in pairs if not is_same(*pair)] == [], table.schema.field(column)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.parquet"])
+@pytest.mark.parametrize("seed", range(TABLES))
+def test_numbers_of_any_type_are_published_equal_or_refused_by_name(tmp_path, name, seed):
+    """Each day has numbers of another type, and some tables declare yet another."""
+    rng = random.Random(f"{name} {seed}")
+    numbers = [(type_, [*pool, *map(type(pool[0]), ["1", "7"])]) for type_, pool in list(PLAIN.items())[:4]]
+    numbers.append((pa.decimal128(9, 3), [Decimal("1.125"), Decimal("2.500"), Decimal("17")]))
+    declared = rng.choice(["{}", "{}", "{n: bigint}", "{n: int}", '{n: "decimal(20,2)"}', '{n: "decimal(38,18)"}'])
+    shop = Shop(tmp_path)
+    shop.table("raw.t", f'load: {{path: "{{date}}{name}"}}\n{DAILY}columns: {declared}')
+    published = {}
+    for day in range(1, 6):
+        type_, pool = rng.choice(numbers)
+        values = rng.sample(pool, rng.randint(1, 2))
+        FORMATS[name][0](pa.table({"n": pa.array(values, type_)}), tmp_path / f"{jan(day)}{name}")
+        [attempt] = shop.run("raw.t", day)
+        if attempt.light == "red":
+            assert re.search(r"`n`|; n holds", " ".join([attempt.message, *(one.message for one in attempt.results)]))
+            continue
+        published[jan(day)] = sorted(map(exactly, values))
+        rows = deltalake.DeltaTable(tmp_path / ".dq/lake/raw/t").to_pyarrow_table().to_pylist()
+        for own, expected in published.items():
+            stored = sorted(exactly(row["n"]) for row in rows if row["day"] == own)
+            # A float's last digit is noise: 0.1 + 0.2 is the decimal 0.30.
+            assert stored in (expected, [Decimal("0.3") if float(value) == 0.1 + 0.2 else value for value in expected])
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])

@@ -360,3 +360,35 @@ def test_a_query_prints_values_in_full(shop):
     query = "select 12345678901234567.89, 1.25, '\\xFF'::blob, [timestamp_ns '2026-01-01 00:00:00.000000001']"
     assert shop.rows("select unnest([date 'infinity', date '2026-01-02'])") == [("infinity",), ("2026-01-02",)]
     assert shop.rows(query) == [("12345678901234567.89", 1.25, "\\xff", ["2026-01-01 00:00:00.000000001"])]
+
+
+def test_a_filter_reads_the_day_in_the_settled_order(shop):
+    partition = "partition: {column: day, start: 2026-01-01, end: 2026-01-13, outside: filter}"
+    shop.table("raw.t", f'load: {{path: "in/{{date}}.csv"}}\n{partition}')
+    shop.land(13, "day,n", "01/13/2026,1")
+    shop.land(2, "day,n", "01/02/2026,2", "01/02/2026,3", "01/01/2026,4")
+    assert [shop.run("raw.t", day)[0].rows for day in (13, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize(("record", "path"), [('{"x": "1.234"}', "x"), ('{"o": {"x": "1.234"}}', "o.x")])
+def test_a_check_reads_no_fraction_where_the_source_has_a_decimal_comma(tmp_path, record, path):
+    assert not dq_assets.check(lines(tmp_path, record), [{"type": "between", "column": path, "max": 10}], decimal=",")
+
+
+def test_published_days_are_not_rounded_to_a_new_type(shop):
+    daily = 'load: {path: "in/{date}.parquet"}\n' + DAILY
+    parquet(shop.root, "in/2026-01-01.parquet", x=[123456789012.345])
+    parquet(shop.root, "in/2026-01-02.parquet", x=[0.1 + 0.2])
+    shop.table("raw.t", daily)
+    shop.run("raw.t", 1)
+    shop.table("raw.t", daily + 'columns: {x: "decimal(18,2)"}')
+    assert "earlier days hold values that do not fit" in shop.run("raw.t", 2)[0].message
+
+
+def test_a_whole_float_is_not_rounded_to_a_shorter_one(tmp_path):
+    parquet(tmp_path, "a.parquet", x=[16777217.0])
+    assert read(tmp_path, {"x": "real"}) == [{"x": 16777217}]
+
+
+def test_a_column_with_a_dot_is_not_the_nested_field(tmp_path):
+    assert read(lines(tmp_path, '{"a.b": 1, "a": {"b": "1.10"}}')) == [{"a.b": 1, "a": {"b": "1.10"}}]

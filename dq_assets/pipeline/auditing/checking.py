@@ -72,6 +72,7 @@ def check(
             now=(now or datetime.now()).astimezone(UTC),
             timezone=file.timezone,
             dialect=file.dialect,
+            decimal_mark=file.decimal,
         )
         errors = [ErrorCells(errors=dict(typed.remarks.error_cells))] if typed.remarks.error_cells else []
         findings = _audit(runner, subject, replace(rules, checks=[*rules.checks, *errors]))

@@ -57,6 +57,7 @@ class Inputs:
 
     def subject(self, name: str, rows: Relation, day: date | None) -> Subject:
         """The rows under audit. In a check, their table's name means these rows, never the published ones."""
+        source = self._table.file.source if name == self._table.name else None
         return Subject(
             rows,
             table=lambda other: rows if other.lower() == name else self.shown(other.lower(), day),
@@ -68,6 +69,7 @@ class Inputs:
             day=day,
             timezone=self._table.row_timezone,
             dialect=self._table.file.dialect,
+            decimal_mark=source.decimal if source else None,
         )
 
     def confirm(self) -> None:

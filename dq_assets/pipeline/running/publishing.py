@@ -13,7 +13,7 @@ from dq_assets.lake.integrity import Inspection, signature_of
 from dq_assets.ledger.records import Attempt, now
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.project import Project
-from dq_assets.sources.casts import recast
+from dq_assets.sources.casts import exact_cast, plain_cast
 from dq_assets.sql import nested, trees, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -57,16 +57,12 @@ def _pointing_at_lake(project: Project, attempt: Attempt, part: Part, partition_
     return replace(attempt, results=results, lake_signature=signature)
 
 
-def _recast(name: str, old: str, new: str) -> tuple[exp.Expr, exp.Expr]:
+def _recast(table: Table, name: str, old: str, new: str) -> tuple[exp.Expr, exp.Expr]:
     """The column in its new type, and the rows whose value that would change."""
     if not (types.shape(old) or types.shape(new)):
-        return recast(name, old, new)
-
-    def cast(value: exp.Expr, _: str, wanted: str) -> exp.Expr:
-        return trees.try_cast(value, wanted)
-
-    value = nested.conformed(trees.column(name), old, new, cast)
-    back = nested.conformed(value, new, old, cast)
+        return exact_cast(trees.column(name), old, new, is_built=not table.file.source, may_round=True)
+    value = nested.conformed(trees.column(name), old, new, plain_cast)
+    back = nested.conformed(value, new, old, plain_cast)
     return value, trees.template(":x IS DISTINCT FROM :back", x=trees.column(name), back=back)
 
 
@@ -76,7 +72,8 @@ def _rewritten(
     """The other days in their new types. Every Delta reader expects each file to match the table's schema."""
     new_schema = before.schema.fitted(schema)
     changed = {
-        name: _recast(name, before.schema[name], new_schema[name]) for name in before.schema.stored_differently(schema)
+        name: _recast(table, name, before.schema[name], new_schema[name])
+        for name in before.schema.stored_differently(schema)
     }
     others = [day for day in before.files if day not in {each.day for each in attempts}]
     # A day with a lost file cannot be read, and is red until it is replaced.

@@ -16,17 +16,17 @@ _DAYS_READ_AGAIN = 5
 
 
 def settled_styles(project: Project, table: Table, origin: Origin | None, day: date | None) -> Styles:
-    """Ledger format 0002 did not record them, so the last days that it published are read for them, once."""
+    """Those of all its published days. The last days whose attempts have no record of theirs are read for them."""
     if origin and origin.source.by_day:
         versions = project.attempts.published_before(table.name, day, _DAYS_READ_AGAIN)
-        unknown = [version for version in versions if version.styles is None]
-        project.attempts.amend({version.id: {"source_styles": _styles_of(origin, version)} for version in unknown})
+        read = {version.id: _styles_of(origin, version) for version in versions if version.styles is None}
+        project.attempts.amend({id_: {"source_styles": styles} for id_, styles in read.items() if styles is not None})
     return project.attempts.styles(table.name) if origin else frozenset()
 
 
-def _styles_of(origin: Origin, version: Attempt) -> list[tuple[str, str]]:
+def _styles_of(origin: Origin, version: Attempt) -> list[tuple[str, str]] | None:
     wanted = staging.wanted_by(origin.table, Schema(version.schema), frozenset())
     with suppress(DqError), origin.engine.tidy():
         if origin.is_there(version.day):
             return sorted(staging.inspect(origin.engine, origin, version.day, wanted).remarks.styles)
-    return []
+    return None
