@@ -222,6 +222,9 @@ class ShareCheck(Check):
         """True of a bad row. For a path with `[]` it is asked of each item, and one bad item fails its row."""
         raise NotImplementedError
 
+    def broken_rows(self, data: Subject) -> exp.Expr:
+        return data.any_item(self.tested_paths(data), self.broken)
+
     def untested(self, data: Subject) -> exp.Expr | None:
         """The rows that pass only because their value is missing."""
         columns = self.tested_columns()
@@ -243,7 +246,7 @@ class ShareCheck(Check):
 
     def probe(self, data: Subject) -> Probe:
         names = self.tested_paths(data)
-        broken, untested = data.any_item(names, self.broken), self.untested(data.items(names))
+        broken, untested = self.broken_rows(data), self.untested(data.items(names))
         metrics = {"rows": Rows(), "failed": Rows(where=broken)}
         if untested is not None:
             metrics["untested"] = Rows(where=data.every_item(names, untested))

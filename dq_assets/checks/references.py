@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dq_assets.sql import paths, types
+from dq_assets.sql import paths, trees, types
 from dq_assets.sql.paths import Path
 from dq_assets.sql.types import BLANK, ITEMS, Schema
 
@@ -18,11 +18,30 @@ class Reference:
     type: str  # Of the value.
     is_sql: bool  # The engine reads it as it stands.
 
+    @property
+    def subquery(self) -> exp.Query | None:
+        """The outermost one that it stands in."""
+        query = self.node.find_ancestor(exp.Query)
+        while query and (outer := query.find_ancestor(exp.Query)):
+            query = outer
+        return query
+
 
 def references(tree: exp.Expr, schema: Schema) -> list[Reference]:
     """A subquery's names are left to the engine, unless they hold `[]`, which is not SQL."""
     known = (reference for column in tree.find_all(exp.Column) if (reference := _starting_at(column, schema)))
-    return [reference for reference in known if reference.path.lists or not reference.node.find_ancestor(exp.Query)]
+    return [reference for reference in known if reference.path.lists or not reference.subquery]
+
+
+def without_items(condition: exp.Expr, schema: Schema, depth: int) -> exp.Expr | None:
+    """What the condition says whatever the items of lists below this depth are. None if it says nothing."""
+    if isinstance(condition, exp.And | exp.Or | exp.Not | exp.Paren):
+        parts = {key: without_items(part, schema, depth) for key, part in condition.args.items() if part}
+        unknown = trees.cast(exp.null(), "BOOLEAN")
+        known = {key: part or unknown.copy() for key, part in parts.items()}
+        return type(condition)(**known) if any(parts.values()) else None
+    reads_items = any(len(reference.path.lists) > depth for reference in references(condition, schema))
+    return None if reads_items else condition.copy()
 
 
 def _starting_at(column: exp.Column, schema: Schema) -> Reference | None:

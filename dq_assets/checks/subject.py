@@ -11,7 +11,7 @@ from sqlglot import exp
 from dq_assets.checks import exact
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.privacy import Sensitive
-from dq_assets.checks.references import reads_a_float, references
+from dq_assets.checks.references import Reference, reads_a_float, references, without_items
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate
 from dq_assets.sql import nested, paths, trees, types, user_sql
@@ -158,12 +158,35 @@ class Subject:
 
     def paths_in(self, text: str) -> list[str]:
         """The columns and paths that a user's SQL expression reads."""
-        tree = user_sql.expression(text, self.day, self.dialect)
-        return [reference.path.name for reference in references(tree, self.relation.schema)]
+        read = references(user_sql.expression(text, self.day, self.dialect), self.relation.schema)
+        for reference in read:
+            self._check_is_ours(reference)
+        return [reference.path.name for reference in read]
+
+    def _check_is_ours(self, reference: Reference) -> None:
+        """In a subquery `[]` means this row's items, so a list of the subquery's would be compared with itself."""
+        for table in user_sql.tables(query) if (query := reference.subquery) else ():
+            if paths.find(self.table(table).schema, reference.path.name):
+                raise DqError(
+                    f"`{reference.path.name}` is in a subquery of {table}, which has such a list too. "
+                    "There, use `unnest` for that table's items, or write a `reference` check."
+                )
 
     def condition(self, text: str) -> exp.Expr:
         """A user's SQL expression. NaN reads as NULL in it, except inside `isnan` and its like."""
-        tree = exp.paren(user_sql.expression(text, self.day, self.dialect), copy=False)
+        return self._bound(user_sql.expression(text, self.day, self.dialect))
+
+    def broken_without_items(self, text: str) -> list[exp.Expr]:
+        """True of rows that break a condition even if their lists are empty, as in `net > 0 and lines[].qty > 0`."""
+        tree, lists = user_sql.expression(text, self.day, self.dialect), self.lists(self.paths_in(text))
+        parts = {lists[:depth]: without_items(tree, self.relation.schema, depth) for depth in range(len(lists))}
+        return [self._breaking(part, outer) for outer, part in parts.items() if part]
+
+    def _breaking(self, condition: exp.Expr, lists: Sequence[str]) -> exp.Expr:
+        return self.any_item(lists, lambda items: trees.negated(items._bound(condition)))
+
+    def _bound(self, expression: exp.Expr) -> exp.Expr:
+        tree = exp.paren(expression)
         for reference in references(tree, self.relation.schema):
             value, is_float = reference.value, reads_a_float(reference)
             if not reference.is_sql:

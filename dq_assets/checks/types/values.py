@@ -133,6 +133,9 @@ class Rule(ShareCheck):
     def broken(self, data: Subject) -> exp.Expr:
         return trees.negated(data.condition(self.condition))
 
+    def broken_rows(self, data: Subject) -> exp.Expr:
+        return trees.any_of([super().broken_rows(data), *data.broken_without_items(self.condition)])
+
 
 @check_type("exclusion")
 class Exclusion(_Listed):
