@@ -79,6 +79,19 @@ def test_reconcile_shows_no_marked_field(tmp_path, keys):
     assert (report.checks[0].status, MARKER.search(str(report.to_dict()) + saved.read_text())) == ("fail", None)
 
 
+@pytest.mark.parametrize(
+    ("mark", "meant"),
+    [("email", "event.user.email"), ("user.email", "event.user.email"), ("event.no", "event.cards[].no")],
+)
+def test_a_mark_that_leaves_out_steps_is_refused(mark, meant):
+    events = pa.Table.from_pylist([{"id": 1, "event": {"user": {"email": "zq1x"}, "cards": [{"no": 1}]}}])
+    with pytest.raises(DqError) as refusal:
+        dq_assets.check(events, [{"type": "size"}], sensitive=[mark])
+    assert f"If you mean `{meant}`" in str(refusal.value)
+    for marks in ([mark, meant], [mark, "event"], ["shop.email"]):
+        assert dq_assets.check(events, [{"type": "size"}], sensitive=marks).light == "green"
+
+
 def test_a_misspelt_field_is_refused():
     with pytest.raises(DqError, match=r"Did you mean `customer\.email`"):
         dq_assets.check(rows(), [{"type": "size"}], sensitive=["customer.emails"])

@@ -98,7 +98,9 @@ class Sensitive:
 
     def type_shown(self, name: str, type_: str) -> str:
         """The keys of a JSON object become its struct's fields, and can be values."""
-        return "STRUCT" if "STRUCT(" in type_.upper() and name in self else type_
+        if "STRUCT(" not in type_.upper() or name not in self:
+            return type_
+        return "STRUCT[]" if type_.endswith(ITEMS) else "STRUCT"
 
     def hiding(self, names: Iterable[str]) -> "Sensitive":
         return self.joined(Sensitive(frozenset(name.lower() for name in names)))
@@ -114,11 +116,27 @@ def check_spelling(sensitive: Iterable[str], columns: Schema) -> None:
     """A sensitive column may be yet to come, but one that is nearly another's name would leave that one shown."""
     marks, spelled = {name.lower() for name in sensitive}, {name.lower(): name for name in columns}
     for mark in sorted(marks):
+        if meant := _deeper_field(mark, marks, columns):
+            raise DqError(f"`sensitive` names `{mark}`, which is not there. If you mean `{meant}`, name that too.")
         if spelled.keys().isdisjoint(names := [mark, *parents(mark)]):
             for close in (one for name in names for one in get_close_matches(name, spelled.keys() - marks, 1, 0.8)):
                 raise DqError(f"`sensitive` names `{mark}`, which is not a column. Did you mean `{spelled[close]}`?")
         elif meant := _misspelt_field(mark, marks, columns):
             raise DqError(f"`sensitive` names `{mark}`, which is not a field. Did you mean `{meant}`?")
+
+
+def _deeper_field(mark: str, marks: set[str], columns: Schema) -> str | None:
+    """An unmarked field that the mark would name but for steps that it leaves out, as `email` does of `user.email`."""
+    hidden = Sensitive.marked(marks)
+    known = {_bare(path.name.lower()): path for path in paths.walk(columns)}
+    steps = _bare(mark).split(".")
+    for name, path in () if _bare(mark) in known else known.items():
+        *outer, last = name.split(".")
+        remaining = iter(outer)
+        is_meant = last == steps[-1] and all(step in remaining for step in steps[:-1])
+        if is_meant and path.steps and not hidden.hides_fields(name):
+            return path.name
+    return None
 
 
 def _misspelt_field(mark: str, marks: set[str], columns: Schema) -> str | None:
