@@ -10,6 +10,7 @@ import pytest
 from deltalake import DeltaTable
 
 import dq_assets
+from dq_assets.errors import DqError
 from dq_assets_tests.shop import DAILY, jan, result
 
 EVENTS = 'load: {path: "in/{date}.parquet"}\n' + DAILY
@@ -239,6 +240,28 @@ def dear_b(row):
 def test_drift_follows_nested_fields(broken, options, incidents):
     report = dq_assets.detect_drift(events(broken), date_column="day", detector="seasonal_median", **options)
     assert [(incident["column"], incident["segment"]) for incident in report.incidents] == incidents
+
+
+def test_a_monitors_sql_and_filter_take_paths(shop):
+    monitors = [
+        {"name": "worth", "sql": "sum(lines[].qty * rate)"},
+        {"name": "of_a", "monitor": "mean", "column": "lines[].qty", "where": "lines[].sku = 'a'"},
+        {"name": "scaled", "column": "rate", "sql": "max({{ column }} * lines[].qty)", "where": "device.os = 'web'"},
+        {"name": "unseen", "sql": "count(device.gone.deeper) + count(*)"},
+    ]
+    shop.table("raw.e", EVENTS + f"drift: {json.dumps({'automatic': False, 'monitors': monitors})}")
+    lines = [{"sku": "a", "qty": 1}, {"sku": "b", "qty": 5}]
+    web, ios = ({"os": name, "gone": None} for name in ("web", "ios"))
+    land(shop, 1, {"rate": 2, "device": web, "lines": lines}, {"rate": 3, "device": ios, "lines": lines[1:]})
+    assert shop.dq("run", "--partition", jan(1)).code == 0
+    measured = dict(shop.rows("select monitor, value from raw.e__statistics"))
+    assert measured == {"row_count": 2, "worth": 27, "of_a": 1, "scaled": 10, "unseen": 2}
+
+
+def test_a_monitor_of_rows_cannot_filter_items():
+    monitor = {"name": "ms", "monitor": "mean", "column": "device.ms", "where": "lines[].sku = 'a'"}
+    with pytest.raises(DqError, match="does not measure those"):
+        dq_assets.detect_drift(events(dear_b), date_column="day", monitors=[monitor])
 
 
 def test_compare_looks_inside():

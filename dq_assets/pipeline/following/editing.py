@@ -80,7 +80,7 @@ def _try(project: Project, table: Table, entry: MonitorEntry) -> None:
             paths.resolve(schema, name)
         alone = Drift(automatic=False, monitors=() if entry.to else (entry,))
         with project.engine() as engine:
-            for layer in layers(rows, alone, Sensitive()):
+            for layer in layers(rows, alone, Sensitive(), table.file.dialect):
                 planned = plan(layer.drift, layer.rows.schema, {}, lambda *_: rows, [], table.file.dialect)
                 engine.rows(layer.rows.select(*(trees.cast(each.metric.sql(), "DOUBLE") for each in planned)))
 

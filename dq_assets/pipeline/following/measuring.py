@@ -82,7 +82,9 @@ class Measurer:
             # A wide table is measured in portions, and binding all its columns for each would cost more than a copy.
             width, local = len(rows.schema), self._engine is self._engine.local
             kept = local and width > _WIDE and (rows.size or _CELLS) * width <= _CELLS
-            own, *of_items = layers(self._engine.keep(rows) if kept else rows, self._drift, self._sensitive)
+            own, *of_items = layers(
+                self._engine.keep(rows) if kept else rows, self._drift, self._sensitive, self._dialect
+            )
             return pl.concat(
                 [self._measure(own, days), *(self._of_items(layer, rows.schema, days) for layer in of_items)]
             )
@@ -96,8 +98,8 @@ class Measurer:
             if nested.lists_of(schema, group) == layer.lists
         ]
         segments = [text for text in measured["segment"].unique() if set(json.loads(text)) in own]
-        counted = (pl.col("monitor") == ROW_COUNT) & pl.col("segment").is_in(segments)
-        return measured.filter(pl.col("column").is_not_null() | counted)
+        is_count = pl.col("column").is_null() & (pl.col("monitor") == ROW_COUNT)
+        return measured.filter(~is_count | pl.col("segment").is_in(segments))
 
     def _measure(self, layer: Layer, days: Sequence[date]) -> pl.DataFrame:
         rows, schema, drift = layer.rows, layer.rows.schema, layer.drift

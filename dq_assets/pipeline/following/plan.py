@@ -7,11 +7,11 @@ from datetime import date
 from sqlglot import exp
 
 from dq_assets.checks.privacy import Sensitive, lineage
+from dq_assets.checks.references import references
 from dq_assets.drift.monitors import DUPLICATE_RATE, MONITORS, OWN, ROW_COUNT, SHARE, Monitor, Role
 from dq_assets.errors import DqError, nearest, placed_at
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.pipeline.following import templates
-from dq_assets.pipeline.following.layers import followed_paths
 from dq_assets.project.drift import Drift, MonitorEntry
 from dq_assets.sql import paths, trees, types, user_sql
 from dq_assets.sql.relation import Relation
@@ -102,12 +102,6 @@ def fixed_limits(drift: Drift, schema: Schema) -> dict[tuple[str | None, str], t
     }
 
 
-def followed_columns(drift: Drift, schema: Schema) -> list[str]:
-    """The columns that are followed, in whole or in part."""
-    columns = dict.fromkeys(path.column for path in followed_paths(drift, schema, Sensitive()))
-    return [name for name in columns if name != DATE]
-
-
 def present(name: str, schema: Schema) -> exp.Expr:
     """The column with NaN as NULL. Infinity goes with it, since one would leave no mean to follow."""
     finite = "CASE WHEN ISFINITE(:x) THEN :x END" if types.kind(schema[name]) == "float" else ":x"
@@ -167,9 +161,15 @@ def _built_in(monitor: Monitor, column: str | None, schema: Schema, **others: ex
 
 def _written(entry: MonitorEntry, named: str | None, schema: Schema, other: Relation | None, dialect: str) -> Planned:
     # Jinja gets the name as the entry spells it, so that it renders just as when the entry was checked.
-    column, where = named and schema.name(named), expression(entry.where, named, dialect) if entry.where else None
+    def bound(text: str) -> exp.Expr:
+        tree = expression(text, named, dialect)
+        for reference in (reference for reference in references(tree, schema) if not reference.is_sql):
+            reference.node.replace(reference.path.sql())
+        return tree
+
+    column, where = named and schema.name(named), bound(entry.where) if entry.where else None
     if entry.sql:
-        planned = Planned(column, "", Aggregate(expression(entry.sql, named, dialect)), Count())
+        planned = Planned(column, "", Aggregate(bound(entry.sql)), Count())
     else:
         others = _compared(other, entry.to_column or str(column), schema[str(column)]) if other else {}
         planned = _built_in(MONITORS[str(entry.monitor)], column, schema, **others)

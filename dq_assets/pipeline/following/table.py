@@ -25,6 +25,7 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.erasure.statistics import VisibleStatistics
 from dq_assets.pipeline.following import plan, statistics
 from dq_assets.pipeline.following.due import DRIFT, STATISTICS, Configs, is_measured
+from dq_assets.pipeline.following.layers import followed_columns
 from dq_assets.pipeline.following.measuring import Measurer, stretches
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.profile import Profile
@@ -83,9 +84,7 @@ class _Following:
         for name in self.drift.named_columns() if seen else ():
             paths.resolve(seen, name)  # One that no day has had is a slip.
         if self.drift.top is not None:
-            used = usage_of(self.project, self.table.name).top(
-                plan.followed_columns(self.drift, schema), self.drift.top
-            )
+            used = usage_of(self.project, self.table.name).top(followed_columns(self.drift, schema), self.drift.top)
             unused = (name for name in seen if name not in Schema(dict.fromkeys(used, "")))
             self.drift = self.drift.model_copy(update={"exclude": (*self.drift.exclude, *unused)})
         detector = detector_of(self.drift, self.table.path.parent)

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from statistics import median
 
 from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following.plan import followed_columns
+from dq_assets.pipeline.following.layers import followed_columns
 from dq_assets.pipeline.lateness import due_at, last_due
 from dq_assets.pipeline.project import Project
 from dq_assets.pipeline.standing import Standing
