@@ -142,7 +142,7 @@ def _raw(session: Session, group: _Group, shape: JsonShape, options: ReadOptions
     rows = fields.with_leaves(
         rows, lambda leaf: (or_null(leaf.value, options.null_values), TEXT) if leaf.type == TEXT else None
     )
-    return Raw(rows, untyped, text_bytes=sum(path.stat().st_size for path in paths))
+    return Raw(rows, untyped, text_bytes=sum(path.stat().st_size for path in paths), styles=shape.styles())
 
 
 def _rewritten(session: Session, records: exp.Table, shape: JsonShape, scratch: Path) -> Path:

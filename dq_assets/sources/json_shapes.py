@@ -5,13 +5,14 @@ from typing import Any
 
 from dq_assets.errors import DqError
 from dq_assets.sources.raw import Notation, key_of
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.wanted import Styles, Wanted
 from dq_assets.sql import types
 from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.types import BLANK, ITEMS, TEXT
 
 MAX_DEPTH = 50
 MOST_FIELDS = 1000  # A nested object with more keys is a lookup, not a record.
+_JSON_TEXT = "json"  # The style of text that holds objects or arrays.
 _UNKNOWN = "JSON"  # What DuckDB calls an empty object, and the items of a list that differ in kind.
 
 
@@ -25,8 +26,8 @@ class JsonShape:
     keys: list[str] = field(default_factory=list)  # The ways in which its own key is spelled.
 
     def __post_init__(self) -> None:
-        self.wanted_type = self.path and self.wanted.type_at(self.path)
-        self.is_map = types.shape(self.wanted_type or BLANK) == "map"
+        self.is_text = bool(self.path and _takes_json_text(self.wanted, self.path))
+        self.is_map = types.shape((self.path and self.wanted.type_at(self.path)) or BLANK) == "map"
 
     def add(self, structure: Any, unknown: str = _UNKNOWN) -> None:
         """Takes in a value as DuckDB's `json_structure` describes it. What that leaves open is `unknown`."""
@@ -58,7 +59,7 @@ class JsonShape:
     @property
     def form(self) -> types.Shape | None:
         """None where it is read as text: it is plain, is wanted as text, or holds values of several forms."""
-        if self.wanted_type == TEXT or self._has_too_many_fields:
+        if self.is_text or self._has_too_many_fields:
             return None
         if self.kinds == {"object"}:
             return "map" if self.is_map else "struct" if self.fields else None
@@ -89,6 +90,12 @@ class JsonShape:
         is_printed = self.kinds <= {"UBIGINT", "BIGINT", "DOUBLE", "BOOLEAN"}
         return {key_of(self.path): "strings" if self.kinds == {"VARCHAR"} else "values" if is_printed else "mixed"}
 
+    def styles(self) -> Styles:
+        """Of each path in it whose objects or arrays are read as text."""
+        if self.path and not self.form and self.kinds & {"object", "array"}:
+            return frozenset([(key_of(self.path), _JSON_TEXT)])
+        return frozenset(style for part in self.parts.values() for style in part.styles())
+
     @property
     def has_odd_keys(self) -> bool:
         """Whether DuckDB would miss a key in it: an empty one, or one in another letter case."""
@@ -103,6 +110,12 @@ class JsonShape:
 
     def _below(self, step: Step) -> "JsonShape":
         return JsonShape(self.wanted, self._path_to(step))
+
+
+def _takes_json_text(wanted: Wanted, path: Path) -> bool:
+    """Whether objects and arrays are kept as text here. After plain text, they are a change of type."""
+    is_known = bool(wanted.declared_at(path)) or (key_of(path), _JSON_TEXT) in wanted.styles
+    return is_known and wanted.type_at(path) == TEXT
 
 
 def name_of(key: str) -> str:

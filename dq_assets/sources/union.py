@@ -56,6 +56,7 @@ def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
         unsure_headers=tuple(dict.fromkeys(header for part in parts for header in part.unsure_headers)),
         left_out=tuple(dict.fromkeys(note for part in parts for note in part.left_out)),
         error_cells=dict(error_cells),
+        styles=frozenset(style for part in parts for style in part.styles),
         int96=any(part.int96 for part in parts),
     )
 

@@ -6,7 +6,7 @@ from dq_assets.sql import types
 from dq_assets.sql.paths import Path
 from dq_assets.sql.types import BLANK, Schema
 
-# Pairs of a field's key and the decimal mark or order of dates that it was written in.
+# Pairs of a field's key and the decimal mark or order of dates that it was written in, or `json` for JSON text.
 Styles = frozenset[tuple[str, str]]
 
 

@@ -50,6 +50,28 @@ def test_a_struct_grows_and_takes_its_types_as_they_come(request, shop, engine):
     assert shop.rows("select next, floor from mart.e order by day") == [(None, None), (151, None)]
 
 
+@pytest.mark.parametrize(
+    ("first", "then", "light"),
+    [
+        (["1 Main St"], {"street": "Main St"}, "red"),
+        (["red"], ["red", "blue"], "red"),
+        (["unknown", {"street": "High St"}], {"street": "Main St"}, "green"),
+        ([{}], {"street": "Main St"}, "green"),
+    ],
+)
+@pytest.mark.parametrize("path", ["in/{date}.jsonl", "in/all.jsonl"])
+def test_json_text_that_becomes_nested_is_red_unless_it_held_json(shop, first, then, light, path):
+    shop.table("raw.e", f'load: {{path: "{path}"}}\n' + DAILY)
+    lights = []
+    for day, values in enumerate([first, [then]], 1):
+        rows = ({"day": str(jan(day)), "a": value, "usr": {"a": value}} for value in values)
+        shop.write(path.format(date=jan(day)), "\n".join(map(json.dumps, rows)))
+        [attempt] = shop.run("raw.e", day)
+        lights.append(attempt.light)
+    assert lights == ["green", light]
+    assert result(attempt, "schema").message.count("does not fit TEXT") == (2 if light == "red" else 0)
+
+
 def test_a_lost_or_retyped_field_is_red_and_named(shop):
     shop.table("raw.e", EVENTS)
     whole = {"a": {"b": {"n": 1, "m": 1}}, "lines": [{"qty": 1}]}
