@@ -126,6 +126,8 @@ class _Reader:
                 raise DqError(f"The environment variable {match[1]} is not set. Export it.", self.place(node))
             return os.environ[match[1]]
 
+        # JSON escapes an emoji as two surrogates, which ruamel leaves apart.
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         if not self.expand or "${" not in node.value:
             return str(node.value)
         text = _VARIABLE.sub(from_environment, node.value)

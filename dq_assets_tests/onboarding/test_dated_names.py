@@ -94,3 +94,10 @@ def test_ordinals(tmp_path):
 )
 def test_names_that_leave_it_open_or_have_no_day(names, ways):
     assert len(spellings(names)) == ways
+
+
+def test_the_path_still_holds_in_the_next_year():
+    exports = spellings([f"{day}_run{day + timedelta(1)}.csv" for day in DAYS])
+    assert [own.pattern for own in exports] == ["{date}_run*.csv", "*_run{date}.csv"]
+    [uneven] = spellings([f"fy2020_a{'_b' * (day.day % 2)}_{day}.csv" for day in DAYS])
+    assert uneven.pattern == "fy{date:%Y}_a_*{date}.csv"

@@ -203,3 +203,11 @@ def test_the_keys_of_a_sensitive_object_are_not_written(shop):
 def test_rows_that_are_all_to_come_have_no_history(shop):
     log(shop, days_between(date(2990, 1, 1), date(2990, 1, 5)))
     assert shop.dq("onboard", shop.root / "in", "--name", "raw.t").code == 0
+
+
+def test_no_personal_value_becomes_a_day_or_a_listed_value(shop):
+    rows = "".join(f"{row},1971-03-{13 + row % 5},1971-03-{13 + row % 5},hush{row % 2}\n" for row in range(200))
+    shop.write("in/all.csv", f"id,date_of_birth,dob,api_key\n{rows}")
+    text, _ = onboarded(shop)
+    assert "sensitive: [date_of_birth, dob, api_key]" in text
+    assert not re.search("1971|hush", text)

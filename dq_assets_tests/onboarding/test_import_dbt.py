@@ -147,3 +147,44 @@ def test_a_dotted_column_is_a_path(shop):
         for codes in rows
     ]
     assert lights == ["green", "red", "red", "yellow"]
+
+
+def test_unquoted_values_are_read_as_dbt_reads_them(shop):
+    test = "{accepted_values: {values: [no, y, 010, 1.10, 1e3, '007', 2026-01-31]}}"
+    shop.dq("import", shop.write("s.yml", f"models: [{{name: t, columns: [{{name: a, tests: [{test}]}}]}}]"))
+    assert light(shop, a=["False", "y", "8", "1.1", "1e3", "007", "2026-01-31"]) == "green"
+    assert {light(shop, a=[value]) for value in ("no", "010", "1.10")} == {"red"}
+
+
+def test_the_project_configures_models_and_sources_by_name(shop):
+    shop.write(
+        "dbt_project.yml",
+        "name: p\nmodels: {p: {t: {contract: {enforced: true}}}}\n"
+        "sources: {p: {+freshness: {error_after: {count: 1, period: day}}, s: {u: {+loaded_at_field: at}}}}",
+    )
+    rules = {**model(column={"data_type": "int"}), "sources": [{"name": "s", "tables": [{"name": "u"}]}]}
+    assert imported(shop, rules, file="models/s.yml") == {}
+    assert list(shop.project.table("raw.t").file.columns) == ["a"]
+    assert "type: freshness, column: at" in shop.project.table("s.u").path.read_text()
+
+
+def test_a_test_that_the_project_redefines_or_dbt_refuses_is_listed(shop):
+    shop.write("dbt_project.yml", "name: p")
+    shop.write("tests/generic/own.sql", "{% test not_null(model, column_name) %} select 1 {% endtest %}")
+    rules = model("not_null", "unique", {"accepted_values": None, "values": [1]})
+    assert list(imported(shop, rules, file="models/s.yml")) == ["not_null of a", "accepted_values, values of a"]
+
+
+def test_division_is_that_of_the_warehouse(shop):
+    conditions = ("/ 2 = 1", "/ 2.0 = 1.5", "> (select sum(1) / 2)")
+    tests = [{"dbt_utils.expression_is_true": {"expression": text}} for text in conditions]
+    [why] = imported(shop, model(*tests), "--dialect", "postgres").values()
+    assert ("remainder" in why, light(shop, a=[3]), light(shop, a=[3.0])) == (True, "green", "red")
+
+
+def test_a_field_that_the_other_table_lacks_is_not_found_in_the_row_itself(shop):
+    rules = model({"dbt_utils.relationships_where": {"to": "ref('p')", "field": "a"}})
+    imported(shop, {"models": [*rules["models"], {"name": "p"}]})
+    shop.write("data/raw.t/rows.csv", "a\n1\n")
+    shop.write("data/raw.p/rows.csv", "b\n1\n")
+    assert (shop.dq("run", "raw.p").code, shop.dq("run", "raw.t").code) == (0, 1)

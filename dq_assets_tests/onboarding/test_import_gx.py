@@ -1,7 +1,9 @@
 import json
 
+import pytest
+
 from dq_assets_tests.onboarding import peer_cases
-from dq_assets_tests.onboarding.importing import imported
+from dq_assets_tests.onboarding.importing import imported, light
 from dq_assets_tests.onboarding.peer_cases import GX_CASES
 
 
@@ -30,3 +32,18 @@ def test_what_depends_on_the_engine_or_the_run_is_listed(shop):
         for name, own in kwargs.items()
     ]
     assert [name[-1] for name in imported(shop, {"name": "t", "expectations": rules})] == ["a", "b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs", "good", "bad"),
+    [
+        ("column_values_to_be_in_set", {"value_set": ["😀"]}, {"a": ["😀"]}, {"a": ["x"]}),
+        ("column_values_to_not_match_regex", {"regex": "^x$"}, {"a": ["x\n\n"]}, {"a": ["x\n"]}),
+        ("column_values_to_match_regex", {"regex": r"^[$]\$\Z"}, {"a": ["$$"]}, {"a": ["$$\n"]}),
+        ("column_to_exist", {}, {"a": [1]}, {"A": [1]}),
+    ],
+)
+def test_text_and_names_are_matched_as_python_matches_them(shop, name, kwargs, good, bad):
+    rule = {"type": f"expect_{name}", "kwargs": {"column": "a", **kwargs}}
+    assert imported(shop, {"name": "t", "expectations": [rule]}) == {}
+    assert (light(shop, **good), light(shop, **bad)) == ("green", "red")

@@ -47,6 +47,8 @@ def lines(**keys):
         ({**TEXT, "physicalType": "varchar(2)"}, ["ab"], ["abc"]),
         ({**TEXT, **options(pattern=r"^\S+$")}, ["ab"], ["a\xa0b"]),
         ({**ITEMS, **options(minItems=1, uniqueItems=True)}, [[1, 2], None], [[1, 1]]),
+        ({**TEXT, **options(pattern=r"^.[.]\.$")}, ["a.."], ["\r.."]),
+        (query("SELECT MIN({object}.col) FROM {object}", mustBe=1), [1], [0]),
         ({**ITEMS, **options(minItems=1)}, [[1]], [[1], []]),
         (lines(required=True), [[{"qty": 1}], [], None], [[{"qty": 1}, {"qty": None}]]),
         (lines(**options(minimum=1)), [[{"qty": 1}], []], [[{"qty": 1}, {"qty": 0}]]),
@@ -133,3 +135,14 @@ def test_relationships_name_the_physical_columns(shop):
     assert imported(shop, rules) == {}
     [check] = shop.project.table("raw.t").checks
     assert (check.columns, check.to, check.to_columns) == (("fk",), "raw.parents", ("pk",))
+
+
+def test_what_cannot_be_written_costs_no_other_column_its_mark(shop):
+    secret = {**TEXT, "classification": "restricted"}
+    properties = [
+        {"name": "${X}", **secret},
+        {"name": "a", **secret, **options(format="uri"), **rule("nullValues", mustBeLessThan="1e99999")},
+    ]
+    left = imported(shop, {"kind": "DataContract", "schema": [{"name": "t", "properties": properties}]})
+    assert list(left) == ["format of a", "nullValues of a", "${X} in columns", "${X} in sensitive"]
+    assert "sensitive: [a]" in shop.project.table("raw.t").path.read_text()

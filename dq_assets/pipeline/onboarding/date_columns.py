@@ -10,13 +10,14 @@ from dq_assets.metrics.metric import Count
 from dq_assets.metrics.portions import portions
 from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.replay import main_run
+from dq_assets.pipeline.onboarding.personal import personal_paths
 from dq_assets.project.source import ReadOptions
 from dq_assets.sources.days import day_of
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation
 
 _EVENT = re.compile(r"(?i)date|day|creat|order|event|time|^d[st]$|^ts$")
-_ATTRIBUTE = re.compile(r"(?i)birth|updat|modif|expir|due|end|ship")
+_ATTRIBUTE = re.compile(r"(?i)updat|modif|expir|due|end|ship")
 _ISO_SHARE = r"AVG(CAST(REGEXP_MATCHES(:x, '^\d{4}-\d\d-\d\d($|[T ])') AS INT))"
 _LOOKED_AT = 10_000  # Rows.
 _AGREEING = 0.95  # The share of rows whose date must be their file's.
@@ -60,6 +61,9 @@ def _days(
 def _date_paths(engine: Engine, rows: Relation) -> list[str]:
     """Dates and timestamps outside lists. Inside a JSON object they are text, as are those with a few bad values."""
     leaves = [path for path in paths.leaves(rows.schema) if not path.lists and path.name != DATE]
+    # A partition's day is shown everywhere, so it cannot be a sensitive value.
+    personal = tuple(f"{name}." for name in personal_paths(rows.schema))
+    leaves = [path for path in leaves if not f"{path.name}.".startswith(personal)]
     dates = {path.name for path in leaves if types.kind(path.type) in types.TIMES}
     first = Relation.of(rows.select().limit(_LOOKED_AT, copy=False), rows.schema)
     shares = {path.name: trees.template(_ISO_SHARE, x=path.sql()) for path in leaves if path.type == types.TEXT}

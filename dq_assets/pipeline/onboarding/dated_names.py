@@ -155,8 +155,12 @@ def _common_name(names: Sequence[str], days: Sequence[date]) -> str:
     if len(set(map(len, tokens))) > 1:
         start = _shared_start(tokens)
         end = _shared_start([own[len(start) :][::-1] for own in tokens])[::-1]
-        return f"{glob.escape(''.join(start))}*{glob.escape(''.join(end))}"
-    text = "".join(_common_token(texts, days) for texts in zip(*tokens, strict=True))
+        first, last = ("".join(_common_token([text] * len(days), days) for text in own) for own in (start, end))
+        text = f"{first}*{last}"
+    else:
+        text = "".join(_common_token(texts, days) for texts in zip(*tokens, strict=True))
+    # The year of another date, such as that of the export, is not the day's own at New Year.
+    text = re.sub(r"\*\W?\{date:%Y\}|\{date:%Y\}(?:\W?\{date:%m\})?(?=\W?\*)", "*", text)
     return re.sub(r"\*(?:\W?\*)+", "*", text)
 
 

@@ -17,6 +17,7 @@ from dq_assets.pipeline.onboarding import contracts, history, profiling
 from dq_assets.pipeline.onboarding.files import write_tables
 from dq_assets.pipeline.onboarding.of_query import onboard_query
 from dq_assets.pipeline.onboarding.partitioning import Calendar, calendar_of
+from dq_assets.pipeline.onboarding.personal import personal_paths
 from dq_assets.pipeline.onboarding.proposal import Proposal
 from dq_assets.pipeline.onboarding.sample import Sample, sample_of
 from dq_assets.pipeline.onboarding.suggesting import Suggester
@@ -62,7 +63,7 @@ def _from_project(path: str, root: Path) -> str:
 
 
 def _proposal(project: Project, engine: Engine, sample: Sample, calendar: Calendar | None, top: str | None) -> Proposal:
-    personal = profiling.personal_paths(sample.schema)
+    personal = personal_paths(sample.schema)
     own, *lists = profiling.profiled(engine, sample, Sensitive.marked(personal, sample.schema))
     checks = Suggester(engine, sample, own, _parents(project, engine, sample)).of_rows()
     checks += [check for items in lists for check in Suggester(engine, sample, items, {}).of_items()]

@@ -1,6 +1,5 @@
 """What the sample's columns and nested fields are: personal, a key, a category to segment by."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
@@ -13,13 +12,8 @@ from dq_assets.pipeline.following.plan import DATE
 from dq_assets.pipeline.following.profile import Profile
 from dq_assets.pipeline.onboarding.sample import Sample
 from dq_assets.project.drift import Drift
-from dq_assets.sql import paths, trees
+from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
-from dq_assets.sql.types import Schema
-
-_PERSONAL = re.compile(
-    r"(?i)e.?mail|phone|passw|token|secret|(?<![a-z])ssn|iban|card.?n|birth|salary|(?:first|last|full|sur).?name"
-)
 
 
 @dataclass(frozen=True)
@@ -28,13 +22,6 @@ class Profiled:
 
     rows: Relation
     roles: Mapping[str, Role]  # Of the columns that have a value.
-
-
-def personal_paths(schema: Schema) -> list[str]:
-    def is_personal(path: paths.Path) -> bool:
-        return bool(_PERSONAL.search(path.steps[-1].name if path.steps else path.column))
-
-    return [path.name for path in paths.walk(schema, enter=lambda path: not is_personal(path)) if is_personal(path)]
 
 
 def profiled(engine: Engine, sample: Sample, sensitive: Sensitive) -> list[Profiled]:

@@ -98,18 +98,17 @@ def unless(values: exp.Expr, condition: exp.Expr) -> exp.Select:
     return trees.select([exp.Star()], exp.Subquery(this=values), trees.negated(condition))
 
 
-def column_names(source: exp.Table) -> exp.Select:
-    """A table's columns: the `name` of each, in lower case, and its `ordinal`."""
+def column_names(source: exp.Table, keep_case: bool = False) -> exp.Select:
+    """A table's columns: the `name` of each, by default in lower case, and its `ordinal`."""
+    name = "column_name AS name" if keep_case else "LOWER(column_name) AS name"
     described = exp.Subquery(this=exp.Describe(this=trees.select([exp.Star()], source)))
-    return trees.select(
-        map(trees.template, ("LOWER(column_name) AS name", "ROW_NUMBER() OVER () AS ordinal")), described
-    )
+    return trees.select(map(trees.template, (name, "ROW_NUMBER() OVER () AS ordinal")), described)
 
 
-def columns_hold(condition: exp.Expr) -> exp.Select:
-    """Finds a row unless the condition holds of `value`, the list of the columns' names in lower case."""
+def columns_hold(condition: exp.Expr, keep_case: bool = False) -> exp.Select:
+    """Finds a row unless the condition holds of `value`, the list of the columns' names."""
     return unless(
-        measured(trees.template("LIST(name ORDER BY ordinal)"), source=column_names(THIS).subquery()),
+        measured(trees.template("LIST(name ORDER BY ordinal)"), source=column_names(THIS, keep_case).subquery()),
         is_true(condition),
     )
 

@@ -210,21 +210,21 @@ def _rows_equal(value: Constant) -> Entry:
 
 
 def _of_columns(holds: exp.Expr) -> Entry:
-    return conditions.none_of(conditions.columns_hold(holds), even_if_empty=True)
+    return conditions.none_of(conditions.columns_hold(holds, keep_case=True), even_if_empty=True)
 
 
 def _exists(column: str, column_index: int | None = None) -> Entry:
     test = "LIST_CONTAINS(value, :name)" if column_index is None else "LIST_POSITION(value, :name) = :ordinal"
-    return _of_columns(template(test, name=column.lower(), ordinal=(column_index or 0) + 1))
+    return _of_columns(template(test, name=column, ordinal=(column_index or 0) + 1))
 
 
 def _ordered_columns(column_list: list[str]) -> Entry:
-    return _of_columns(template("value = :names", names=conditions.names(column_list)))
+    return _of_columns(template("value = :names", names=column_list))
 
 
 def _column_set(column_set: list[str], exact_match: bool = True) -> Entry:
     test = "LIST_HAS_ALL(value, :names)" + " AND LIST_HAS_ALL(:names, value)" * exact_match
-    return _of_columns(template(test, names=conditions.names(column_set)))
+    return _of_columns(template(test, names=column_set))
 
 
 def _columns_between(min_value: _End = None, max_value: _End = None) -> Entry:

@@ -12,11 +12,16 @@ from dq_assets.sql import regex, trees
 # What each class holds in another flavour, where that is more than in ours.
 PYTHON = {"w": r"\p{L}\p{N}_", "d": r"\p{Nd}", "s": r"\s\p{Z}\x0b\x1c-\x1f\x85"}
 ECMASCRIPT = {"s": "\\s\\p{Z}\\x0b\ufeff"}
-_PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", re.S)  # An escape, or a bracketed class.
+# Python's `$` matches before a last line feed too, and ECMAScript's `.` matches no kind of line break.
+_SIGNS = ((PYTHON, {"$": r"\n?$", r"\Z": r"\z"}), (ECMASCRIPT, {".": r"[^\n\r\p{Zl}\p{Zp}]"}))
+_PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[.$]", re.S)  # An escape, a bracketed class, or a sign.
 
 
 def pattern(text: str, classes: Mapping[str, str] | None = None) -> str:
     wider = classes or {}
+    signs = next((own for flavour, own in _SIGNS if flavour is classes), {})
+    if re.search(r"\(\?\w*s", text):
+        signs = {sign: own for sign, own in signs.items() if sign != "."}
 
     def in_brackets(escape: re.Match[str]) -> str:
         if escape[1] not in wider and escape[1].lower() in wider:
@@ -26,6 +31,8 @@ def pattern(text: str, classes: Mapping[str, str] | None = None) -> str:
     def widened(piece: re.Match[str]) -> str:
         if piece[0].startswith("["):
             return re.sub(r"\\(.)", in_brackets, piece[0])
+        if piece[0] in signs or len(piece[0]) == 1:
+            return signs.get(piece[0], piece[0])
         letter = piece[0][1]
         if letter == "b" and "w" in wider:
             raise Untranslatable("Its pattern has `\\b`, which knows only ASCII letters here.")

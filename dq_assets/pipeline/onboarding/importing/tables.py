@@ -18,7 +18,8 @@ from dq_assets.pipeline.onboarding.importing import great_expectations
 from dq_assets.pipeline.onboarding.importing.arguments import Untranslatable
 from dq_assets.pipeline.onboarding.importing.conditions import THIS, Entry, table
 from dq_assets.pipeline.onboarding.importing.dbt import properties
-from dq_assets.pipeline.onboarding.importing.draft import Draft, Rule
+from dq_assets.pipeline.onboarding.importing.division import with_integer_division
+from dq_assets.pipeline.onboarding.importing.draft import Draft, Rule, without
 from dq_assets.pipeline.onboarding.importing.odcs import contract
 from dq_assets.pipeline.project import Project
 from dq_assets.project.folder import as_name
@@ -48,9 +49,7 @@ def import_rules(
         if (path := project.folder.new_table_file(own)) in files:
             raise DqError(f"Two of its tables would both be named {own}. Import them from separate files.", file)
         checks = _checks(draft, own, graph)
-        keys = {key: value for key, value in draft.keys.items() if value and "${" not in str(value)}
-        for key in (key for key, value in draft.keys.items() if value and key not in keys):
-            draft.skip(key, _VARIABLE)
+        keys = _keys(draft)
         lost = f" Not carried over: {', '.join(label for label, _ in draft.left)}." if draft.left else ""
         notes = {
             "": f"Imported from {file.name}.{lost}",
@@ -64,6 +63,23 @@ def import_rules(
 
 
 _VARIABLE = "It holds `${`, which names an environment variable here."
+
+
+def _keys(draft: Draft) -> dict[str, Any]:
+    """Those that can be written. One column's name does not cost the others their types or their marks."""
+    keys = {}
+    for key, value in draft.keys.items():
+        parts = list(value) if isinstance(value, Mapping | list) else []
+        refused = [part for part in parts if "${" in part]
+        for part in refused:
+            draft.skip(f"{part} in {key}", _VARIABLE)
+        if refused:
+            value = without(value, refused) if isinstance(value, Mapping) else [p for p in parts if p not in refused]
+        if "${" in str(value):
+            draft.skip(key, _VARIABLE)
+        elif value:
+            keys[key] = value
+    return keys
 
 
 def _known_dialect(name: str | None) -> str | None:
@@ -81,7 +97,7 @@ def _drafts(file: Path, schema: str, dialect: str | None) -> list[Draft]:
             return [great_expectations.draft_of(raw, schema, file.stem)]
         if isinstance(raw, Mapping) and raw.get("kind") == "DataContract" and raw.get("schema"):
             return contract.drafts_of(raw, schema, dialect)
-        if isinstance(raw, Mapping) and (drafts := properties.drafts_of(raw, file, schema, dialect)):
+        if isinstance(raw, Mapping) and (drafts := properties.drafts_of(file, schema, dialect)):
             return drafts
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise DqError(f"It is not laid out as its tool writes it, near {error}.", file) from None
@@ -118,7 +134,7 @@ def _written(entry: Entry, original: str, own: str) -> Entry:
     def text(value: Any) -> Any:
         if not isinstance(value, exp.Expr):
             return value
-        tree = value.transform(renamed)
+        tree = with_integer_division(value.transform(renamed))
         return user_sql.table_name(tree) if isinstance(tree, exp.Table) else trees.to_sql(tree)
 
     try:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -59,6 +59,10 @@ class Config:
 
 def add_test(draft: Draft, project: DbtProject, test: Any, column: str | None) -> None:
     """`column` is the SQL of the column that the test is listed under."""
+    if isinstance(test, Mapping) and len(test) != 1 and "test_name" not in test:
+        label = f"{', '.join(test)}{f' of {column}' if column else ''}"
+        draft.skip(label, "dbt refuses it: a test has one key, its name. Indent the others under that.")
+        return
     name, given = _name_and_arguments(test)
     config = {**project.config(*TEST_SECTIONS), **{key: given.pop(key) for key in _CONFIG if key in given}}
     config = without(config | dict(given.pop("config", None) or {}), _HARMLESS)
@@ -68,6 +72,8 @@ def add_test(draft: Draft, project: DbtProject, test: Any, column: str | None) -
     with draft.attempt(label):
         if not is_set(project.rendered(config.pop("enabled", True))):
             raise Untranslatable("It is disabled.")
+        if name.rpartition(".")[2] in project.own_tests:
+            raise Untranslatable("The dbt project defines a test of this name itself. Add its SQL as a `sql` check.")
         if name not in TESTS:
             raise Untranslatable("It is not a test of dbt, dbt_utils or dbt_expectations.")
         takes_condition = "row_condition" in inspect.signature(TESTS[name]).parameters

@@ -33,8 +33,15 @@ def relationships(column_name: Column, to: Table, field: Column) -> Failures:
 
 
 def is_found(value: exp.Expr, table: exp.Table, field: exp.Expr, where: exp.Expr | None = None) -> exp.Expr:
-    keys = trees.select([field], table, trees.all_of(present([field]), where))
+    # Unqualified, a column that the other table lacks would be read from the tested row, and always be found.
+    parent = exp.to_identifier("parent")
+    field = field.transform(lambda node: exp.column(node.this, parent) if _is_bare_column(node) else node)
+    keys = trees.select([field], exp.alias_(table, parent, table=True), trees.all_of(present([field]), where))
     return trees.template(":x IS NULL OR :found", x=value, found=trees.template(":x", x=value).isin(query=keys))
+
+
+def _is_bare_column(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Column) and not node.table
 
 
 TESTS = {test.__name__: test for test in (not_null, unique, accepted_values, relationships)}

@@ -8,16 +8,17 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, UndefinedError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from ruamel.yaml import YAML
 
 from dq_assets.pipeline.onboarding.importing import conditions
 from dq_assets.pipeline.onboarding.importing.arguments import Untranslatable
+from dq_assets.pipeline.onboarding.importing.dbt.scalars import read_typed
 from dq_assets.pipeline.onboarding.importing.draft import is_set, table_name
-from dq_assets.project.yaml_file import read_text, read_yaml
 
 TEST_SECTIONS = ("data_tests", "tests")
+_MAPPINGS = ("contract", "freshness", "meta")  # Config, not folders, even without a `+`.
 _CALL = re.compile(r"\s*(?:env_var|ref|var|source|doc)\s*\(.+\)\s*", re.S)  # dbt takes these without braces.
 _ONE_EXPRESSION = re.compile(r"\s*\{\{-?((?:(?!\}\}).)*?)-?\}\}\s*", re.S)
+_DEFINITION = re.compile(r"\{%[-+]?\s*(?:test\s+|macro\s+(?:\w+__)?test_)(\w+)")
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 _JINJA.filters |= {"as_bool": is_set, "as_text": str, **dict.fromkeys(("as_number", "as_native"), lambda value: value)}
 
@@ -28,17 +29,15 @@ class DbtProject:
     adapter: str | None
     settings: Mapping[str, Any] | None = None  # `dbt_project.yml`.
     folders: tuple[str, ...] = ()  # Those of the properties file, below the models' folder.
+    own_tests: frozenset[str] = frozenset()  # The generic tests that it defines, which replace dbt's of that name.
     latest: dict[str, str] = field(default_factory=dict)  # The latest version of each model that has versions.
 
     @classmethod
     def around(cls, file: Path, schema: str, adapter: str | None) -> "DbtProject":
         file = file.resolve()
         for root in (root for root in file.parents if (root / "dbt_project.yml").is_file()):
-            read_yaml(root / "dbt_project.yml", expand=False)  # For its errors, which say where.
-            yaml = YAML(typ="safe", pure=True)
-            yaml.version = (1, 1)  # Jinja needs `false` and `no` as truth values, as dbt reads them.
-            settings = yaml.load(read_text(root / "dbt_project.yml")) or {}
-            return cls(schema, adapter, settings, file.parent.relative_to(root).parts[1:])
+            settings = read_typed(root / "dbt_project.yml")
+            return cls(schema, adapter, settings, file.parent.relative_to(root).parts[1:], _own_tests(root, settings))
         return cls(schema, adapter)
 
     @property
@@ -49,24 +48,24 @@ class DbtProject:
         is_latest = version is None or str(version) == self.latest.get(model)
         return table_name(self.schema, model if is_latest else f"{model}_v{version}")
 
-    def config(self, *sections: str) -> dict[str, Any]:
-        """What a section of `dbt_project.yml` sets for the file's folder. The deepest folder wins."""
+    def config(self, *sections: str, names: Sequence[str] = ()) -> dict[str, Any]:
+        """What a section of `dbt_project.yml` sets for the file's folder, and these names in it. The deepest wins."""
         return {
             key.removeprefix("+"): value
-            for level in self._levels(sections)
+            for level in self._levels(sections, names)
             for key, value in level.items()
-            if key.startswith("+") or not isinstance(value, Mapping | None)
+            if key.startswith("+") or key in _MAPPINGS or not isinstance(value, Mapping | None)
         }
 
     def tests_configured_by_name(self, folder: Path) -> list[str]:
         own = self._levels(TEST_SECTIONS)[-1]
         names = (key for key, value in own.items() if isinstance(value, Mapping) and not key.startswith("+"))
-        return [name for name in names if not (folder / name).is_dir()]
+        return [name for name in names if name not in _MAPPINGS and not (folder / name).is_dir()]
 
-    def _levels(self, sections: Sequence[str]) -> list[Mapping[str, Any]]:
+    def _levels(self, sections: Sequence[str], names: Sequence[str] = ()) -> list[Mapping[str, Any]]:
         settings = self.settings or {}
         levels: list[Mapping[str, Any]] = [next(filter(None, map(settings.get, sections)), {})]
-        for step in (str(settings.get("name")), *self.folders):
+        for step in (str(settings.get("name")), *self.folders, *names):
             levels.append(levels[-1].get(step) or {})
         return levels
 
@@ -105,3 +104,9 @@ class DbtProject:
         if name not in variables and not default:
             raise UndefinedError(f"dbt_project.yml does not set `{name}`")
         return self.rendered(variables[name]) if name in variables else default[0]
+
+
+def _own_tests(root: Path, settings: Mapping[str, Any]) -> frozenset[str]:
+    folders = [*settings.get("macro-paths", ["macros"]), *settings.get("test-paths", ["tests"])]
+    files = (file for folder in folders for file in (root / folder).rglob("*.sql") if file.is_file())
+    return frozenset(name for file in files for name in _DEFINITION.findall(file.read_text("utf-8", "replace")))

@@ -10,6 +10,7 @@ from dq_assets.pipeline.onboarding.importing.conditions import column as column_
 from dq_assets.pipeline.onboarding.importing.dbt import guarantees
 from dq_assets.pipeline.onboarding.importing.dbt.data_tests import add_test
 from dq_assets.pipeline.onboarding.importing.dbt.project import DbtProject
+from dq_assets.pipeline.onboarding.importing.dbt.scalars import as_text, read_typed
 from dq_assets.pipeline.onboarding.importing.draft import Draft, is_set, table_name, without
 from dq_assets.project.model import listed
 
@@ -29,17 +30,19 @@ _OF_TABLE = (
 _OF_COLUMN = (*_OF_ANY, "policy_tags", "granularity", "entity", "dimension")
 # A `config` says how dbt builds a table. Only these keys bear on its tests, and they can stand outside it too.
 _OF_CONFIG = ("enabled", "meta", "contract", "column_types", "freshness", "loaded_at_field", "loaded_at_query")
+_OF_BUILD = ("enabled", "column_types")
 
 
-def drafts_of(raw: Mapping[str, Any], file: Path, schema: str, adapter: str | None) -> list[Draft]:
-    project, unread = DbtProject.around(file, schema, adapter), dict(raw)
+def drafts_of(file: Path, schema: str, adapter: str | None) -> list[Draft]:
+    project, unread = DbtProject.around(file, schema, adapter), as_text(read_typed(file))
     nodes = [
         named
         for kind in ("models", "seeds", "snapshots")
         for node in unread.pop(kind, None) or ()
-        for named in _versions(_merged(_defaults(project, kind), _flattened(node)), project)
+        for named in _versions(_merged(_defaults(project, kind, node["name"]), _flattened(node)), project)
     ]
-    nodes += [named for source in unread.pop("sources", None) or () for named in _source_tables(_flattened(source))]
+    for source in unread.pop("sources", None) or ():
+        nodes += _source_tables(_flattened(source), project)
     drafts = [_draft(name, node, project) for name, node in nodes]
     for draft in drafts[:1]:
         for test in unread.pop("unit_tests", None) or ():
@@ -52,9 +55,10 @@ def drafts_of(raw: Mapping[str, Any], file: Path, schema: str, adapter: str | No
     return drafts
 
 
-def _defaults(project: DbtProject, kind: str) -> Node:
+def _defaults(project: DbtProject, kind: str, *names: str) -> Node:
     """A model's SQL can lie in another folder, so only the keys that add to its rules are taken."""
-    return {key: value for key, value in project.config(kind).items() if key in ("contract", "meta")}
+    config = project.config(kind, names=names)
+    return {key: as_text(value) for key, value in config.items() if key in _OF_CONFIG and key not in _OF_BUILD}
 
 
 def _flattened(node: Mapping[str, Any]) -> Node:
@@ -95,12 +99,11 @@ def _versions(model: Node, project: DbtProject) -> Iterator[tuple[str, Node]]:
         yield project.table_of(model["name"], version["v"]), _merged(model, version) | {"columns": inherited + own}
 
 
-def _source_tables(source: Node) -> Iterator[tuple[str, Node]]:
+def _source_tables(source: Node, project: DbtProject) -> Iterator[tuple[str, Node]]:
     for table in source.get("tables") or ():
-        yield (
-            table_name(source["name"], table["name"]),
-            _merged(without(source, ["tables", "description"]), _flattened(table)),
-        )
+        defaults = _defaults(project, "sources", source["name"], table["name"])
+        shared = _merged(defaults, without(source, ["tables", "description"]))
+        yield table_name(source["name"], table["name"]), _merged(shared, _flattened(table))
 
 
 def _draft(name: str, node: Node, project: DbtProject) -> Draft:

@@ -25,7 +25,7 @@ _LOGICAL = {
     "timestamp": ("timestamp", types.TIMES),
     "time": ("text", ("text",)),
 }
-_FORMATS = {"email": "email", "uuid": "uuid", "uri": "url"}
+_FORMATS = {"email": "email", "uuid": "uuid"}  # `url` wants a host, which a `uri` need not have.
 _ISO_FORMATS = ("yyyy-MM-dd", "yyyy-MM-ddTHH:mm:ssZ")  # The type `date` or `timestamp` says as much.
 
 

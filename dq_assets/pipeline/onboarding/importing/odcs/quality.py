@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import with_config
+from pydantic import Field, with_config
 from sqlglot import exp
 
 from dq_assets.errors import DqError
@@ -27,19 +27,20 @@ _HARMLESS = (
 )
 _PLACEHOLDER = re.compile(r"\$?\{(object|table|property|column)\}")
 _SIGNS = {"=": exp.EQ, "<>": exp.NEQ, ">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
+_Number = Annotated[Decimal, Field(gt=-1e300, lt=1e300)]
 
 
 @with_config(extra="forbid")
 @dataclass(frozen=True)
 class _Limit:
-    mustBe: Decimal | bool | None = None
-    mustNotBe: Decimal | bool | None = None
-    mustBeGreaterThan: Decimal | None = None
-    mustBeGreaterOrEqualTo: Decimal | None = None
-    mustBeLessThan: Decimal | None = None
-    mustBeLessOrEqualTo: Decimal | None = None
-    mustBeBetween: tuple[Decimal, Decimal] | None = None
-    mustNotBeBetween: tuple[Decimal, Decimal] | None = None
+    mustBe: _Number | bool | None = None
+    mustNotBe: _Number | bool | None = None
+    mustBeGreaterThan: _Number | None = None
+    mustBeGreaterOrEqualTo: _Number | None = None
+    mustBeLessThan: _Number | None = None
+    mustBeLessOrEqualTo: _Number | None = None
+    mustBeBetween: tuple[_Number, _Number] | None = None
+    mustNotBeBetween: tuple[_Number, _Number] | None = None
 
     def comparisons(self) -> list[tuple[str, Any]]:
         """The standard's `between` leaves out both ends."""
@@ -117,6 +118,10 @@ def _query(text: str, element: Element, objects: Sequence[Element], dialect: str
         for key, part in conditions.table(tables[node.name.lower()]).args.items():
             if part:
                 node.set(key, part)
+    # `{object}.id` names the table by the name that it does not have yet.
+    if any(column.table == THIS.name for column in query.find_all(exp.Column)):
+        for node in (node for node in user_sql.table_nodes(query) if node.name == THIS.name and not node.alias):
+            node.set("alias", exp.TableAlias(this=node.this.copy()))
     return query
 
 
