@@ -16,9 +16,10 @@ from dq_assets.pipeline.running.origin import Origin
 from dq_assets.pipeline.running.origins import origin_of
 from dq_assets.pipeline.settle import settled
 from dq_assets.pipeline.state import version_of
-from dq_assets.sources.conversion import Wanted, convert
+from dq_assets.sources.conversion import convert
 from dq_assets.sources.reader import reading
 from dq_assets.sources.union import combined
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema

@@ -26,8 +26,6 @@ from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, has_rows
 from dq_assets.sql.types import TEXT, TIMES, Schema
 
-__all__ = ["Remarks", "Typed", "Wanted", "convert", "convert_into"]
-
 T = TypeVar("T")
 Choices = Mapping[Field, Sequence[Choice]]  # Best first.
 _SAMPLE_ROWS = 200

@@ -23,8 +23,6 @@ from dq_assets.sources.union import lined_up
 from dq_assets.sources.wanted import Wanted
 from dq_assets.sql.relation import Session
 
-__all__ = ["lined_up", "read", "read_parts", "reading"]
-
 MAX_COLUMNS = 5000
 _ANYTHING = Wanted()
 

@@ -10,10 +10,11 @@ from typing import Any
 from dq_assets.engines.duck import Engine
 from dq_assets.errors import DqError
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.conversion import Typed, Wanted, convert, convert_into
+from dq_assets.sources.conversion import Typed, convert, convert_into
 from dq_assets.sources.locate import locate
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import read, reading
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql.types import TEXT, Schema, repeated
 
 Choose = Callable[[Schema], Collection[str]]

@@ -23,10 +23,12 @@ from dq_assets.places import is_remote
 from dq_assets.project.model import parse
 from dq_assets.project.source import ReadOptions
 from dq_assets.project.table import days_between
-from dq_assets.sources.conversion import Wanted, convert_into
+from dq_assets.sources.conversion import convert_into
 from dq_assets.sources.days import day_of
 from dq_assets.sources.locate import locate
-from dq_assets.sources.reader import lined_up, read, reading
+from dq_assets.sources.reader import read, reading
+from dq_assets.sources.union import lined_up
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema

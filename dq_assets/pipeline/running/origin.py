@@ -18,14 +18,15 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.places import is_remote
 from dq_assets.project.dated_paths import dated
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.conversion import Wanted, convert
+from dq_assets.sources.conversion import convert
 from dq_assets.sources.days import day_of
 from dq_assets.sources.delta_table import delta_bytes
 from dq_assets.sources.hudi_table import hudi_bytes
 from dq_assets.sources.locate import Located, format_of, locate
 from dq_assets.sources.raw import Raw, counted
-from dq_assets.sources.reader import lined_up, read_parts, reading
-from dq_assets.sources.wanted import Styles
+from dq_assets.sources.reader import read_parts, reading
+from dq_assets.sources.union import lined_up
+from dq_assets.sources.wanted import Styles, Wanted
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema

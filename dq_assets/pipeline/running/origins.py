@@ -12,10 +12,10 @@ from dq_assets.hashing import short_hash
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.running.origin import Origin
-from dq_assets.sources.conversion import Wanted
 from dq_assets.sources.locate import Located
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.text_file import scratch_file
+from dq_assets.sources.wanted import Wanted
 from dq_assets.sql import trees
 
 Contents = dict[date | None, tuple[int, int]]

@@ -12,10 +12,10 @@ from dq_assets.pipeline.catalog import Table
 from dq_assets.pipeline.running.origin import Origin, for_day
 from dq_assets.pipeline.running.quarantine import FAILED_CHECKS
 from dq_assets.project.source import ReadOptions
-from dq_assets.sources.conversion import Remarks, Wanted, convert, convert_into
+from dq_assets.sources.conversion import Remarks, convert, convert_into
 from dq_assets.sources.raw import Raw
 from dq_assets.sources.reader import reading
-from dq_assets.sources.wanted import Styles
+from dq_assets.sources.wanted import Styles, Wanted
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import TEXT, Schema
 
