@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	$(BIN)/python -m dq_assets.pipeline.reference > docs/reference.md
+	$(BIN)/python -m dq_assets.reference > docs/reference.md
 
 bench: install
 	$(BIN)/python -m benchmarks.backfill

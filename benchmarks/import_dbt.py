@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchmarks.checks.environments import NO_TELEMETRY, python_of
 from benchmarks.harness import WORK, print_header, print_row, timed
-from dq_assets.pipeline.onboarding.importing import import_rules
-from dq_assets.pipeline.project import Project
-from dq_assets.project.yaml_file import read_yaml
+from dq_assets.config.yaml_reader import read_yaml
+from dq_assets.onboarding.importers import import_rules
+from dq_assets.project.project import Project
 from dq_assets_tests.onboarding.peer_cases import (
     DBT_CASES,
     TABLES,

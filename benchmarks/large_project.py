@@ -10,12 +10,12 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks.harness import WORK
-from dq_assets.engines.duck import open_engine
-from dq_assets.lake.integrity import signature_of
+from dq_assets.engines.duckdb import open_engine
 from dq_assets.ledger.records import Attempt, Partition, Run, new_id
-from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.path import run_table
+from dq_assets.project.project import Project
+from dq_assets.project.table import Table
+from dq_assets.runs.execute import run_table
+from dq_assets.stores.delta.integrity import signature_of
 
 LOADED = """\
 description: Orders from shop {n}.

@@ -8,11 +8,11 @@ import polars as pl
 
 from benchmarks.drift.data import PUBLIC, flights
 from benchmarks.harness import WORK, print_header, print_row
-from dq_assets.pipeline.onboarding.onboard import onboard
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.rehearsal import rehearse
-from dq_assets.pipeline.selection import select
-from dq_assets.project.starter import write_starter
+from dq_assets.onboarding.new_project import write_starter
+from dq_assets.onboarding.onboard import onboard
+from dq_assets.operations.dry_run import rehearse
+from dq_assets.project.project import Project
+from dq_assets.project.selection import select
 
 
 def measure(name: str, rows: pl.DataFrame, column: str, key: str) -> None:

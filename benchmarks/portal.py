@@ -7,7 +7,7 @@ import httpx
 
 from benchmarks.harness import DQ, WORK, print_header, print_machine, print_row, timed
 from benchmarks.large_project import large_project
-from dq_assets.portal.serving import serving
+from dq_assets.portal.server import serving
 
 
 def time_pages(client: httpx.Client, paths: list[str]) -> None:

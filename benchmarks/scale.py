@@ -10,8 +10,8 @@ import polars as pl
 
 from benchmarks.harness import DQ, WORK, print_header, print_machine, print_row, timed
 from benchmarks.large_project import large_project
-from dq_assets.pipeline.insight.outlines import store_outlines
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
+from dq_assets.status.outlines import store_outlines
 
 YESTERDAY = date.today() - timedelta(1)
 DEFINITIONS = (

@@ -8,7 +8,7 @@ from benchmarks.harness import print_header, print_machine, print_row
 from benchmarks.large_project import large_project
 from dq_assets import build_definitions
 from dq_assets.orchestration.instance import open_instance
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
 
 if __name__ == "__main__":
     root = large_project(500, 90)

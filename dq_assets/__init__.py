@@ -5,12 +5,12 @@ from typing import Any
 
 _HOMES = {
     "DqError": "dq_assets.errors",
-    "check": "dq_assets.pipeline.auditing.checking",
-    "detect_drift": "dq_assets.pipeline.following.replay",
-    "gate": "dq_assets.pipeline.consumers",
-    "record_write": "dq_assets.pipeline.other_writes",
-    "record_spark_writes": "dq_assets.pipeline.other_writes",
-    "compare": "dq_assets.pipeline.following.comparing",
+    "check": "dq_assets.audit.standalone",
+    "detect_drift": "dq_assets.drift.replay",
+    "gate": "dq_assets.operations.consumer_gate",
+    "record_write": "dq_assets.operations.foreign_writes",
+    "record_spark_writes": "dq_assets.operations.foreign_writes",
+    "compare": "dq_assets.operations.compare",
     "guard": "dq_assets.orchestration.adopting",
     "DqProject": "dq_assets.orchestration.adopting",
     "build_definitions": "dq_assets.orchestration.definitions",

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
-from dq_assets.environment import conceal
+from dq_assets.redaction import conceal
 
 
 class DqError(Exception):

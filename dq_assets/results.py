@@ -7,7 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, Literal
 
-from dq_assets.environment import conceal, conceal_in, conceal_in_query
+from dq_assets.redaction import conceal, conceal_in, conceal_in_query
 
 Severity = Literal["block", "warn", "quarantine"]
 Status = Literal["pass", "fail", "no_data", "error"]

@@ -142,7 +142,7 @@ def s3():
 
 @pytest.fixture(scope="session")
 def spark():
-    from dq_assets.engines.cluster import session_of
+    from dq_assets.engines.spark.session import session_of
 
     program("java")
     # Compiling each query would take longer than running it on a few rows.

@@ -11,9 +11,9 @@ from datetime import date
 
 from dq_assets.cli.app import main
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.path import run_table
-from dq_assets.pipeline.status import status
+from dq_assets.project.project import Project
+from dq_assets.runs.execute import run_table
+from dq_assets.status.view import status
 
 PATIENCE = 240  # Seconds. Only a failing test waits this long.
 DAILY = "partition: {column: day, start: 2026-01-01, end: 2026-01-09}\n"

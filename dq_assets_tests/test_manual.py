@@ -11,9 +11,9 @@ import typer
 import dq_assets
 from dq_assets.checks.check import TYPES
 from dq_assets.cli.app import _spread, app
-from dq_assets.project.folder import Settings
-from dq_assets.project.model import parse
-from dq_assets.project.yaml_file import read_yaml
+from dq_assets.config.folder import Settings
+from dq_assets.config.model import parse
+from dq_assets.config.yaml_reader import read_yaml
 from dq_assets_tests.shop import dq, jan
 
 ROOT = Path(__file__).parents[1]

@@ -14,14 +14,14 @@ from benchmarks.drift import faults
 from benchmarks.drift.data import FLIGHTS, PUBLIC, flights, ordinary_days
 from benchmarks.harness import WORK, print_header, print_machine, print_row
 from dq_assets import detect_drift
-from dq_assets.drift import diagnosis, follower
-from dq_assets.drift.detectors import in_batch
+from dq_assets.drift.detect import diagnosis, incidents
+from dq_assets.drift.detect.detectors import in_batch
 
 
 def plain_alerts(rows: pl.DataFrame, **options: object) -> dict[str, set[date]]:
     """The days on which the plain methods alert, given the same series as ours judges."""
     days: dict[str, set[date]] = {"Prophet, 99% interval": set(), "z-score, 3 sigma": set()}
-    ours = follower.judge
+    ours = incidents.judge
 
     def judge(catalogue, window, *rest):
         verdicts = ours(catalogue, window, *rest)
@@ -36,7 +36,7 @@ def plain_alerts(rows: pl.DataFrame, **options: object) -> dict[str, set[date]]:
                 found.update([verdicts.day] if breach.any() else [])
         return verdicts
 
-    with patch.object(follower, "judge", judge):
+    with patch.object(incidents, "judge", judge):
         detect_drift(rows, **options)
     return days
 

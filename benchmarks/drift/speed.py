@@ -15,16 +15,16 @@ from polars.testing import assert_frame_equal
 from benchmarks.checks.workloads import prepare
 from benchmarks.drift.data import flights
 from benchmarks.harness import print_header, print_machine, print_row, timed
-from dq_assets.drift import detectors
-from dq_assets.drift.follower import Follower
+from dq_assets.config.drift import Drift
+from dq_assets.config.table import days_between
+from dq_assets.drift.detect import detectors
+from dq_assets.drift.detect.incidents import Follower
+from dq_assets.drift.measure.measurer import Measurer
+from dq_assets.drift.measure.profile import Profile
+from dq_assets.drift.replay import DriftReport, ReplayOptions, dated_rows
 from dq_assets.drift.series import Catalogue, History, Series
-from dq_assets.engines.duck import open_engine
+from dq_assets.engines.duckdb import open_engine
 from dq_assets.ledger.drift_records import Incident, Spell
-from dq_assets.pipeline.following.measuring import Measurer
-from dq_assets.pipeline.following.profile import Profile
-from dq_assets.pipeline.following.replay import DriftReport, ReplayOptions, dated_rows
-from dq_assets.project.drift import Drift
-from dq_assets.project.table import days_between
 
 DAYS = days_between(date(2013, 5, 1), date(2013, 7, 30))
 COLUMNS = ["quantity", "amount", "discount", "rating"]

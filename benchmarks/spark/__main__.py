@@ -9,7 +9,7 @@ from benchmarks.checks.environments import python_of
 from benchmarks.checks.workloads import Workload, prepare
 from benchmarks.harness import print_header, print_machine, print_row, timed
 from benchmarks.spark import monitors
-from dq_assets.engines.cluster import spark_config
+from dq_assets.engines.spark.session import spark_config
 
 TOOLS = {"ours": "dq-assets", "cuallee": "cuallee", "pandera": "pandera", "gx": "Great Expectations"}
 

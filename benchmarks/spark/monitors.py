@@ -13,11 +13,11 @@ from benchmarks.checks.suites import WIDE_COLUMNS
 from benchmarks.checks.workloads import prepare
 from benchmarks.drift.speed import best
 from benchmarks.harness import print_header, print_row
-from dq_assets.engines.cluster import session_of
-from dq_assets.engines.duck import open_engine
-from dq_assets.pipeline.following.measuring import Measurer
-from dq_assets.pipeline.following.profile import Profile
-from dq_assets.pipeline.following.replay import DriftReport, ReplayOptions, dated_rows
+from dq_assets.drift.measure.measurer import Measurer
+from dq_assets.drift.measure.profile import Profile
+from dq_assets.drift.replay import DriftReport, ReplayOptions, dated_rows
+from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.spark.session import session_of
 
 DAYS = 100
 COLUMNS = [name for name in WIDE_COLUMNS if not name.startswith("grade")][:25]

@@ -8,7 +8,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from dq_assets.alerts.fitting import cut
+from dq_assets.alerts.formatting import cut
 
 _DETAILS = 15_000  # Bytes, well within the 512 kB of a PagerDuty event.
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from dq_assets.config.alerts import Alerts, Routes
+from dq_assets.config.table import TableFile
 from dq_assets.ledger.alerts import Kind
-from dq_assets.project.alerting import Alerts, Routes
-from dq_assets.project.table import TableFile
 
 URGENT: tuple[Kind, ...] = ("red", "late", "crashed", "check")
 _LIGHTS = {"red": "red", "blocked": "red", "yellow": "yellow", "late": "late", "drift": "drift"}

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from dq_assets.alerts import on_call
-from dq_assets.alerts.fitting import fit
+from dq_assets.alerts.formatting import fit
 from dq_assets.alerts.outcomes import DELIVERED, REFUSED, REJECTED, Outcome, failure_in
 from dq_assets.alerts.routes import Route
 from dq_assets.ledger.alerts import Tone

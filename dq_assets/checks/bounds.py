@@ -11,9 +11,9 @@ from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import exact, wording
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
-from dq_assets.project.model import Model
+from dq_assets.config.model import Model
 from dq_assets.sql import trees, types
 
 Bound = Annotated[Any, PlainValidator(exact.number_or_time), WithJsonSchema({"type": ["number", "string"]})]

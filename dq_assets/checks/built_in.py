@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
 from dq_assets.metrics.metric import Aggregate, Count
 from dq_assets.results import Result
 from dq_assets.sql import trees

@@ -10,13 +10,13 @@ from pydantic import Field, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.checks.privacy import Sensitive
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
+from dq_assets.config.model import Count, Lowered, Model, Names, Share
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Metric
 from dq_assets.metrics.metric import Count as Rows
-from dq_assets.project.model import Count, Lowered, Model, Names, Share
+from dq_assets.privacy import Sensitive
 from dq_assets.results import Severity
 from dq_assets.sql import paths, trees, user_sql
 
@@ -132,7 +132,7 @@ class Check(Model):
         """The hidden columns of the rows that it tests, given those of its table."""
         if not (table and self.query):
             return table
-        from dq_assets.checks.privacy import lineage  # Without marks, `dq check` need not load it.
+        from dq_assets.privacy import lineage  # Without marks, `dq check` need not load it.
 
         return lineage.of_query(user_sql.query(self.query, user_sql.ANY_DAY, dialect), table.of)
 

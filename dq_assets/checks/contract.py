@@ -8,8 +8,8 @@ from typing import Literal
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.checks.privacy.marks import HIDDEN, Sensitive
-from dq_assets.checks.verdict import Verdict
+from dq_assets.checks.outcome import Verdict
+from dq_assets.privacy.marks import HIDDEN, Sensitive
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.delta_types import to_delta
 from dq_assets.sql.paths import Path, Step

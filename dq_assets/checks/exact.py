@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 
 from sqlglot import exp
 
+from dq_assets.config.model import number
 from dq_assets.errors import DqError
-from dq_assets.project.model import number
 from dq_assets.sql import nested, trees, types
 from dq_assets.sql.regex import found_in
 from dq_assets.sql.types import BLANK, NUMBERS, TEXT

@@ -11,9 +11,9 @@ from sqlglot import exp
 from dq_assets.checks import types as _  # noqa: F401  (registers the types)
 from dq_assets.checks.check import TYPES, Check
 from dq_assets.checks.suites import Suite, read_suites
+from dq_assets.config import yaml_reader
+from dq_assets.config.model import parse
 from dq_assets.errors import DqError, nearest, placed_at
-from dq_assets.project import yaml_file
-from dq_assets.project.model import parse
 from dq_assets.sql import user_sql
 
 
@@ -29,7 +29,7 @@ def parse_checks(entries: Sequence[Any], base: Path, fallback_place: object) -> 
     """`base` is the folder that the entries' own paths start at."""
     found = []
     for position, entry in enumerate(entries, 1):
-        where = yaml_file.where(entry) or f"{fallback_place}, check {position}"
+        where = yaml_reader.where(entry) or f"{fallback_place}, check {position}"
         if isinstance(entry, Mapping) and "suite" in entry:
             found += _included(entry, base, where)
         else:
@@ -79,16 +79,16 @@ def _included(entry: Mapping[str, Any], base: Path, where: str) -> list[Placed]:
         )
     file, _hash, name = str(entry["suite"]).partition("#")
     with placed_at(where):
-        suites = read_suites(yaml_file.read_yaml(base / file), name, base / file)
+        suites = read_suites(yaml_reader.read_yaml(base / file), name, base / file)
     if len(suites) > 1:
         raise DqError(f"{file} holds several suites. Name one, as in `{file}#{next(iter(suites))}`.", where)
     [(name, suite)] = suites.items()
     return suite_checks(name, suite, (base / file).parent, where, {"severity": entry["severity"]})
 
 
-def _with(entry: Mapping[str, Any], keys: Mapping[str, Any]) -> yaml_file.Entries:
+def _with(entry: Mapping[str, Any], keys: Mapping[str, Any]) -> yaml_reader.Entries:
     """Other keys at the same place in the file."""
-    changed = yaml_file.Entries(keys)
+    changed = yaml_reader.Entries(keys)
     changed.where, changed.places = getattr(entry, "where", ""), getattr(entry, "places", {})
     return changed
 
@@ -98,7 +98,7 @@ def _parse(entry: Any, base: Path, where: str) -> Check:
         raise DqError("A check needs a `type`, as in `{type: complete, column: city}`.", where)
     name = entry["type"].strip().lower()
     if name not in TYPES:
-        place = yaml_file.where(entry, "type") or where
+        place = yaml_reader.where(entry, "type") or where
         raise DqError(f"`{entry['type']}` is not a check type. {nearest(name, TYPES)}", place)
     keys = _with(entry, {key: value for key, value in entry.items() if key != "type"})
     return parse(TYPES[name], keys, where, {"base": base})

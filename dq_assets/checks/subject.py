@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from dq_assets.checks import exact
 from dq_assets.checks.contract import Contract
-from dq_assets.checks.privacy import Sensitive
 from dq_assets.checks.references import Reference, reads_a_float, references, without_items
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate
+from dq_assets.privacy import Sensitive
 from dq_assets.sql import nested, paths, trees, types, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import BLANK, NUMBERS, TEXT, TIMES, Schema

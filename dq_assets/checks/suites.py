@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import Field
 from sqlglot import exp
 
+from dq_assets.config import yaml_reader
+from dq_assets.config.model import Model, parse
 from dq_assets.errors import DqError, nearest
-from dq_assets.project import yaml_file
-from dq_assets.project.model import Model, parse
 from dq_assets.sql import trees, user_sql
 
 
@@ -45,8 +45,8 @@ def read_suites(raw: Any, name: str, place: object) -> dict[str, Suite]:
     """The named suite of a file, or all of them."""
     if not is_suite_file(raw):
         raise DqError(
-            "This is not a suite file: it has no entry with `table` and `tests`.", yaml_file.where(raw) or place
+            "This is not a suite file: it has no entry with `table` and `tests`.", yaml_reader.where(raw) or place
         )
     if name and name not in raw:
         raise DqError(f"There is no suite `{name}`. {nearest(name, raw)}", place)
-    return {key: parse(Suite, raw[key], yaml_file.where(raw, key) or place) for key in ([name] if name else raw)}
+    return {key: parse(Suite, raw[key], yaml_reader.where(raw, key) or place) for key in ([name] if name else raw)}

@@ -8,43 +8,43 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli import adopting, checking, drifting, on_call, reading, running, serving
+from dq_assets.cli import check, drift, inspect, onboard, operate, run, serve
 from dq_assets.cli.as_json import print_json
-from dq_assets.environment import conceal
 from dq_assets.errors import DqError
+from dq_assets.redaction import conceal
 
 # Rich's help pages would take longer to import than all the rest.
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 for command in (
-    running.demo,
-    running.init,
-    adopting.onboard,
-    adopting.import_,
-    reading.validate,
-    running.run,
-    reading.status,
-    reading.why,
-    reading.query,
-    on_call.waive,
-    on_call.rollback,
-    on_call.audit,
-    on_call.gate,
-    drifting.incidents,
-    drifting.feedback,
-    drifting.recompute,
-    running.clean,
-    serving.up,
-    serving.report,
-    checking.check,
-    drifting.drift,
-    adopting.compare,
-    adopting.columns,
-    checking.schema,
+    run.demo,
+    run.init,
+    onboard.onboard,
+    onboard.import_,
+    inspect.validate,
+    run.run,
+    inspect.status,
+    inspect.why,
+    inspect.query,
+    operate.waive,
+    operate.rollback,
+    operate.audit,
+    operate.gate,
+    drift.incidents,
+    drift.feedback,
+    drift.recompute,
+    run.clean,
+    serve.up,
+    serve.report,
+    check.check,
+    drift.drift,
+    onboard.compare,
+    onboard.columns,
+    check.schema,
 ):
     app.command(command.__name__.rstrip("_"))(command)
-app.command(hidden=True)(on_call.resume)
-app.add_typer(on_call.alerts, name="alerts")
+app.command(hidden=True)(operate.resume)
+app.add_typer(operate.alerts, name="alerts")
 
 
 def _print_version(asked: bool) -> None:

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from dq_assets.alerts.messages import command
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
 from dq_assets.ledger.records import label
-from dq_assets.pipeline.alerting.wording import command
-from dq_assets.pipeline.explain import Explanation
-from dq_assets.pipeline.insight.outlines import MOST_STOPPED, Outline
-from dq_assets.pipeline.standing import Standing
-from dq_assets.pipeline.state import STOPPED, State
+from dq_assets.status.explain import Explanation
+from dq_assets.status.outlines import MOST_STOPPED, Outline
+from dq_assets.status.partition_status import Standing
+from dq_assets.status.state import STOPPED, State
 
 if TYPE_CHECKING:
-    from dq_assets.pipeline.running.rehearsal import Rehearsal
+    from dq_assets.operations.dry_run import Rehearsal
 
 _STATES: tuple[State, ...] = ("green", "yellow", *STOPPED, "stale", "partial", "closed")
 

@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 
 from dq_assets.ledger.records import label
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.status import status
+from dq_assets.project.project import Project
+from dq_assets.status.view import status
 
 
 def tour(project: Project, folder: Path) -> str:

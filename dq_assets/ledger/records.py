@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
 
-from dq_assets.environment import conceal
+from dq_assets.redaction import conceal
 from dq_assets.results import Light, Result
 
 Outcome = Literal["running", "published", "withheld", "blocked", "missing", "closed", "error", "interrupted"]

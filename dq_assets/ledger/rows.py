@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from typing import Any
 
-from dq_assets.environment import conceal
 from dq_assets.ledger.records import Attempt, Blocker, Fingerprint, Run
+from dq_assets.redaction import conceal
 from dq_assets.results import Result, plain
 
 _ATTEMPT = {

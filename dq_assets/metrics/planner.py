@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dq_assets.engines.duck import Engine
+from dq_assets.engines.duckdb import Engine
 from dq_assets.errors import QueryError
-from dq_assets.metrics import plain, shortcuts
+from dq_assets.metrics import plain
+from dq_assets.metrics.fast import paths
 from dq_assets.metrics.metric import Metric
 from dq_assets.metrics.plain import Values
 from dq_assets.sql.relation import Relation
@@ -46,7 +47,7 @@ def _measure(engine: Engine, requests: Sequence[Request]) -> list[Values]:
     # Days that ask the same of the same columns are measured in one query.
     alike: dict[object, list[_Scan]] = defaultdict(list)
     for (relation, by), metrics in wanted.items():
-        if not by and (values := shortcuts.measure(engine, relation, list(metrics))) is not None:
+        if not by and (values := paths.measure(engine, relation, list(metrics))) is not None:
             found[relation, by] = {(): values}
         else:
             alike[relation.schema, by, tuple(metrics)].append((relation, by))

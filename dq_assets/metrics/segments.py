@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from dq_assets.engines.duck import Engine
-from dq_assets.metrics import shortcuts
+from dq_assets.engines.duckdb import Engine
+from dq_assets.metrics.fast import paths
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.metrics.portions import portions
 from dq_assets.sql import trees
@@ -27,7 +27,7 @@ def by_segment(
 
     The metrics are the columns `0`, `1`, … as floats.
     """
-    from dq_assets.metrics.percentiles import sorted_quantiles
+    from dq_assets.metrics.fast.percentiles import sorted_quantiles
 
     named = {str(place): metric for place, metric in enumerate(metrics)}
     if engine is not engine.local:
@@ -36,9 +36,7 @@ def by_segment(
     cells = (rows.size or _SORTED_CELLS) * (1 + len({each.values().sql() for each in quantiles.values()}))
     quantiles = quantiles if cells <= _SORTED_CELLS else {}
     rest = {name: each for name, each in named.items() if name not in quantiles}
-    summed = {
-        name: each for name, each in rest.items() if codes and (rows.size or 0) >= shortcuts.LARGE and _adds_up(each)
-    }
+    summed = {name: each for name, each in rest.items() if codes and (rows.size or 0) >= paths.LARGE and _adds_up(each)}
     found = _rolled_up(engine, rows, codes, summed) if summed else plainly(engine, rows, codes, rest)
     if summed and (others := {name: each for name, each in rest.items() if name not in summed}):
         found = found.join(plainly(engine, rows, codes, others), on=[DAY, *codes], nulls_equal=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import dagster as dg
 
+from dq_assets.config.folder import as_name, find_folder
+from dq_assets.config.yaml_writer import table_text
 from dq_assets.errors import DqError, nearest
+from dq_assets.onboarding.new_project import write_starter
 from dq_assets.orchestration.definitions import build_definitions
-from dq_assets.project.folder import as_name, find_folder
-from dq_assets.project.starter import write_starter
-from dq_assets.project.writing import table_text
 from dq_assets.results import plain
 
 _HEADER = "Written by dq_assets.guard(), and written again whenever the definitions load. Edit the call."

@@ -7,14 +7,14 @@ from typing import Any
 
 import dagster as dg
 
+from dq_assets.alerts.outbox import deliver
+from dq_assets.alerts.triggers.operational import announce_check
 from dq_assets.orchestration.keys import check_name
 from dq_assets.orchestration.sensors import interval_of, status_of
-from dq_assets.pipeline.alerting.sending import deliver
-from dq_assets.pipeline.alerting.troubles import announce_check
-from dq_assets.pipeline.catalog import ON_TIME_CHECK
-from dq_assets.pipeline.following.due import DRIFT
-from dq_assets.pipeline.live import LiveProject
-from dq_assets.pipeline.project import Project
+from dq_assets.project.live import LiveProject
+from dq_assets.project.project import Project
+from dq_assets.project.table import ON_TIME_CHECK
+from dq_assets.status.drift import DRIFT
 
 _ENDINGS: tuple[Any, ...] = (
     dg.DagsterEventType.RUN_SUCCESS,

@@ -10,9 +10,9 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as Target,
 )
 
-from dq_assets.environment import conceal
 from dq_assets.orchestration import metadata
 from dq_assets.orchestration.keys import check_name
+from dq_assets.redaction import conceal
 from dq_assets.results import Result
 
 

@@ -6,12 +6,12 @@ import dagster as dg
 
 from dq_assets.orchestration.alert_sensor import alerts_sensor
 from dq_assets.orchestration.drift_assets import drift_asset
-from dq_assets.orchestration.guards import guard_of
+from dq_assets.orchestration.guarded_assets import guard_of
 from dq_assets.orchestration.resources import resources_of
 from dq_assets.orchestration.sensors import schedule_of, sources_sensor
 from dq_assets.orchestration.table_assets import broken_asset, table_asset
-from dq_assets.orchestration.waiving import waive_job
-from dq_assets.pipeline.live import LiveProject
+from dq_assets.orchestration.waive_job import waive_job
+from dq_assets.project.live import LiveProject
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:

@@ -8,20 +8,20 @@ import dagster as dg
 
 from dq_assets.ledger.drift_records import DriftDay, Incident
 from dq_assets.ledger.records import label
-from dq_assets.orchestration import check_events, metadata, reporting
+from dq_assets.orchestration import check_events, events, metadata
 from dq_assets.orchestration.charts import band_chart
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.resources import engine_of, resources_of
 from dq_assets.orchestration.steps import guarded
-from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following.due import DRIFT, STATISTICS, drift_due, waits_until
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.state import version_of
-from dq_assets.pipeline.status import Board
+from dq_assets.project.project import Project
+from dq_assets.project.table import Table
 from dq_assets.results import Result, Status
+from dq_assets.status.drift import DRIFT, STATISTICS, drift_due, waits_until
+from dq_assets.status.state import version_of
+from dq_assets.status.view import Board
 
 if TYPE_CHECKING:
-    from dq_assets.pipeline.following.viewing import Statistics
+    from dq_assets.status.series import Statistics
 
 # A run's tag. Its range holds only days in a row, but with this it takes every other day that waits, too.
 ALL_DUE = "dq/all_due"
@@ -61,8 +61,8 @@ def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.
 
 def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key: dg.AssetKey) -> Iterator[Any]:
     # These bring in NumPy and Polars, which loading the definitions can do without.
-    from dq_assets.pipeline.following.table import follow
-    from dq_assets.pipeline.following.viewing import Statistics
+    from dq_assets.runs.drift import follow
+    from dq_assets.status.series import Statistics
 
     own = days_of(context)
     more = (
@@ -79,14 +79,14 @@ def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key:
         statistics, reports = Statistics(project, engine, table.name), []
         for each, day in days.items():
             if refusals[each] or day not in records:  # A closed day has no series.
-                reports.append(reporting.AttemptReport(each, None if refusals[each] else {"series": 0}, []))
+                reports.append(events.AttemptReport(each, None if refusals[each] else {"series": 0}, []))
             else:
                 covering = [one for one in incidents if one.covers(day)]
                 reports.append(_report(each, records[day], covering, statistics, day == last))
-    reporting.report_aside(context.instance, {table.name + DRIFT: reports[len(own) :]})
-    yield from reporting.step_events(context, key, reports[: len(own)])
+    events.report_aside(context.instance, {table.name + DRIFT: reports[len(own) :]})
+    yield from events.step_events(context, key, reports[: len(own)])
     if refused := list(filter(None, refusals.values())):
-        raise reporting.verdict(context, refused)
+        raise events.verdict(context, refused)
 
 
 def _refusal(board: Board, table: Table, day: date | None) -> str | None:
@@ -112,10 +112,10 @@ def result_of(record: DriftDay, incidents: Sequence[Incident]) -> Result:
 
 def _report(
     day: date | None, record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics", last: bool
-) -> reporting.AttemptReport:
-    from dq_assets.drift.sentences import title
+) -> events.AttemptReport:
+    from dq_assets.drift.descriptions import title
     from dq_assets.drift.series import Series
-    from dq_assets.pipeline.following.viewing import series_of
+    from dq_assets.status.series import series_of
 
     shown: dict[str, Any] = {"notes": "\n".join(record.notes)} if record.notes else {}
     # A chart takes longer than judging a day, so a range draws only the days that someone will look at.
@@ -135,6 +135,6 @@ def _report(
         [course] = statistics.courses([lead.id], record.day - timedelta(60), record.day).values()
         shown["chart"] = band_chart(title(lead), course)
     counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
-    return reporting.AttemptReport(
+    return events.AttemptReport(
         day, {"verdict": record.verdict, **counts, **shown}, [result_of(record, incidents)], shown
     )

@@ -9,7 +9,7 @@ from dagster._core.instance.config import dagster_instance_config
 from dagster._core.instance.ref import InstanceRef
 
 from dq_assets.hashing import short_hash
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
 
 _SETTINGS = """\
 telemetry:

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from dq_assets.pipeline.catalog import Table
-from dq_assets.project.table import days_between
+from dq_assets.config.table import days_between
+from dq_assets.project.table import Table
 
 RANGE = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 

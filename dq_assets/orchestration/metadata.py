@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from dq_assets.ledger.records import Attempt
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
 from dq_assets.results import Result, plain
 
 

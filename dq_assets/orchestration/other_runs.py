@@ -12,8 +12,8 @@ from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dq_assets.orchestration.keys import asset_key, day_of_key, days_in_tags
 from dq_assets.orchestration.resources import ASSET, PROJECT, project_tag
 from dq_assets.orchestration.steps import lease_of
-from dq_assets.pipeline.following.due import DRIFT
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
+from dq_assets.status.drift import DRIFT
 
 Days = dict[str, list[date | None]]  # By asset.
 

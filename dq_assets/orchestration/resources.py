@@ -8,12 +8,12 @@ from typing import Any
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from dq_assets.engines.cluster import quiet_import, spark_config, started
-from dq_assets.engines.duck import CONFIG, Engine
+from dq_assets.engines.duckdb import CONFIG, Engine
+from dq_assets.engines.spark.session import quiet_import, spark_config, started
 from dq_assets.errors import needs
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
 
 BATCH = "dq/batch"  # A tag that is the same on all the runs of one command.
 ASSET = "dq/asset"  # On the runs of our sensor and schedules.

@@ -8,27 +8,27 @@ from itertools import groupby
 
 import dagster as dg
 
-from dq_assets.checks.privacy import message_of
-from dq_assets.engines.duck import Engine
+from dq_assets.alerts.outbox import deliver
+from dq_assets.alerts.triggers.operational import announce_unreadable, tell_of_late
+from dq_assets.engines.duckdb import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Run, new_id
+from dq_assets.operations.config_changes import follow_files
 from dq_assets.orchestration.drift_assets import drift_asset
+from dq_assets.orchestration.events import QUIET, catch_up, report_late
 from dq_assets.orchestration.instance import open_instance
 from dq_assets.orchestration.keys import range_of
-from dq_assets.orchestration.reporting import QUIET, catch_up, report_late
 from dq_assets.orchestration.resources import BATCH, PROJECT, project_tag, resources_of
 from dq_assets.orchestration.table_assets import table_asset
-from dq_assets.pipeline.alerting.sending import deliver
-from dq_assets.pipeline.alerting.troubles import announce_unreadable, tell_of_late
-from dq_assets.pipeline.catalog import Table, downstream
-from dq_assets.pipeline.following.due import DRIFT, drift_due
-from dq_assets.pipeline.insight.outlines import store_outlines
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.path import audit_if_changed, refuse_blocked
-from dq_assets.pipeline.scheduling.commands import days_to_run
-from dq_assets.pipeline.selection import Selection
-from dq_assets.pipeline.status import Board
-from dq_assets.pipeline.upkeep import follow_files
+from dq_assets.privacy import message_of
+from dq_assets.project.project import Project
+from dq_assets.project.selection import Selection
+from dq_assets.project.table import Table, downstream
+from dq_assets.runs.execute import audit_if_changed, refuse_blocked
+from dq_assets.scheduler.commands import days_to_run
+from dq_assets.status.drift import DRIFT, drift_due
+from dq_assets.status.outlines import store_outlines
+from dq_assets.status.view import Board
 
 _DAYS_A_RUN = 200
 Progress = Callable[[str, int, int], None]  # An asset's name, days just done, and days in all.

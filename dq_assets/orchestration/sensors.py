@@ -7,23 +7,23 @@ from zoneinfo import ZoneInfo
 
 import dagster as dg
 
+from dq_assets.alerts.triggers.operational import announce_settings, announce_unloaded
+from dq_assets.operations.config_changes import follow_files
 from dq_assets.orchestration.drift_assets import ALL_DUE
+from dq_assets.orchestration.events import catch_up, report_late
 from dq_assets.orchestration.keys import asset_key, partitions_of, range_of
 from dq_assets.orchestration.other_runs import under_way
-from dq_assets.orchestration.reporting import catch_up, report_late
 from dq_assets.orchestration.resources import ASSET, PROJECT, project_tag
 from dq_assets.orchestration.table_assets import checks_of
-from dq_assets.pipeline.alerting.troubles import announce_settings, announce_unloaded
-from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following.due import DRIFT
-from dq_assets.pipeline.insight.outlines import store_outlines
-from dq_assets.pipeline.live import LiveProject
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.scheduling.due import may_run_on_schedule
-from dq_assets.pipeline.scheduling.readiness import is_arriving
-from dq_assets.pipeline.scheduling.watching import Seen, first_stretch, look
-from dq_assets.pipeline.status import Board
-from dq_assets.pipeline.upkeep import follow_files
+from dq_assets.project.live import LiveProject
+from dq_assets.project.project import Project
+from dq_assets.project.table import Table
+from dq_assets.scheduler.plan import may_run_on_schedule
+from dq_assets.scheduler.readiness import is_arriving
+from dq_assets.scheduler.tick import Seen, first_stretch, look
+from dq_assets.status.drift import DRIFT
+from dq_assets.status.outlines import store_outlines
+from dq_assets.status.view import Board
 
 _RELOAD_SECONDS = 300  # Under `dq up` it takes a minute. Other deployments may never do it by themselves.
 

@@ -5,16 +5,16 @@ from contextlib import contextmanager, suppress
 
 import dagster as dg
 
-from dq_assets.checks import privacy
-from dq_assets.environment import in_traceback
+from dq_assets import privacy
+from dq_assets.alerts.outbox import deliver
+from dq_assets.alerts.triggers.operational import announce_crash
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.orchestration.keys import days_of
 from dq_assets.orchestration.resources import PROJECT, project_tag
-from dq_assets.pipeline.alerting.sending import deliver
-from dq_assets.pipeline.alerting.troubles import announce_crash
-from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.project import Project
+from dq_assets.project.project import Project
+from dq_assets.project.table import Table
+from dq_assets.redaction import in_traceback
 
 
 @contextmanager

@@ -7,18 +7,18 @@ from typing import Any
 
 import dagster as dg
 
-from dq_assets.checks.judging import sentence
-from dq_assets.environment import as_written, conceal
+from dq_assets.checks.evaluate import sentence
 from dq_assets.ledger.records import Attempt, label
-from dq_assets.orchestration import check_events, reporting
+from dq_assets.orchestration import check_events, events
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.metadata import as_text
 from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.orchestration.steps import guarded
-from dq_assets.pipeline.catalog import DRIFT_CHECK, ON_TIME_CHECK, Broken, Table, downstream
-from dq_assets.pipeline.following.due import DRIFT
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.path import refuse_blocked, run_table
+from dq_assets.project.project import Project
+from dq_assets.project.table import DRIFT_CHECK, ON_TIME_CHECK, Broken, Table, downstream
+from dq_assets.redaction import as_written, conceal
+from dq_assets.runs.execute import refuse_blocked, run_table
+from dq_assets.status.drift import DRIFT
 
 
 def table_asset(
@@ -67,9 +67,9 @@ def _run(
     with engine_of(context, project) as engine:
         attempts = run_table(project, engine, table, days_of(context), run, lease, on_progress)
     for name in {table.name, *(name for name in table.inputs if project.tables[name].file.external)}:
-        reporting.catch_up(project, context.instance, name)
-    yield from reporting.step_events(
-        context, asset_key(table.name), [reporting.report_of(project, each) for each in attempts]
+        events.catch_up(project, context.instance, name)
+    yield from events.step_events(
+        context, asset_key(table.name), [events.report_of(project, each) for each in attempts]
     )
     project.attempts.mark_reported(attempts)
     if stopped := [each for each in attempts if each.outcome not in ("published", "closed")]:
@@ -77,7 +77,7 @@ def _run(
         for name in downstream(project.tables, [table.name])[1:]:
             if asset_key(name) in selected:  # Dagster will skip its step.
                 refuse_blocked(project, project.tables[name], [each.day for each in stopped], run)
-        raise reporting.verdict(context, [_explained(each) for each in stopped])
+        raise events.verdict(context, [_explained(each) for each in stopped])
 
 
 def _dagster_owner(owner: str) -> str:

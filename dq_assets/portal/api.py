@@ -6,17 +6,18 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from dq_assets.environment import conceal_in
-from dq_assets.pipeline import consumers
-from dq_assets.pipeline.alerting.sending import listed
-from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following import due, editing, incidents
-from dq_assets.pipeline.following.suggesting import suggested_monitors
-from dq_assets.pipeline.following.viewing import Statistics
-from dq_assets.pipeline.selection import one_partition
-from dq_assets.pipeline.status import status
+from dq_assets.alerts.outbox import listed
+from dq_assets.onboarding import edit_monitors
+from dq_assets.onboarding.suggest_monitors import suggested_monitors
+from dq_assets.operations import consumer_gate, feedback
 from dq_assets.portal.context import NotFound, Portal
+from dq_assets.project.selection import one_partition
+from dq_assets.project.table import Table
+from dq_assets.redaction import conceal_in
 from dq_assets.results import plain
+from dq_assets.status import drift
+from dq_assets.status.series import Statistics
+from dq_assets.status.view import status
 
 router = APIRouter(prefix="/api")
 
@@ -111,7 +112,7 @@ def lights(portal: Open, table: Named, first: First = None, last: Last = None) -
 @router.get("/tables/{table}/gate")
 def gate(portal: Open, table: Named, asked: Annotated[Gate, Query()]) -> Any:
     """As `dq gate --json`. Read the partition only if `open` is true."""
-    return consumers.decide(portal.project, table, asked.partition, asked.columns, asked.block_on).to_dict()
+    return consumer_gate.decide(portal.project, table, asked.partition, asked.columns, asked.block_on).to_dict()
 
 
 @router.get("/tables/{table}/results")
@@ -177,7 +178,7 @@ def incident(portal: Open, id_: int) -> Any:
 
 @router.post("/incidents/{id_}/feedback")
 def give_feedback(portal: Open, id_: int, body: Feedback) -> Any:
-    return incidents.give_feedback(portal.project, portal.incident(id_).id, body.feedback, body.by).to_dict()
+    return feedback.give_feedback(portal.project, portal.incident(id_).id, body.feedback, body.by).to_dict()
 
 
 @router.get("/alerts")
@@ -210,7 +211,7 @@ def waive(portal: Open, table: Named, body: Waiver, later: BackgroundTasks) -> A
 @router.post("/tables/{table}/recompute", status_code=202)
 def recompute(portal: Open, table: Named, body: Recompute) -> Any:
     """As `dq recompute`."""
-    days = due.recompute(portal.project, table, body.first, body.last, body.by)
+    days = drift.recompute(portal.project, table, body.first, body.last, body.by)
     return plain({"table": table.name, "from": days[0], "to": days[-1], "days": len(days)})
 
 
@@ -222,7 +223,7 @@ def suggest_monitors(portal: Open, table: Named) -> Any:
 @router.get("/tables/{table}/monitors")
 def monitors(table: Named) -> Any:
     """The entries under `drift: monitors:` in the table's file."""
-    return editing.monitors_of(table)
+    return edit_monitors.monitors_of(table)
 
 
 @router.post("/tables/{table}/monitors", status_code=201)
@@ -249,8 +250,8 @@ def _edit(portal: Portal, table: Table, id_: str | None, monitor: dict[str, Any]
         else {key: value for key, value in monitor.items() if key not in ("id", "why", "automatic")}
     )
     try:
-        new = editing.edit_monitor(portal.project, table, id_, entry)
+        new = edit_monitors.edit_monitor(portal.project, table, id_, entry)
     except KeyError as error:
         raise NotFound(error.args[0]) from None
     portal.live.refresh()
-    return next((each for each in editing.monitors_of(portal.table(table.name)) if each["id"] == new), None)
+    return next((each for each in edit_monitors.monitors_of(portal.table(table.name)) if each["id"] == new), None)

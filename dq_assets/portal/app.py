@@ -11,8 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse
 
 from dq_assets.errors import DqError
-from dq_assets.pipeline.following.incidents import give_feedback
-from dq_assets.portal import api, guard
+from dq_assets.operations.feedback import give_feedback
+from dq_assets.portal import access, api
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.pages import page_at
 from dq_assets.portal.pages.table import day_of
@@ -33,7 +33,7 @@ def create_app(portal: Portal, token: str | None = None) -> FastAPI:
     # The interactive docs would load their code from a CDN.
     app = FastAPI(title="dq-assets", version=version("dq-assets"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.portal, site, files = portal, Site(), static_files()
-    app.middleware("http")(guard.guard(token))
+    app.middleware("http")(access.guard(token))
     app.include_router(api.router)
 
     @app.exception_handler(DqError)
@@ -41,7 +41,7 @@ def create_app(portal: Portal, token: str | None = None) -> FastAPI:
         status = 404 if isinstance(error, NotFound) else 400
         if request.url.path.startswith("/api/"):
             return JSONResponse({"error": str(error)}, status)
-        page = Page("error", {"message": str(error)}, public=not guard.is_signed_in(request, token))
+        page = Page("error", {"message": str(error)}, public=not access.is_signed_in(request, token))
         return HTMLResponse(site.render(portal, "error", page), status)
 
     @app.exception_handler(RequestValidationError)
@@ -60,12 +60,14 @@ def create_app(portal: Portal, token: str | None = None) -> FastAPI:
 
     @app.post("/login", include_in_schema=False)
     def log_in(request: Request, given: Field, to: Field = "/") -> Response:
-        if not token or not guard.same(given, token):
+        if not token or not access.same(given, token):
             return HTMLResponse(
                 site.render(portal, "login", Page("login", {"to": to, "wrong": True}, public=True)), 401
             )
         response = RedirectResponse("/" + to.lstrip("/\\ \t\r\n"), 303)
-        response.set_cookie(guard.COOKIE, guard.cookie_for(token), httponly=True, secure=request.url.scheme == "https")
+        response.set_cookie(
+            access.COOKIE, access.cookie_for(token), httponly=True, secure=request.url.scheme == "https"
+        )
         return response
 
     @app.post("/incidents/{id_}", include_in_schema=False)

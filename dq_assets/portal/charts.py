@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from dq_assets.checks.check import ShareCheck
-from dq_assets.pipeline.insight.history import CheckHistory
+from dq_assets.status.history import CheckHistory
 
 Chart = dict[str, Any]
 

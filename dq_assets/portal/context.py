@@ -11,14 +11,14 @@ from pathlib import Path
 from dq_assets.errors import DqError
 from dq_assets.ledger.drift_records import Incident
 from dq_assets.ledger.records import Attempt, Run
-from dq_assets.pipeline.catalog import Table
-from dq_assets.pipeline.following import incidents
-from dq_assets.pipeline.insight.summaries import Summaries, Summary
-from dq_assets.pipeline.live import LiveProject
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.resuming import to_resume, unfinished
-from dq_assets.pipeline.running.waiving import waive
-from dq_assets.pipeline.selection import one_partition
+from dq_assets.operations import feedback
+from dq_assets.operations.waive import waive
+from dq_assets.project.live import LiveProject
+from dq_assets.project.project import Project
+from dq_assets.project.selection import one_partition
+from dq_assets.project.table import Table
+from dq_assets.scheduler.resume import to_resume, unfinished
+from dq_assets.status.summaries import Summaries, Summary
 
 
 class NotFound(DqError):
@@ -54,7 +54,7 @@ class Portal:
 
     def incident(self, id_: int) -> Incident:
         try:
-            return incidents.incident(self.project, id_)
+            return feedback.incident(self.project, id_)
         except DqError as error:
             raise NotFound(str(error)) from None
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dq_assets.environment import as_written
 from dq_assets.ledger.records import now
+from dq_assets.portal.access import POLICY
 from dq_assets.portal.context import Portal
 from dq_assets.portal.formats import FILTERS
-from dq_assets.portal.guard import POLICY
+from dq_assets.redaction import as_written
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -1,1 +1,1 @@
-"""The YAML files of a project, as frozen models that know their file and line."""
+"""What is done with a project, in plain Python. It knows nothing of Dagster."""

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Generic, Literal, TypeVar
 
-from dq_assets import places
-from dq_assets.project.dated_paths import dated
-from dq_assets.project.source import Format
-from dq_assets.sources.archives import COMPRESSED
+from dq_assets import storage
+from dq_assets.config.dated_paths import dated
+from dq_assets.config.source import Format
+from dq_assets.sources.formats.archives import COMPRESSED
 
 P = TypeVar("P", bound=PurePath)
 _LOGS = ("_delta_log", ".hoodie")
@@ -37,7 +37,7 @@ class Located:
     root: Path  # Hive's `key=value` folders count only below here.
     files: tuple[Path, ...]
     kind: Literal["files", "delta", "hudi"] = "files"  # A table format's `files` are its latest commit alone.
-    options: places.Options = field(default_factory=dict, repr=False)
+    options: storage.Options = field(default_factory=dict, repr=False)
     doubtful: tuple[Path, ...] = ()  # Those of `files` whose names do not say whether they are data.
     left_out: tuple[str, ...] = ()  # The names of other files in its folders, which are not.
     inner_table: Path | None = None  # A Delta or Hudi table that some of its files are part of.
@@ -49,7 +49,7 @@ class Located:
     @property
     def signature(self) -> str:
         """Changes when a file is added, removed, written to or copied. Its first part is of sizes and times alone."""
-        stamps = [(self.name_of(file), *stamp) for file in self.files if (stamp := places.stamp(file))]
+        stamps = [(self.name_of(file), *stamp) for file in self.files if (stamp := storage.stamp(file))]
         return f"{_hash([stamp[:3] for stamp in stamps])[:32]}.{_hash(stamps)[:16]}"
 
     @property
@@ -83,13 +83,13 @@ def _hash(listing: object) -> str:
     return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
-def locate(pattern: str, base: Path, day: date | None = None, options: places.Options | None = None) -> Located:
-    with places.reaching(text := dated(pattern, day)):
+def locate(pattern: str, base: Path, day: date | None = None, options: storage.Options | None = None) -> Located:
+    with storage.reaching(text := dated(pattern, day)):
         return _locate(text, base, options)
 
 
-def _locate(text: str, base: Path, options: places.Options | None) -> Located:
-    path, found = places.place(text, base, options), partial(Located, options=options or {})
+def _locate(text: str, base: Path, options: storage.Options | None) -> Located:
+    path, found = storage.place(text, base, options), partial(Located, options=options or {})
     if not format_of(path):
         if commits := sorted((path / "_delta_log").glob("*.json")):
             return found(str(path), path, tuple(commits[-1:]), "delta")
@@ -103,7 +103,7 @@ def _locate(text: str, base: Path, options: places.Options | None) -> Located:
     else:
         parts = text.rstrip("/").split("/")
         fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
-        root = places.place("/".join([*parts[:fixed], ""]), base, options)
+        root = storage.place("/".join([*parts[:fixed], ""]), base, options)
         matches = [each for each in root.glob("/".join(parts[fixed:])) if _visible(each, root)]
     files, doubtful, left_out, tables = [], [], [], []
     for match in matches:
@@ -159,7 +159,7 @@ def _files_below(folder: Path) -> Iterator[Path]:
     for entry in folder.rglob("*"):
         if entry.is_file():
             yield entry
-        elif not places.is_remote(entry) and entry.is_symlink():  # `rglob` does not follow links.
+        elif not storage.is_remote(entry) and entry.is_symlink():  # `rglob` does not follow links.
             if not entry.exists():
                 yield entry  # Reading it will say that it is broken.
             elif not any(entry.resolve() == parent.resolve() for parent in entry.parents):

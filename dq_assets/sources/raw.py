@@ -13,7 +13,7 @@ from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import BLANK
 
 if TYPE_CHECKING:
-    from dq_assets.sources.csv_files import CsvFiles
+    from dq_assets.sources.formats.csv_files import CsvFiles
 
 # What the format says of a column that is read as text, which limits the types that may be guessed for it.
 Notation = Literal[

@@ -7,21 +7,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from dq_assets.config.source import Format, ReadOptions
 from dq_assets.errors import DqError, QueryError
-from dq_assets.places import local
-from dq_assets.project.source import Format, ReadOptions
-from dq_assets.sources import archives, csv_files, hive, json_files
-from dq_assets.sources.delta_table import read_delta
-from dq_assets.sources.duckdb_file import read_table
-from dq_assets.sources.excel_files import read_excel
-from dq_assets.sources.hudi_table import read_hudi
+from dq_assets.sources.conversion.union import lined_up
+from dq_assets.sources.formats import archives, csv_files, hive, json_files
+from dq_assets.sources.formats.delta_table import read_delta
+from dq_assets.sources.formats.duckdb_file import read_table
+from dq_assets.sources.formats.excel_files import read_excel
+from dq_assets.sources.formats.hudi_table import read_hudi
+from dq_assets.sources.formats.parquet_files import read_parquet_files
+from dq_assets.sources.formats.text_file import File
 from dq_assets.sources.locate import Located, format_of, sort_out
-from dq_assets.sources.parquet_files import read_parquet_files
 from dq_assets.sources.raw import Raw
-from dq_assets.sources.text_file import File
-from dq_assets.sources.union import lined_up
 from dq_assets.sources.wanted import Wanted
 from dq_assets.sql.relation import Session
+from dq_assets.storage import local
 
 MAX_COLUMNS = 5000
 _ANYTHING = Wanted()

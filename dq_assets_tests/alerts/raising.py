@@ -2,10 +2,10 @@
 
 import json
 
-from dq_assets.alerts.desk import Notice
+from dq_assets.alerts.dedup import Notice
+from dq_assets.alerts.outbox import deliver, listed
 from dq_assets.alerts.routes import routes_for
-from dq_assets.pipeline.alerting.sending import deliver, listed
-from dq_assets.pipeline.alerting.verdicts import desk_of
+from dq_assets.alerts.triggers.quality import desk_of
 
 LOOK = "Look: http://127.0.0.1:3001/tables/raw.orders/days/2026-01-01"
 NEXT = "Next: dq why raw.orders --partition 2026-01-01"

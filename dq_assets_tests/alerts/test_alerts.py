@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 from apprise.plugins import pagerduty
 
-from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.alerts.outbox import deliver
 from dq_assets_tests.shop import DAILY, LOADED
 
 CHECKS = "checks: [{type: unique, column: id}, {type: complete, column: city, severity: warn}]\n"

@@ -1,8 +1,8 @@
 import pytest
 
-from dq_assets.alerts.desk import Notice
-from dq_assets.pipeline.alerting.troubles import announce_check
-from dq_assets.pipeline.alerting.verdicts import desk_of
+from dq_assets.alerts.dedup import Notice
+from dq_assets.alerts.triggers.operational import announce_check
+from dq_assets.alerts.triggers.quality import desk_of
 from dq_assets_tests.shop import LOADED
 
 COLUMNS = "abcdefghijklm"

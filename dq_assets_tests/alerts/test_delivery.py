@@ -5,7 +5,7 @@ import time
 import pytest
 
 from dq_assets.alerts import delivery, transport
-from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.alerts.outbox import deliver
 from dq_assets_tests.alerts.raising import raise_alert, recover, route, states
 from dq_assets_tests.alerts.services import URLS
 from dq_assets_tests.inbox import HOST

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dq_assets.pipeline.alerting.sending import deliver
-from dq_assets.pipeline.upkeep import follow_files
+from dq_assets.alerts.outbox import deliver
+from dq_assets.operations.config_changes import follow_files
 from dq_assets_tests.alerts.raising import raise_alert, route
 from dq_assets_tests.alerts.services import URLS
 from dq_assets_tests.shop import LOADED

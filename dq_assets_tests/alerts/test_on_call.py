@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dq_assets.pipeline.alerting.sending import close_removed, deliver
-from dq_assets.pipeline.alerting.verdicts import announce_incidents
+from dq_assets.alerts.outbox import close_removed, deliver
+from dq_assets.alerts.triggers.quality import announce_incidents
 from dq_assets_tests.alerts.raising import raise_alert, recover, route, states
 from dq_assets_tests.alerts.services import ON_CALL, URLS
 from dq_assets_tests.shop import LOADED

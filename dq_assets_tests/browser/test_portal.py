@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from dq_assets.portal.serving import serving
+from dq_assets.portal.server import serving
 from dq_assets_tests.browser.conftest import HOST, wait_until
 from dq_assets_tests.portal.stocked import stock
 

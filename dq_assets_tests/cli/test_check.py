@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import dq_assets
-from dq_assets.pipeline.reference import reference_page
+from dq_assets.reference import reference_page
 from dq_assets_tests.shop import dq
 
 ROOT = Path(dq_assets.__file__).parent.parent

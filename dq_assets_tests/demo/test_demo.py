@@ -1,4 +1,4 @@
-from dq_assets.pipeline.state import STOPPED
+from dq_assets.status.state import STOPPED
 from dq_assets_tests.shop import dq
 
 

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from dq_assets import DqError
+from dq_assets.config.drift import Drift
+from dq_assets.config.table import days_between
 from dq_assets.demo.writing import data_file
-from dq_assets.drift import detectors
-from dq_assets.project.drift import Drift
-from dq_assets.project.table import days_between
+from dq_assets.drift.detect import detectors
 
 
 def real_series(days):

@@ -15,9 +15,9 @@ import pytest
 from sqlglot import exp
 
 import dq_assets
-from dq_assets.engines.duck import open_engine
-from dq_assets.engines.spark import as_arrow
-from dq_assets.engines.spark_sql import to_sql
+from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.spark.engine import as_arrow
+from dq_assets.engines.spark.sql import to_sql
 from dq_assets.errors import DqError
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation, read_parquet
@@ -152,7 +152,7 @@ def test_aggregates(seed, tmp_path):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_checks(seed, tmp_path, monkeypatch):
     # With no evidence to gather, since each failed check would be a job of its own.
-    monkeypatch.setattr("dq_assets.pipeline.auditing.evidence.Evidence.add", lambda self, result, fault: result)
+    monkeypatch.setattr("dq_assets.audit.evidence.Evidence.add", lambda self, result, fault: result)
     random, zone = Random(seed), generating.ZONES[seed % len(generating.ZONES)]
     pq.write_table(table := generating.rows(random, random.choice([2, 6, 20])), path := tmp_path / "rows.parquet")
     pool = generating.Pool(random)

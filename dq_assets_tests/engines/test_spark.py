@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 
 import dq_assets
-from dq_assets.engines.duck import Engine
-from dq_assets.engines.spark import SparkEngine
+from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.spark.engine import SparkEngine
 from dq_assets_tests.drift.days import near, orders, replay, spoil
-from dq_assets_tests.metrics.test_shortcuts import CHECKS, tables
+from dq_assets_tests.metrics.test_fast_paths import CHECKS, tables
 from dq_assets_tests.servers import jobs_of
 from dq_assets_tests.shop import DAILY, LOADED, dq, jan
 from dq_assets_tests.sources.files import saved, zipped
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("spark")
 def test_both_engines_give_the_same_answers(table):
     # With no evidence to gather, since each failed check would be a job of its own.
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dq_assets.pipeline.auditing.evidence.Evidence.add", lambda self, result, fault: result)
+        patch.setattr("dq_assets.audit.evidence.Evidence.add", lambda self, result, fault: result)
         pq.write_table(table, path := Path(folder, "rows [1].parquet"))
         duck, spark = (
             [
@@ -166,7 +166,7 @@ def test_a_teams_own_writes_appear_among_the_volumes(spark, shop, tmp_path):
 @pytest.mark.parametrize(("more", "repeated"), [([], 0), ([None, None], 0), ([0], 2), ([-32768], 2), ([2**62], 0)])
 def test_a_large_whole_number_key_has_its_exact_repeats(tmp_path, more, repeated):
     pl.DataFrame({"id": [*range(-50_000, 50_001), *more]}).write_parquet(path := tmp_path / "a.parquet")
-    with patch("dq_assets.pipeline.auditing.evidence.Evidence.add", lambda self, result, fault: result):
+    with patch("dq_assets.audit.evidence.Evidence.add", lambda self, result, fault: result):
         [result] = dq_assets.check(path, [{"type": "unique", "column": "id"}], engine="spark").checks
     assert (result.status, result.failed_rows) == ("fail" if repeated else "pass", repeated)
 
@@ -174,7 +174,7 @@ def test_a_large_whole_number_key_has_its_exact_repeats(tmp_path, more, repeated
 @pytest.mark.parametrize("name", ["a.xlsx", "a.csv", "a.zip"])
 def test_the_readers_own_copies_are_handed_over(tmp_path, monkeypatch, name):
     """Executors cannot see this machine's temporary files."""
-    monkeypatch.setattr("dq_assets.sources.conversion.FAST_BYTES", 0)
+    monkeypatch.setattr("dq_assets.sources.conversion.convert.FAST_BYTES", 0)
     read, opened = SparkEngine._read, []
     monkeypatch.setattr(SparkEngine, "_read", lambda self, table: opened.append(table.sql()) or read(self, table))
     frame = pl.DataFrame({"net": [0.5, 1 / 3]})

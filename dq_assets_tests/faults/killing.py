@@ -24,13 +24,13 @@ from dq_assets_tests.shop import LOADED, Shop
 THREE = LOADED.replace("01-09", "01-03")
 STEPS = [
     "dq_assets.ledger.attempts:Attempts.start",
-    "dq_assets.pipeline.running.staging:load",
+    "dq_assets.runs.staging:load",
     "dq_assets.ledger.attempts:Attempts.save",
-    "dq_assets.places:link",
-    "dq_assets.lake.delta:Lake.publish",
-    "dq_assets.lake.delta:Lake.discard",
+    "dq_assets.storage:link",
+    "dq_assets.stores.delta.lake:Lake.publish",
+    "dq_assets.stores.delta.lake:Lake.discard",
     "dq_assets.ledger.alerts:AlertLedger.save",
-    "dq_assets.pipeline.running.batch:record",
+    "dq_assets.runs.batch:record",
     "dq_assets.orchestration.check_events:evaluation",
     "dq_assets.ledger.attempts:Attempts.mark_reported",
 ]

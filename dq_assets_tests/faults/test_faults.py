@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from dq_assets.pipeline.running.origin import Origin
 from dq_assets.portal.context import Portal
 from dq_assets.portal.pages import page_at
+from dq_assets.sources.file_source import Origin
 from dq_assets_tests.shop import DAILY, LOADED, jan
 
 ROOT = Path(__file__).parents[2]

@@ -20,9 +20,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 import dq_assets
 from dq_assets import DqError
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.cleaning import clean
-from dq_assets.pipeline.running.rollback import audit_in_place, roll_back
-from dq_assets.pipeline.running.waiving import waive
+from dq_assets.operations.clean import clean
+from dq_assets.operations.rollback import audit_in_place, roll_back
+from dq_assets.operations.waive import waive
 from dq_assets_tests.shop import DAILY, LOADED, Shop, jan
 
 DAYS, KINDS = st.sampled_from([1, 2]), st.sampled_from(["good", "bad", "doubtful", "doubtful"])

@@ -8,7 +8,7 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 
-from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.alerts.outbox import deliver
 from dq_assets.portal.context import Portal
 from dq_assets.portal.pages import page_at
 from dq_assets.sql.connecting import address_of, engine_at

@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets.engines.duck import open_engine
-from dq_assets.pipeline.following.measuring import Measurer
-from dq_assets.pipeline.following.plan import DATE
-from dq_assets.pipeline.following.profile import Profile
-from dq_assets.project.drift import Drift
+from dq_assets.config.drift import Drift
+from dq_assets.drift.measure.measurer import Measurer
+from dq_assets.drift.measure.plan import DATE
+from dq_assets.drift.measure.profile import Profile
+from dq_assets.engines.duckdb import open_engine
 
 DAYS = [date(2026, 1, 1) + timedelta(each) for each in range(3)]
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from dq_assets.engines.duck import Engine, open_engine
-from dq_assets.metrics import percentiles, shortcuts
+from dq_assets.engines.duckdb import Engine, open_engine
+from dq_assets.metrics.fast import paths, percentiles
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.metrics.segments import DAY, by_segment, plainly
 from dq_assets.sql import trees
@@ -40,7 +40,7 @@ def test_sorting_and_rolling_up_give_the_plain_answer(rows):
     metrics += [
         Aggregate(trees.template(text)).within(where) for text in texts for where in (None, trees.template("y > 0"))
     ]
-    with open_engine() as engine, patch.object(shortcuts, "LARGE", 0), patch.object(percentiles, "_BLOCK", 9):
+    with open_engine() as engine, patch.object(paths, "LARGE", 0), patch.object(percentiles, "_BLOCK", 9):
         relation = engine.from_frame(frame)
         plain = plainly(engine, relation, ["a", "b"], {str(at): each for at, each in enumerate(metrics)})
         assert_frame_equal(
@@ -51,7 +51,7 @@ def test_sorting_and_rolling_up_give_the_plain_answer(rows):
 def test_the_number_of_scans_does_not_grow_with_the_monitors():
     def scans(rows, **options):
         with (
-            patch("dq_assets.engines.duck.trees.to_sql", side_effect=trees.to_sql) as written,
+            patch("dq_assets.engines.duckdb.trees.to_sql", side_effect=trees.to_sql) as written,
             patch.object(Engine, "describe", autospec=True, side_effect=Engine.describe) as described,
         ):
             replay(rows, **options)

@@ -8,9 +8,9 @@ import duckdb
 
 import dq_assets
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.onboarding.importing import import_rules
-from dq_assets.pipeline.project import Project
-from dq_assets.pipeline.running.path import run_table
+from dq_assets.onboarding.importers import import_rules
+from dq_assets.project.project import Project
+from dq_assets.runs.execute import run_table
 
 _COLUMNS = "id INT, g TEXT, n INT, x DOUBLE, s TEXT, d DATE, lo INT, hi INT, hours_old INT"
 _CLEAN = """

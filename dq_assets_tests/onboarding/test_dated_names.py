@@ -3,9 +3,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from dq_assets.pipeline.onboarding import daily_files
-from dq_assets.pipeline.onboarding.dated_names import spellings
-from dq_assets.project.dated_paths import dated
+from dq_assets.config.dated_paths import dated
+from dq_assets.onboarding import daily_files
+from dq_assets.onboarding.dated_names import spellings
 from dq_assets.sources.locate import locate
 
 DAYS = [date(2020, 2, 25) + timedelta(step) for step in range(21)]

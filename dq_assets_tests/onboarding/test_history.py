@@ -8,9 +8,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from dq_assets.config.table import days_between
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.running.path import run_table
-from dq_assets.project.table import days_between
+from dq_assets.runs.execute import run_table
 
 DAYS = days_between(date(2025, 3, 1), date(2025, 3, 30))
 

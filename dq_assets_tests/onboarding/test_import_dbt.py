@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dq_assets.pipeline.onboarding.importing.dbt.data_tests import TESTS
+from dq_assets.onboarding.importers.dbt.data_tests import TESTS
 from dq_assets_tests.onboarding import peer_cases
 from dq_assets_tests.onboarding.importing import imported, light
 from dq_assets_tests.onboarding.peer_cases import DBT_CASES

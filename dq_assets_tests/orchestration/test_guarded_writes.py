@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets_tests.pipeline.feeds import gate
+from dq_assets_tests.feeds import gate
 from dq_assets_tests.shop import jan
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

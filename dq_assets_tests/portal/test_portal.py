@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from dq_assets import DqError
 from dq_assets.portal.app import create_app
 from dq_assets.portal.context import Portal
-from dq_assets.portal.serving import serving
+from dq_assets.portal.server import serving
 from dq_assets_tests.portal.stocked import EVIL, ORDERS, stock
 from dq_assets_tests.shop import LOADED
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from dq_assets.portal.context import Portal
-from dq_assets.portal.serving import serving
+from dq_assets.portal.server import serving
 from dq_assets_tests.shop import LOADED, jan, wait_until
 
 

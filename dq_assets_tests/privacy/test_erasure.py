@@ -6,12 +6,12 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
+from dq_assets.alerts.triggers.operational import announce_crash, announce_mistakes
 from dq_assets.ledger.records import Run
-from dq_assets.pipeline.alerting.troubles import announce_crash, announce_mistakes
-from dq_assets.pipeline.erasure.erase import erase_marked
-from dq_assets.pipeline.following.due import drift_due
-from dq_assets.pipeline.following.table import follow
-from dq_assets.pipeline.running.path import run_table
+from dq_assets.operations.erase import erase_marked
+from dq_assets.runs.drift import follow
+from dq_assets.runs.execute import run_table
+from dq_assets.status.drift import drift_due
 from dq_assets_tests.drift.days import day
 from dq_assets_tests.privacy.searching import leaks, outputs, stores
 from dq_assets_tests.shop import LOADED
@@ -87,7 +87,7 @@ def test_values_are_masked_at_once_and_then_erased_from_every_store(marked_later
     assert series(shop) == visible
     assert {("n", "mean"), ("pay", "null_rate")} <= set(visible)
     assert "city=NULL" in shop.dq("why", "raw.p", "--partition", DAYS[-1]).out
-    with patch("dq_assets.pipeline.erasure.erase._erase") as again:
+    with patch("dq_assets.operations.erase._erase") as again:
         erase(shop)
     assert not again.called
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets.environment import conceal
+from dq_assets.redaction import conceal
 from dq_assets_tests.privacy.searching import leaks, outputs, stores
 from dq_assets_tests.shop import LOADED, dq, result
 

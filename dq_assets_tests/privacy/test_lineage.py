@@ -5,7 +5,7 @@ import random
 import duckdb
 import pytest
 
-from dq_assets.checks.privacy import Sensitive, lineage
+from dq_assets.privacy import Sensitive, lineage
 from dq_assets.sql import user_sql
 
 MARKS = {"raw.p": Sensitive.marked(["email", "phone", "customer.mail", "tags"]), "raw.c": Sensitive()}

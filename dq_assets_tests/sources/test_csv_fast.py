@@ -6,10 +6,11 @@ import random
 import pytest
 
 from dq_assets import DqError
-from dq_assets.engines.duck import open_engine
-from dq_assets.pipeline.auditing.outside import open_data
-from dq_assets.project.source import ReadOptions
-from dq_assets.sources import conversion, csv_fast
+from dq_assets.config.source import ReadOptions
+from dq_assets.engines.duckdb import open_engine
+from dq_assets.sources.conversion import convert
+from dq_assets.sources.formats import csv_fast
+from dq_assets.sources.standalone import open_data
 from dq_assets.sql.types import Schema
 
 FILES = int(os.environ.get("DQ_CSV_FILES", "60"))
@@ -94,7 +95,7 @@ def test_it_agrees_with_the_plain_reading(tmp_path, monkeypatch):
         options = ReadOptions(delimiter=",", null_values=rng.choice([[], ["NA"]]))
         plain = outcome(path, options)
         with pytest.MonkeyPatch.context() as small:
-            small.setattr(conversion, "FAST_BYTES", 0)
+            small.setattr(convert, "FAST_BYTES", 0)
             assert outcome(path, options) == plain, seed
     types = {type_ for rows in parsed if rows for type_ in rows.schema.values()}
     assert types == {"BIGINT", "DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMPTZ", "TEXT"}

@@ -77,7 +77,7 @@ def url(request, shop, kind):
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     """So that a type which depended on one batch's values would show."""
-    monkeypatch.setattr("dq_assets.sources.database._BATCH", 2)
+    monkeypatch.setattr("dq_assets.sources.databases.query._BATCH", 2)
 
 
 def write(kind, url, shop, table, types, rows):

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets import places
-from dq_assets_tests.pipeline.test_watching import Sensor
+from dq_assets import storage
+from dq_assets_tests.scheduler.test_tick import Sensor
 from dq_assets_tests.servers import execute
 from dq_assets_tests.shop import DAILY, jan
 
@@ -70,7 +70,7 @@ def test_a_whole_database_table_with_drift_and_a_misspelt_one(shop, orders):
 
 @pytest.fixture
 def bucket(s3):
-    root = places.place(f"s3://b{uuid.uuid4().hex}", Path(), s3)
+    root = storage.place(f"s3://b{uuid.uuid4().hex}", Path(), s3)
     root.fs.mkdir(str(root))
     return root
 

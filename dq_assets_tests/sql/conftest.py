@@ -1,6 +1,6 @@
 import pytest
 
-from dq_assets.engines.duck import open_engine
+from dq_assets.engines.duckdb import open_engine
 
 
 @pytest.fixture(params=["duckdb", "spark"])

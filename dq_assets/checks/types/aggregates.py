@@ -13,10 +13,10 @@ from sqlglot import exp
 from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside, without_noise
 from dq_assets.checks.check import OnColumns, Probe, check_type
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
+from dq_assets.config.model import Names, Share
 from dq_assets.errors import DqError
-from dq_assets.project.model import Names, Share
 from dq_assets.sql import trees
 
 # Aggregates by name, and what makes a verdict of their values.

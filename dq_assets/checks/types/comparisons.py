@@ -12,12 +12,12 @@ from sqlglot import exp
 
 from dq_assets.checks import differences, wording
 from dq_assets.checks.check import Check, Probe, check_type
-from dq_assets.checks.privacy import Sensitive
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
+from dq_assets.config.model import Names, Number, number
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Count
-from dq_assets.project.model import Names, Number, number
+from dq_assets.privacy import Sensitive
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -77,7 +77,7 @@ class _OfMetric(Check):
 
 
 def _reveals(metric: str, rows: Sensitive, table: Sensitive, dialect: str) -> bool:
-    from dq_assets.checks.privacy import lineage  # Without marks, `dq check` need not load it.
+    from dq_assets.privacy import lineage  # Without marks, `dq check` need not load it.
 
     return lineage.reveals(user_sql.expression(metric, user_sql.ANY_DAY, dialect), rows, table.of)
 

@@ -8,12 +8,12 @@ from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, mode
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
+from dq_assets.config.model import Count
+from dq_assets.config.user_code import Given, UserCode
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count as Rows
-from dq_assets.project.model import Count
-from dq_assets.project.user_code import Given, UserCode
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 

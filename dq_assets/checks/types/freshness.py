@@ -7,9 +7,9 @@ from pydantic import Field
 
 from dq_assets.checks import exact
 from dq_assets.checks.check import OnColumns, Probe, check_type
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
-from dq_assets.project.model import Duration, Zone
+from dq_assets.config.model import Duration, Zone
 from dq_assets.sql import trees
 
 

@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from dq_assets.checks import exact
 from dq_assets.checks.check import OnColumns, Probe, ShareCheck, check_type
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject, exists, same_key
-from dq_assets.checks.verdict import Verdict
+from dq_assets.config.model import Names
 from dq_assets.metrics.metric import Count, Metric, Repeated
-from dq_assets.project.model import Names
 from dq_assets.sql import trees
 
 

@@ -7,8 +7,8 @@ from pydantic import Field
 from dq_assets.checks.check import Check, Probe, check_type
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.subject import Subject
+from dq_assets.config.table import ColumnTypes
 from dq_assets.errors import DqError
-from dq_assets.project.table import ColumnTypes
 from dq_assets.sql.types import Schema
 
 

@@ -6,10 +6,10 @@ from pydantic import Field, model_validator
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks.outcome import Verdict
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.verdict import Verdict
+from dq_assets.config.model import Count
 from dq_assets.metrics.metric import Count as Rows
-from dq_assets.project.model import Count
 
 
 @check_type("size")

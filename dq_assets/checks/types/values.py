@@ -15,8 +15,8 @@ from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
 from dq_assets.checks.subject import Subject
+from dq_assets.config.model import listed, number
 from dq_assets.errors import DqError
-from dq_assets.project.model import listed, number
 from dq_assets.sql import trees
 from dq_assets.sql.types import NUMBERS, TIMES
 

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from dq_assets.drift import sentences
+from dq_assets.drift import descriptions
+from dq_assets.drift.measure.plan import renamed
 from dq_assets.drift.series import WHOLE, Catalogue, Series
-from dq_assets.pipeline.catalog import Table, downstream
-from dq_assets.pipeline.following.incidents import effect
-from dq_assets.pipeline.following.plan import renamed
-from dq_assets.pipeline.following.viewing import Statistics, series_of
+from dq_assets.operations.feedback import effect
 from dq_assets.portal import charts
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.pages.project import by_week
 from dq_assets.portal.rendering import Page
+from dq_assets.project.table import Table, downstream
+from dq_assets.status.series import Statistics, series_of
 
 _A_PAGE, _DAYS, _SEGMENTS = 24, 60, 60
 
@@ -38,7 +38,7 @@ def series(portal: Portal, name: str, segment: int | None = None, page: int = 1)
             {
                 **each,
                 "id": _id(each["segment"]),
-                "name": sentences.place_of(Series(None, "", each["segment"])) or "Whole table",
+                "name": descriptions.place_of(Series(None, "", each["segment"])) or "Whole table",
             }
             for each in statistics.segments(day)
         ]
@@ -71,9 +71,9 @@ def incident(portal: Portal, id_: int) -> Page:
         first, last = found.first - timedelta(45), min(found.last, found.first + timedelta(90)) + timedelta(14)
         cards = _cards(table, Statistics(project, engine, table.name), [lead, *others[:6]], first, last)
     values = {
-        "segment": sentences.place_of(lead) or "the whole table",
+        "segment": descriptions.place_of(lead) or "the whole table",
         "cards": cards,
-        "more": list(map(sentences.title, others[6:60])),
+        "more": list(map(descriptions.title, others[6:60])),
         "effect": effect(found) if found.feedback else None,
         "downstream": downstream(project.tables, [table.name])[1:],
     }
@@ -92,11 +92,11 @@ def _cards(
     for each in shown:
         course, monitor = courses[each.id], catalogue.monitor(each)
         now: Mapping[str, Any] = course[-1] if course else {"status": "no_data", "reason": None, "value": None}
-        value = None if now["value"] is None else sentences.shown(now["value"], monitor)
+        value = None if now["value"] is None else descriptions.shown(now["value"], monitor)
         chart = charts.band(course, monitor.kind in ("rate", "share"))
         cards.append(
             {
-                "title": sentences.title(each),
+                "title": descriptions.title(each),
                 "status": now["status"],
                 "reason": now["reason"],
                 "value": value,

@@ -6,11 +6,11 @@ from datetime import date, timedelta
 
 from dq_assets.ledger.drift_records import Incident
 from dq_assets.ledger.writes import latest_writes
-from dq_assets.pipeline.insight import kpis as measures
-from dq_assets.pipeline.state import STOPPED
 from dq_assets.portal.charts import Chart, chart
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.rendering import Page
+from dq_assets.status import kpis as measures
+from dq_assets.status.state import STOPPED
 
 _LISTED = 12
 

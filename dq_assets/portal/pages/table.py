@@ -5,16 +5,16 @@ import csv
 import io
 from datetime import date
 
-from dq_assets.pipeline.catalog import Table, downstream
-from dq_assets.pipeline.explain import why
-from dq_assets.pipeline.insight import history
-from dq_assets.pipeline.insight.kpis import covered, latest_schema
-from dq_assets.pipeline.insight.summaries import Flow, flow_of
-from dq_assets.pipeline.status import Board
 from dq_assets.portal import charts
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.rendering import Page
+from dq_assets.project.table import Table, downstream
 from dq_assets.sql.types import Schema
+from dq_assets.status import history
+from dq_assets.status.explain import why
+from dq_assets.status.kpis import covered, latest_schema
+from dq_assets.status.summaries import Flow, flow_of
+from dq_assets.status.view import Board
 
 _MONTHS = 12
 

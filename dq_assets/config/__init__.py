@@ -1,0 +1,1 @@
+"""The YAML files of a project, as frozen models that know their file and line."""

@@ -1,0 +1,1 @@
+"""Anomaly detection: series of numbers in; limits, breaches and incidents out. It reads no data."""

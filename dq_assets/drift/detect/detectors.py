@@ -1,0 +1,102 @@
+"""Detectors: series in, base limits for the next day out."""
+
+import logging
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from dq_assets.config.calendar import holiday_names
+from dq_assets.config.drift import Drift
+from dq_assets.config.user_code import Given, UserCode
+from dq_assets.drift.detect import baseline, prophet_batch
+from dq_assets.drift.series import Floats
+from dq_assets.errors import DqError, nearest
+
+Limits = tuple[Floats, Floats, Floats]  # Expected, lower and upper: one of each for each series.
+
+# The history has a row a series and a column for each day but the last, which is the one to foretell. NaN is a gap.
+Detector = Callable[[Floats, Sequence[date]], Limits]
+
+_SIGMAS = 2.576  # Base limits hold 99% of a normal series.
+_BATCH_SETTINGS = {"changepoint_prior_scale"}
+
+
+def detector_of(drift: Drift, base: Path, own: Any = None) -> Detector:
+    """`own` is a function that a Python caller passed."""
+    if own or ":" in drift.detector:
+        return partial(_users, Given(own) if own else UserCode.find(drift.detector, base))
+    settings = {
+        key: YAML(typ="safe").load(each) if isinstance(each, str) else each for key, each in drift.prophet.items()
+    }
+    scale = settings.get("changepoint_prior_scale", 0.05)
+    if not isinstance(scale, int | float) or not scale > 0:
+        raise DqError("`changepoint_prior_scale` must be a number above 0.")
+    library = partial(by_library, holidays=drift.holidays, settings=settings)
+    detectors: dict[str, Detector] = {
+        "prophet": library
+        if settings.keys() - _BATCH_SETTINGS
+        else partial(in_batch, holidays=drift.holidays, scale=scale),
+        "prophet_library": library,
+        "seasonal_median": seasonal_median,
+    }
+    if drift.detector.lower() not in detectors:
+        raise DqError(f"`{drift.detector}` is not a detector. {nearest(drift.detector, detectors)}")
+    return detectors[drift.detector.lower()]
+
+
+def in_batch(history: Floats, days: Sequence[date], holidays: str | None = None, scale: float = 0.05) -> Limits:
+    fitted, sigma = prophet_batch.fit(history, days, holidays, scale)
+    return _around(fitted[:, -1], sigma)
+
+
+def seasonal_median(history: Floats, days: Sequence[date]) -> Limits:
+    foretold = baseline.foretold(history)
+    length = history.shape[1]
+    return _around(foretold[:, length], 1.4826 * baseline.median(np.abs(history - foretold[:, :length])))
+
+
+def by_library(
+    history: Floats, days: Sequence[date], holidays: str | None = None, settings: Mapping[str, Any] | None = None
+) -> Limits:
+    """The band comes from the fitted noise, since the library's own is sampled and differs between calls."""
+    warnings.filterwarnings("ignore", module="prophet")
+    for name in ("prophet", "prophet.plot", "cmdstanpy"):
+        logging.getLogger(name).disabled = True
+    import pandas as pd
+    from prophet import Prophet
+
+    marked = pd.DataFrame(
+        [(name, day) for day in days for name in holiday_names(holidays, day)], columns=["holiday", "ds"]
+    )
+    times, expected, sigma = pd.to_datetime(list(days)), np.empty(len(history)), np.empty(len(history))
+    for place, values in enumerate(history):
+        try:
+            model = Prophet(
+                **{"holidays": marked if len(marked) else None, **(settings or {}), "uncertainty_samples": 0}
+            )
+            model.fit(pd.DataFrame({"ds": times[:-1], "y": values}).dropna(), seed=0)
+        except (TypeError, ValueError) as error:
+            raise DqError(f"Prophet does not take the settings under `prophet`: {error}") from None
+        expected[place] = model.predict(pd.DataFrame({"ds": times[-1:]}))["yhat"].iloc[0]
+        sigma[place] = np.mean(model.params["sigma_obs"]) * model.y_scale
+    return _around(expected, sigma)
+
+
+def _around(expected: Floats, sigma: Floats) -> Limits:
+    return expected, expected - _SIGMAS * sigma, expected + _SIGMAS * sigma
+
+
+def _users(code: UserCode | Given, history: Floats, days: Sequence[date]) -> Limits:
+    with code.loaded() as function:
+        found = np.asarray(function(history, days), dtype=float)
+    if found.shape != (3, len(history)):
+        raise DqError(
+            f"The detector {code.name} must return expected, lower and upper: an array each, with a value a series."
+        )
+    return found[0], found[1], found[2]

@@ -1,0 +1,307 @@
+"""DuckDB, in memory."""
+
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import duckdb
+from pydantic import ByteSize, TypeAdapter
+from sqlglot import UnsupportedError, exp
+
+from dq_assets import storage
+from dq_assets.engines.spark.session import Cluster, session_of
+from dq_assets.errors import QueryError
+from dq_assets.sql import paths, trees, types, user_sql
+from dq_assets.sql.relation import Relation, read_parquet
+from dq_assets.sql.types import Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+_LEAST_MEMORY = 2**29
+_MOST_KEPT = 32_000_000  # Bytes of text.
+
+
+@dataclass(frozen=True)
+class Written:
+    relation: Relation
+    files: dict[str, int]  # The rows in each.
+    bytes: int
+
+    @property
+    def rows(self) -> int:
+        return sum(self.files.values())
+
+
+class Engine:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        timezone: str,
+        scratch: Path,
+        storage: storage.Options | None = None,
+        cluster: Cluster | None = None,
+    ) -> None:
+        self._connection = connection
+        self._numbers = count()
+        self._undo: list[str] = []
+        self.cleanups: list[Callable[[], object]] = []
+        self.scratch = self.temporary = scratch  # `tidy` moves the first into folders below the second.
+        self.timezone, self.storage, self._cluster = timezone, storage or {}, cluster
+        self.local = self  # DuckDB, whichever engine this is.
+        self._stores: dict[str, storage.Options] = {}
+        self._spark: Engine | None = None
+        settings = {"TimeZone": timezone, "temp_directory": str(scratch / "spill"), "parquet_metadata_cache": True}
+        self._run("SET enable_progress_bar = false")
+        for name, value in settings.items():
+            self._run(f"SET GLOBAL {name} = {trees.to_sql(trees.literal(value))}")
+
+    def named(self, name: str) -> "Engine":
+        """This engine, or the other."""
+        local = self.local
+        if name == "duckdb":
+            return local
+        if local._spark is None:
+            from dq_assets.engines.spark.engine import SparkEngine
+
+            local._spark = SparkEngine(local, local._cluster or Cluster(partial(session_of, {}), local.scratch))
+        return local._spark
+
+    def limit_memory(self, most: int | None, shares: int) -> None:
+        """Left alone, each process would take 80% of the machine or container. Past its limit, DuckDB uses the disk."""
+        if most is None:
+            [(setting,)] = self._run("SELECT current_setting('memory_limit')")
+            whole = TypeAdapter(ByteSize).validate_python(setting)
+            most = max(whole // shares, min(whole, _LEAST_MEMORY))
+        self._run(f"SET GLOBAL memory_limit = '{int(most)}B'")
+
+    def reach(self, path: Path, options: storage.Options | None = None) -> None:
+        """Lets queries read and write the path's store. DuckDB takes one set of options for each kind."""
+        protocol, is_url, _ = str(path).partition("://")
+        options = self.storage if options is None else options
+        if is_url and self._stores.get(protocol) != options:
+            import fsspec
+
+            if protocol in self._stores:
+                self._connection.unregister_filesystem(protocol)
+            self._connection.register_filesystem(
+                fsspec.filesystem(protocol, **storage.fsspec_options(protocol, options))
+            )
+            self._stores[protocol] = options
+
+    def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
+        with _explained():
+            return self._connection.execute(trees.to_sql(query)).fetchall()
+
+    def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]:
+        """The rows, without holding them all. No other query may run until the last is read."""
+        with _explained():
+            result = self._connection.execute(trees.to_sql(query))
+            while rows := result.fetchmany(2048):
+                yield from rows
+
+    def count(self, relation: Relation) -> int:
+        [(rows,)] = self.rows(relation.select(exp.Count(this=exp.Star())))
+        return int(rows)
+
+    def records(self, query: exp.Expr) -> list[dict[str, Any]]:
+        with _explained():
+            found = self._connection.execute(trees.to_sql(query))
+            names = [each[0] for each in found.description]
+            return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+    def describe(self, query: exp.Expr) -> Schema:
+        with _explained():
+            found = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query))))
+            return Schema((name, _type_name(type_)) for name, type_ in zip(found.columns, found.types, strict=True))
+
+    def frame(self, query: exp.Expr) -> "pl.DataFrame":
+        with _explained():
+            frame: pl.DataFrame = self._connection.sql(trees.to_sql(query)).pl()
+            return frame
+
+    def keep(self, relation: Relation) -> Relation:
+        """Computes the rows once, for several readers."""
+        name = self._temporary("TABLE")
+        [(rows,)] = self._run(f"CREATE TABLE {name} AS {trees.to_sql(relation.select())}")
+        return Relation(exp.to_table(name), relation.schema, size=rows)
+
+    def cache(self, relation: Relation, text_bytes: int) -> Relation:
+        """Parses rows from so many bytes of text once, for several readers. Many rows go to the disk."""
+        if relation.files or not text_bytes:
+            return relation
+        if text_bytes < _MOST_KEPT:
+            return self.keep(relation)
+        return self.write(relation, self.scratch, f"cached-{next(self.local._numbers)}").relation
+
+    def lazy(self, relation: Relation) -> Any:
+        """The rows as a builder gets them."""
+        return self.frame(relation.select()).lazy()
+
+    def from_user_sql(self, text: str, day: date | None, dialect: str) -> Relation:
+        return self.from_sql(user_sql.as_duckdb(text, day, dialect))
+
+    def from_sql(self, text: str, unique_names: bool = True) -> Relation:
+        """The rows of a query, run as it was written."""
+        name = self._temporary("VIEW")
+        with _explained():
+            found = self._connection.sql(text)
+            if unique_names and (repeated := types.repeated(found.columns)) is not None:
+                raise QueryError(f"The query returns the column `{repeated}` twice. Rename or drop one.")
+            found.create_view(name)
+        return self._named(name)
+
+    def from_frame(self, frame: Any) -> Relation:
+        name = self._temporary("VIEW")
+        with _explained():
+            self._connection.register(name, frame)
+        return replace(self._named(name), size=len(frame))
+
+    def from_arrays(self, arrays: dict[str, Any]) -> Relation:
+        name = self._temporary("VIEW")
+        self._connection.register(name, arrays)
+        return self._named(name)
+
+    def array(self, query: exp.Expr) -> Any:
+        """The query's one column as a NumPy array, masked where it is NULL."""
+        with _explained():
+            [values] = self._connection.execute(trees.to_sql(query)).fetchnumpy().values()
+            return values
+
+    @contextmanager
+    def beside(self) -> Iterator["Engine"]:
+        """The same database for another thread. It sees kept rows, but not frames."""
+        other = copy(self)
+        with self._connection.cursor() as other._connection:
+            yield other
+
+    def interrupt(self) -> None:
+        self._connection.interrupt()
+
+    def attach(self, file: Path) -> str:
+        """Opens a DuckDB file for reading, and returns the name that it goes by."""
+        name = f"dq_file_{zlib.crc32(bytes(file.resolve()))}"
+        self._run(f"ATTACH IF NOT EXISTS {_quoted(file)} AS {name} (READ_ONLY, TYPE duckdb)")
+        self._undo.append(f"DETACH DATABASE IF EXISTS {name}")
+        return name
+
+    def export(self, query: exp.Expr, path: Path, format_: Literal["csv", "parquet"]) -> int:
+        [(rows,)] = self._run(f"COPY ({trees.to_sql(query)}) TO {_quoted(path)} (FORMAT {format_})")
+        return int(rows)
+
+    def bind(self, name: str, relation: Relation) -> None:
+        """Lets SQL read the rows as `schema.table`."""
+        schema, table = (trees.to_sql(trees.identifier(part)) for part in name.split("."))
+        view = f"CREATE OR REPLACE VIEW {schema}.{table} AS {trees.to_sql(relation.select())}"
+        self._run(f"CREATE SCHEMA IF NOT EXISTS {schema}; {view}")
+
+    def write(self, relation: Relation, folder: Path, name: str = "part") -> Written:
+        """Writes the rows as Parquet, in types that Delta can hold."""
+        columns = [trees.named(_stored(name, type_), name) for name, type_ in relation.schema.items()]
+        files = self._write(relation.select(*columns), folder, name)
+        schema = Schema({name: types.written(type_) for name, type_ in relation.schema.items()})
+        names, rows = tuple(map(str, files)), sum(files.values())
+        size = sum(each.stat().st_size for each in files)
+        return Written(
+            Relation(read_parquet(names), schema, names, rows), dict(zip(names, files.values(), strict=True)), size
+        )
+
+    def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
+        storage.make_folder(folder)
+        return {(path := folder / f"{name}-0.parquet"): self.export(query, path, "parquet")}
+
+    @contextmanager
+    def tidy(self) -> Iterator[None]:
+        """Frees the rows and scratch files that were made inside."""
+        mark, cleanups, outer = len(self._undo), len(self.cleanups), self.scratch
+        self.scratch = outer / f"scratch-{next(self._numbers)}"
+        try:
+            yield
+        finally:
+            while len(self.cleanups) > cleanups:
+                self.cleanups.pop()()
+            if self._undo[mark:]:
+                self._run(";".join(reversed(self._undo[mark:])))
+            del self._undo[mark:]
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch = outer
+
+    def _temporary(self, kind: str) -> str:
+        name = f"dq_rows_{next(self._numbers)}"
+        self._undo.append(f"DROP {kind} IF EXISTS {name}")
+        return name
+
+    def _named(self, name: str) -> Relation:
+        table = exp.to_table(name)
+        return Relation(table, self.describe(trees.select([exp.Star()], table)))
+
+    def _run(self, statement: str) -> list[tuple[Any, ...]]:
+        with _explained():
+            return self._connection.execute(statement).fetchall()
+
+
+@contextmanager
+def open_engine(
+    timezone: str = "UTC",
+    connection: duckdb.DuckDBPyConnection | None = None,
+    storage: storage.Options | None = None,
+    cluster: Cluster | None = None,
+) -> Iterator[Engine]:
+    with tempfile.TemporaryDirectory(prefix="dq-") as scratch, connection or duckdb.connect(config=CONFIG) as opened:
+        engine = Engine(opened, timezone, Path(scratch), storage, cluster)
+        if cluster:
+            engine.reach(cluster.scratch)  # The lake's store.
+        with engine.tidy():
+            yield engine
+
+
+def _stored(name: str, type_: str) -> exp.Expr:
+    column = trees.column(name)
+    stored = trees.cast(column, types.storable(type_))
+    if not types.has_nanoseconds(type_):
+        return stored
+    name = next(path.name for path in paths.leaves(Schema({name: type_})) if types.has_nanoseconds(path.type))
+    guard = "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)"
+    return trees.template(
+        guard, back=trees.cast(stored, type_), x=column, why=types.nanoseconds_refusal(name), stored=stored
+    )
+
+
+def _quoted(path: Path) -> str:
+    return trees.to_sql(trees.literal(str(path)))
+
+
+def _type_name(type_: Any) -> str:
+    try:
+        return types.canonical(str(type_))
+    except ValueError:
+        raise QueryError(f"Columns of the type {type_} are not supported. Cast them to another type.") from None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        # The first paragraph says what is wrong; the rest quotes generated SQL or lists DuckDB's own options.
+        what = re.split(r"\n\s*\n|\nLINE \d|Possible (?:fixes|Solution)", str(error))[0]
+        raise QueryError(re.sub(r"^[\w ]+ Error: ", "", " ".join(what.split()))) from error
+    except UnsupportedError as error:
+        raise QueryError(f"This SQL cannot be translated for DuckDB: {error}") from None
+    except RuntimeError as error:
+        if "interrupted" in str(error):  # How DuckDB's Python client reports Ctrl-C during a query.
+            raise KeyboardInterrupt from None
+        raise

@@ -1,0 +1,64 @@
+"""Which files belong to which day, by a path with `{date}` or else by their names."""
+
+import glob
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from dq_assets.config.dated_paths import any_day, dated, day_in, days_sharing_files, names_a_time
+from dq_assets.errors import DqError
+from dq_assets.onboarding.dated_names import Spelling, spellings
+from dq_assets.sources.locate import Located, locate
+from dq_assets.storage import Options
+
+
+@dataclass(frozen=True)
+class DailyFiles:
+    path: str  # With `{date}`.
+    days: Mapping[date, Located]  # What a run finds there.
+    unread: tuple[str, ...] = ()  # The other files that were asked for.
+
+
+def by_path(path: str, options: Options) -> DailyFiles:
+    if names_a_time(path) or days_sharing_files(path, date(2000, 1, 1), None):
+        raise DqError(
+            "Its `{date:…}` must name one day: the year, the month and the day, with `*` for a time of day. "
+            "If each row says its day, name the folder.",
+            path,
+        )
+    every = locate(any_day(path), Path(), options=options)
+    parts = path.split("/")
+    tail = "/".join(parts[next(index for index, part in enumerate(parts) if "{date" in part or glob.has_magic(part)) :])
+    days = {day for file in every.files if (day := day_in(tail, every.name_of(file)))}
+    located = {day: own for day in sorted(days) if (own := locate(path, Path(), day, options)).files}
+    if not located:
+        raise DqError(f"No file has such a name. Today's would be {dated(path, date.today())}.", path)
+    return DailyFiles(path, located)
+
+
+def by_names(located: Located) -> list[DailyFiles]:
+    """One for each way to read the names."""
+    if located.kind != "files" or located.inner_table:
+        return []
+    names = [located.name_of(file) for file in located.files]
+    # A folder such as `dt=2026-01-31` gives its rows a date column.
+    if all(re.search(r"=\d{4}-\d\d-\d\d/", name) for name in names):
+        return []
+    return [files for spelling in spellings(names) if (files := _confirmed(located, spelling))]
+
+
+def _confirmed(located: Located, spelling: Spelling) -> DailyFiles | None:
+    """The path, if it gives each day just its own files. A day's folder is taken whole, if that comes to the same."""
+    wanted: dict[date, set[Path]] = {}
+    for name, day in spelling.days.items():
+        wanted.setdefault(day, set()).add(located.root / name)
+    unread = tuple(name for file in located.files if (name := located.name_of(file)) not in spelling.days)
+    folder = re.sub(r"(.*\{date[^}]*\}[^/]*)/.*", r"\1", spelling.pattern)
+    for pattern in dict.fromkeys([folder, spelling.pattern]):
+        path = f"{str(located.root).rstrip('/')}/{pattern}"
+        days = {day: locate(path, Path(), day, located.options) for day in sorted(wanted)}
+        if all(set(days[day].files) == wanted[day] for day in days):
+            return DailyFiles(path, days, unread)
+    return None

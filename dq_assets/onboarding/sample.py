@@ -1,0 +1,176 @@
+"""The data to onboard: how it is read, and which day each row belongs to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dq_assets.config.model import parse
+from dq_assets.config.source import ReadOptions
+from dq_assets.config.table import days_between
+from dq_assets.drift.measure.plan import DATE
+from dq_assets.drift.replay import main_run
+from dq_assets.engines.duckdb import Engine
+from dq_assets.errors import DqError
+from dq_assets.ledger.records import now
+from dq_assets.metrics.metric import Count
+from dq_assets.metrics.segments import grouped
+from dq_assets.onboarding import daily_files, styles
+from dq_assets.onboarding.daily_files import DailyFiles
+from dq_assets.onboarding.date_columns import agreeing_column, event_column
+from dq_assets.onboarding.null_words import null_words
+from dq_assets.sources.conversion.convert import convert_into
+from dq_assets.sources.conversion.partition_column import day_of
+from dq_assets.sources.conversion.union import lined_up
+from dq_assets.sources.locate import locate
+from dq_assets.sources.reader import read, reading
+from dq_assets.sources.standalone import open_data
+from dq_assets.sources.wanted import Wanted
+from dq_assets.sql import paths, trees
+from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import Schema
+from dq_assets.storage import is_remote
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: dict[str, Any]  # The keys of `load:`, with a path that is absolute or a URL.
+    source_note: str
+    schema: Schema
+    rows: Relation  # With `DATE`, which is the same for all rows if there are no days.
+    sizes: Mapping[date, int]  # Of the days that have rows.
+    column: str | None  # The partition column.
+    delivered: Sequence[date]  # The days that the source has reached: with rows, with an empty file, or passed over.
+    strays: int  # Rows with no date, or another than their file's.
+    early: int  # Rows dated long before the first day.
+    daily_columns: Sequence[Schema]  # Of each day's own files, where days have such.
+
+
+@dataclass(frozen=True)
+class _Read:
+    rows: Relation
+    settings: dict[str, Any]
+    note: str
+    files: DailyFiles | None
+    daily_columns: Sequence[Schema]
+    column: str | None = None
+
+    @property
+    def options(self) -> ReadOptions:
+        return parse(ReadOptions, self.settings, "--set")
+
+
+def sample_of(engine: Engine, data: str, settings: dict[str, Any], date_column: str | None) -> Sample:
+    read_ = _with_days(engine, data, settings, date_column)
+    rows, column, files = read_.rows, read_.column, read_.files
+    schema = Schema((name, type_) for name, type_ in rows.schema.items() if name != DATE)
+    today = now().astimezone(ZoneInfo(engine.timezone)).date()
+    own_day = day_of(engine, rows, column, engine.timezone, read_.options) if column else trees.literal(today)
+    rows = rows if files else rows.with_columns({DATE: (own_day, "DATE")})
+    counted = dict(engine.rows(grouped(rows, [[DATE]], [Count().sql()])))
+    if not (run := main_run(counted)):
+        raise DqError(f"No row has a date in `{column}`." if counted else "There are no rows to learn from.", data)
+    # A day that is not over is no measure of a whole one.
+    later = sorted(day for day in counted if day and day >= run[0])
+    days = [day for day in later if day < today] or later
+    sizes = {day: counted[day] for day in days}
+    reached = [day for day in files.days if day >= run[0]] if files else days_between(run[0], min(later[-1], today))
+    strays = counted.get(None, 0)
+    if files and column:
+        differs = trees.template(":own IS DISTINCT FROM :day", own=own_day, day=trees.column(DATE))
+        [(strays,)] = engine.rows(rows.select(trees.count_if(differs)))
+    elif files:
+        column = date_column or next(name for name in ("day", "file_date", "dq_file_date") if name not in schema)
+    within = trees.template(":x BETWEEN :first AND :last", x=trees.column(DATE), first=days[0], last=days[-1])
+    path = files.path if files else data
+    return Sample(
+        {
+            "path": path if is_remote(locate(data, Path(), options=engine.storage).root) else _absolute(path),
+            **read_.settings,
+        },
+        read_.note,
+        schema,
+        replace(rows.where(within), size=sum(sizes.values())),
+        sizes,
+        column,
+        [day for day in reached if day < today],
+        strays,
+        sum(size for day, size in counted.items() if day and day < run[0]),
+        read_.daily_columns,
+    )
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().resolve())
+
+
+def _with_days(engine: Engine, data: str, settings: dict[str, Any], date_column: str | None) -> _Read:
+    """The rows, by their files' days if those are certain, and with the column that gives their day, if one does."""
+    is_given = "{date" in data
+    if is_given:
+        ways = [daily_files.by_path(data, engine.storage)]
+    else:
+        ways = daily_files.by_names(locate(data, Path(), options=engine.storage))
+    agreeing = []
+    for files in (files for files in ways if not files.unread):
+        by_files = _read(engine, data, settings, files)
+        named = _name_in(by_files.rows, date_column)
+        column = agreeing_column(engine, by_files.rows, by_files.options, named) if named or not date_column else None
+        if is_given or (len(ways) == 1 and (column or not named)):
+            return replace(by_files, column=named or column)
+        agreeing += [replace(by_files, column=column)] if column else []
+    if len(agreeing) == 1:
+        return agreeing[0]
+    whole = _read(engine, data, settings, None)
+    if date_column and (_name_in(whole.rows, date_column) or not ways):
+        return replace(whole, column=paths.resolve(whole.rows.schema, date_column).name)
+    if len(ways) > 1:
+        choices = " or ".join(f"'{files.path}' (from {min(files.days)} to {max(files.days)})" for files in ways)
+        raise DqError(f"The files' names leave the day open. In place of this path, give {choices}.", data)
+    column = event_column(engine, whole.rows, whole.options)
+    if ways and not column:
+        raise DqError(
+            f"Most files have a day in their names, but {ways[0].unread[0]} has none, or spells it otherwise. "
+            f"To read only those {sum(len(own.files) for own in ways[0].days.values()):,}, give '{ways[0].path}'.",
+            data,
+        )
+    return replace(whole, column=column)
+
+
+def _name_in(rows: Relation, column: str | None) -> str | None:
+    return path.name if column and (path := paths.find(rows.schema, column)) else None
+
+
+def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles | None) -> _Read:
+    def read_with(given: dict[str, Any]) -> _Read:
+        if files:
+            return _read_by_day(engine, files, given)
+        return _Read(
+            open_data(engine, data, parse(ReadOptions, given, "--set"), Schema()).relation, given, "", None, ()
+        )
+
+    as_given = read_with(settings)
+    if "null_values" in settings:
+        return as_given
+    missing = null_words(engine, as_given.rows)
+    final = read_with({**settings, "null_values": missing.words}) if missing.words else as_given
+    return replace(final, note=missing.note)
+
+
+def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) -> _Read:
+    options, parts = parse(ReadOptions, settings, "--set"), []
+    for day, located in files.days.items():
+        engine.reach(located.root)
+        with reading(located):
+            if raw := read(engine, located, options, engine.scratch):
+                parts.append(replace(raw, relation=raw.relation.with_columns({DATE: (trees.literal(day), "DATE")})))
+    if not parts:
+        raise DqError("The files are empty.", files.path)
+    with reading(replace(located, path=files.path)):
+        whole = lined_up(engine, parts)
+        kept = replace(whole, relation=engine.keep(whole.relation))
+        rows, remarks = convert_into(engine, kept, Wanted(), options, engine.keep)
+        settled = styles.settings_for(engine, kept.relation, remarks.styles)
+    return _Read(rows, {**settled, **settings}, "", files, [part.relation.schema for part in parts])

@@ -1,1 +1,0 @@
-"""What is done with a project, in plain Python. It knows nothing of Dagster."""

@@ -1,0 +1,112 @@
+"""An open project: its tables, its lake and its ledger."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from dq_assets.config.alerts import Links
+from dq_assets.config.folder import Folder, find_folder
+from dq_assets.engines.spark.session import Cluster, session_of
+from dq_assets.errors import DqError, nearest
+from dq_assets.ledger.alerts import AlertLedger
+from dq_assets.ledger.attempts import Attempts
+from dq_assets.ledger.claims import Claims
+from dq_assets.ledger.database import Database
+from dq_assets.ledger.drift import DriftLedger
+from dq_assets.ledger.facts import read_facts
+from dq_assets.ledger.records import Attempt
+from dq_assets.project.graph import load_tables
+from dq_assets.project.masking.mask import ProjectMask
+from dq_assets.project.table import Table
+from dq_assets.project.upgrade import upgrade_tables
+from dq_assets.results import Result
+from dq_assets.storage import is_remote
+from dq_assets.stores.delta.identity import check_lake
+from dq_assets.stores.delta.lake import Lake
+
+if TYPE_CHECKING:
+    from dq_assets.engines.duckdb import Engine
+
+
+class Project:
+    def __init__(self, path: str | Path | Folder | None = None, only: str | None = None) -> None:
+        """`only` names the one table that will be looked at, which saves reading the files of a large project."""
+        self.folder = path if isinstance(path, Folder) else find_folder(path)
+        self.tables, self.broken = load_tables(self.folder, only and only.lower())
+        self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
+        self.mask = ProjectMask(self)
+
+    @property
+    def timezone(self) -> str:
+        return self.folder.settings.timezone
+
+    def engine(
+        self, connection: Any = None, spark: Callable[[], Any] | None = None
+    ) -> "AbstractContextManager[Engine]":
+        """DuckDB, whose `named` gives a table's own engine. `spark` gives the session, when it is first needed."""
+        from dq_assets.engines.duckdb import open_engine
+
+        settings = self.folder.settings
+        cluster = Cluster(spark or partial(session_of, settings.spark), self.lake.root / "_scratch")
+        return open_engine(self.timezone, connection, settings.storage_options, cluster)
+
+    @cached_property
+    def uses_spark(self) -> bool:
+        return any(each.engine == "spark" for each in self.tables.values())
+
+    @property
+    def links(self) -> Links:
+        return self.folder.settings.links
+
+    @cached_property
+    def database(self) -> Database:
+        url = self.folder.settings.ledger or sa.URL.create("sqlite", database=".dq/ledger.db")
+        locks = (self.folder.state if is_remote(self.lake.root) else self.lake.root) / "_locks"
+        database = Database(url, self.folder.root, locks)
+        check_lake(self.folder, self.lake, database, facts := read_facts(database))
+        upgrade_tables(database, self.tables, facts)
+        return database
+
+    @cached_property
+    def attempts(self) -> Attempts:
+        return Attempts(self.database, self.mask)
+
+    @cached_property
+    def drift(self) -> DriftLedger:
+        return DriftLedger(self.database, self.mask)
+
+    @cached_property
+    def alerts(self) -> AlertLedger:
+        return AlertLedger(self.database, self.mask)
+
+    @cached_property
+    def claims(self) -> Claims:
+        return Claims(self.database)
+
+    @property
+    def sensitive_tables(self) -> list[Table]:
+        """Broken ones too, whose history can still be shown."""
+        tables = (*self.tables.values(), *(broken.table for broken in self.broken.values()))
+        return [table for table in tables if table and table.sensitive]
+
+    @property
+    def mistakes(self) -> list[str]:
+        """What is wrong with the tables' files, each once."""
+        return [broken.error for name, broken in self.broken.items() if broken.cause == name]
+
+    def results(self, attempt: Attempt) -> list[Result]:
+        [found] = self.attempts.with_results([attempt])
+        return list(found.results)
+
+    def table(self, name: str) -> Table:
+        """The table of this name or asset key."""
+        key = name.lower().replace("/", ".").removesuffix("__drift")
+        if key in self.broken:
+            raise DqError(self.broken[key].error)
+        if key not in self.tables:
+            raise DqError(f"There is no table `{name}`. {nearest(key, self.tables)}")
+        return self.tables[key]

@@ -1,0 +1,191 @@
+"""A table's drift asset: measures the published days that need it, judges them in order, and stores the results."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from datetime import date, timedelta
+from functools import reduce
+from itertools import groupby
+
+import polars as pl
+from sqlglot import exp
+
+from dq_assets import privacy
+from dq_assets.alerts.triggers.quality import announce_incidents, desk_of
+from dq_assets.drift import statistics
+from dq_assets.drift.detect import diagnosis
+from dq_assets.drift.detect.detectors import detector_of
+from dq_assets.drift.detect.incidents import Follower, Judged
+from dq_assets.drift.measure import plan
+from dq_assets.drift.measure.layers import followed_columns
+from dq_assets.drift.measure.measurer import Measurer, stretches
+from dq_assets.drift.measure.plan import DATE
+from dq_assets.drift.measure.profile import Profile
+from dq_assets.drift.series import HISTORY_DAYS, Catalogue, History
+from dq_assets.engines.duckdb import Engine
+from dq_assets.errors import DqError
+from dq_assets.ledger.drift_records import DriftDay
+from dq_assets.ledger.records import Attempt, new_id
+from dq_assets.project.column_usage import usage_of
+from dq_assets.project.masking.statistics import VisibleStatistics
+from dq_assets.project.project import Project
+from dq_assets.project.table import Table
+from dq_assets.runs.published import Published
+from dq_assets.sql import paths, trees
+from dq_assets.sql.relation import Relation
+from dq_assets.sql.types import Schema
+from dq_assets.status.drift import DRIFT, STATISTICS, Configs, is_measured
+from dq_assets.stores.delta.lake import Part
+
+
+def follow(project: Project, engine: Engine, table: Table, days: Sequence[date]) -> None:
+    """Judges these published days, and again every later one that has a verdict, since each rests on those before."""
+    with project.database.lock(table.name + STATISTICS):
+        try:
+            _Following(project, engine, table).run(days)
+        except DqError as error:
+            message = privacy.message_of(error, table.sensitive)
+            raise DqError(f"`drift`: {message}", table.path) from None
+
+
+class _Following:
+    def __init__(self, project: Project, engine: Engine, table: Table) -> None:
+        assert table.file.drift
+        self.project, self.engine, self.table, self.drift = project, engine, table, table.file.drift
+        self.name, self.configs = table.name + STATISTICS, Configs.of(table)
+        self.source = Published(project, engine, table)
+        self.stored = VisibleStatistics(project, engine, table.name)
+        self.snapshot = self.stored.snapshot
+        self.known = {day: each for day, each in project.drift.days(table.name).items() if day in self.snapshot.files}
+        readable = self.source.readable()
+        self.published = {
+            day or table.today(): self.source.partitions[day].published for day in readable if table.covers(day)
+        }
+        self.versions = {day: each.id for day, each in self.published.items() if each}
+        self.history = History(Catalogue(plan.renamed(self.drift)))
+        self.profile = Profile(project.drift.profile(table.name))
+
+    def run(self, days: Sequence[date]) -> None:
+        requests = [each for each in self.project.drift.requests() if each.table == self.table.name]
+        if not (asked := {day for day in days if day in self.versions or day in self.known}):
+            return
+        first = min(asked)
+        judged = asked | {day for day, each in self.known.items() if day > first and each.limits_config}
+        needed = sorted(
+            day for day in {*self.versions, *self.known} if first - timedelta(HISTORY_DAYS) <= day <= max(judged)
+        )
+        scanned = {
+            day
+            for day in needed
+            if day in self.versions and not is_measured(self.known.get(day), self.versions[day], self.configs)
+        }
+        schema = Schema(next((each.schema for each in reversed(self.published.values()) if each), {}))
+        schemas = dict.fromkeys(Schema(version.schema) for version in self.published.values() if version)
+        seen = reduce(Schema.merged, schemas, Schema())
+        for name in self.drift.named_columns() if seen else ():
+            paths.resolve(seen, name)  # One that no day has had is a slip.
+        if self.drift.top is not None:
+            used = usage_of(self.project, self.table.name).top(followed_columns(self.drift, schema), self.drift.top)
+            unused = (name for name in seen if name not in Schema(dict.fromkeys(used, "")))
+            self.drift = self.drift.model_copy(update={"exclude": (*self.drift.exclude, *unused)})
+        detector = detector_of(self.drift, self.table.path.parent)
+        follower = Follower(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
+        before = self.project.drift.incidents(self.table.name)
+        follower.resume(deepcopy(before), first)
+        batch, frames, parts, records = new_id(), statistics.Frames(self.history.catalogue), [], []
+        try:
+            for day in self._fill(needed, scanned):
+                old = self.known.get(day)
+                record = DriftDay(day, self.versions[day], self.configs.values, "") if day in scanned else old
+                assert record
+                if day in judged:
+                    step = follower.step(day)
+                    frame, record = frames.judged(step), _with_verdict(record, step, self.configs.limits)
+                elif day in scanned:
+                    frame = frames.history(day, *self.history.of_day(day))
+                else:
+                    continue
+                parts.append(self._staged(batch, day, frame))
+                records.append(record)
+            self.source.confirm()
+            self.project.lake.publish(self.name, self.snapshot, parts, statistics.SCHEMA, "day", [])
+        finally:
+            self.project.lake.discard(self.name, batch)
+        changed = [each for each in follower.incidents if each not in before]
+        new, waiting = [each for each in changed if not each.table], self.versions.keys() - judged
+        with self.project.database.connect(write=True):
+            self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
+            self.project.drift.answered(
+                [each for each in requests if not any(each.first <= day <= each.last for day in waiting)]
+            )
+            announce_incidents(self.project, self.table, new, changed)
+            desk = desk_of(self.project, self.table.name + DRIFT)
+            for alert in desk.open("crashed"):
+                desk.over(alert, None, "It has run again.")
+
+    def _fill(self, days: Sequence[date], scanned: set[date]) -> Iterator[date]:
+        """Brings each day into the history, from the statistics table or else from the table's rows."""
+        for scan, run in groupby(days, scanned.__contains__):
+            if not scan:
+                for part in stretches(dict.fromkeys(run, 1), columns=1, most_days=15):
+                    with self.engine.tidy():
+                        added = statistics.add_stored(self.engine, self.history, self.stored.rows(part))
+                    yield from added
+                continue
+            known, table = self.history.catalogue.series, self.table
+            measurer = Measurer(
+                self.engine.named(table.engine),
+                self.drift,
+                self._truth,
+                self.profile,
+                known,
+                table.sensitive,
+                table.file.dialect,
+            )
+            # Each day has only the columns and fields that it was published with: a dropped one is not NULL.
+            for columns, alike in groupby(run, lambda day: Schema(self._attempt(day).schema)):
+                sizes = {day: self._attempt(day).rows or 0 for day in alike}
+                for part in stretches(sizes, len(paths.leaves(columns))):
+                    rows = replace(dated(self.source, part, columns), size=sum(sizes[day] for day in part))
+                    yield from statistics.add_days(self.history, measurer.measure(rows, part))
+
+    def _attempt(self, day: date) -> Attempt:
+        attempt = self.published[day]
+        assert attempt
+        return attempt
+
+    def _truth(self, name: str, days: Sequence[date] | None) -> Relation:
+        other = Published(self.project, self.engine, self.project.table(name))
+        if days is None or not other.table.partition:
+            return other.rows()
+        return dated(other, [day for day in days if day in other.readable()], None)
+
+    def _staged(self, batch: str, day: date, frame: pl.DataFrame) -> Part:
+        with self.engine.tidy():
+            written = self.engine.write(
+                self.engine.from_frame(frame), self.project.lake.staging(self.name, batch), str(day)
+            )
+        return Part(day, batch, written.files)
+
+
+def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> DriftDay:
+    each = judged.verdicts
+    return replace(
+        record,
+        limits_config=limits_config,
+        series=int(each.live.sum()),
+        judged=int(each.judged.sum()),
+        muted=int((each.live & (each.reason > diagnosis.LEARNING)).sum()),
+        breaches=int(each.breach.sum()),
+        notes=tuple(judged.notes),
+    )
+
+
+def dated(source: Published, days: Sequence[date], columns: Schema | None) -> Relation:
+    """The days' rows, each with its day."""
+    parts = []
+    for day in days or [date.min]:
+        rows = source.rows([day if source.table.partition else None] if days else [])
+        schema = rows.schema.within(columns or rows.schema)
+        parts.append(rows.select(*map(trees.column, schema), trees.named(trees.literal(day), DATE)))
+    return Relation(exp.Subquery(this=trees.stacked(parts)), Schema({**schema, DATE: "DATE"}))

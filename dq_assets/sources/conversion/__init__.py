@@ -1,0 +1,1 @@
+"""Gives a source's values their types, without changing or dropping one."""

@@ -1,0 +1,58 @@
+"""Which day a row belongs to."""
+
+from sqlglot import exp
+
+from dq_assets.config.source import ReadOptions
+from dq_assets.errors import DqError
+from dq_assets.sources.conversion.spellings import spellings
+from dq_assets.sources.conversion.styles import Styled, StyleFinder
+from dq_assets.sources.fields import Field
+from dq_assets.sources.raw import Raw
+from dq_assets.sources.wanted import Styles
+from dq_assets.sql import paths, trees, types
+from dq_assets.sql.relation import Relation, Session
+from dq_assets.sql.types import TEXT, TIMES
+
+
+def day_of(
+    session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions, styles: Styles = frozenset()
+) -> exp.Expr:
+    """Each row's day, or NULL where its value is not a date."""
+    path = paths.resolve(relation.schema, name)
+    name, value, kind = path.name, path.sql(), types.kind(path.type)
+    if path.lists:
+        raise DqError(f"`{name}` is many values in one row, so it cannot tell a row's day. Name one outside lists.")
+    if kind in ("text", "integer"):
+        value, kind = _parsed(session, relation, path, options, styles)
+    if kind == "zoned":
+        value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
+    elif kind not in (*TIMES, "blank"):
+        raise DqError(f"`{name}` is {path.type}, so it cannot tell a row's day. Name a date or a timestamp.")
+    return value if path.type == "DATE" else trees.cast(value, "DATE")
+
+
+def _parsed(
+    session: Session, relation: Relation, path: paths.Path, options: ReadOptions, styles: Styles
+) -> tuple[exp.Expr, types.Kind]:
+    """Reads text by the spelling that most of it has, so that one bad value costs one row's day, not all."""
+    options = options.model_copy(update={"truncate_nanoseconds": True})  # They cannot change a day.
+    text = trees.cast(path.sql(), TEXT)
+    some = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
+    values = [[value.strip(" ")] for (value,) in session.rows(some)]
+    dated = [each for each in spellings(options) if types.kind(each.type) in TIMES]
+    scores = [sum(map(each.matches, values)) for each in dated]
+    best = dated[scores.index(max(scores))]
+    if not best.style:
+        return best.convert(text, best.type), types.kind(best.type)
+    # Day first or month first: the values that are dates decide, or the table's past, or the user.
+    rivals = [each for each in dated if each.pattern == best.pattern]
+    either = trees.any_of(trees.template(":x IS NOT NULL", x=each.convert(text, each.type)) for each in rivals)
+    field = Field(path, text)
+    finder = StyleFinder(session, Raw(relation.where(either)), styles, options)
+    if style := finder.decide([Styled(field, best.style, None)], list)[field].style:
+        best = next(spelling for spelling in rivals if spelling.style == style)
+    else:  # Some fit only the one and some only the other.
+        counts = [trees.template("COUNT(:x)", x=spelling.convert(text, spelling.type)) for spelling in rivals]
+        [fitting] = session.rows(relation.select(*counts))
+        best = rivals[fitting.index(max(fitting))]
+    return best.convert(text, best.type), types.kind(best.type)

@@ -1,0 +1,1 @@
+"""Reads a table or a query from a SQL database."""

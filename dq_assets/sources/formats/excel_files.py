@@ -1,0 +1,119 @@
+"""A workbook's sheet as text columns, each with the notation that its cells' own types give."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import islice
+from pathlib import Path
+from types import NoneType
+from typing import Any
+
+from dq_assets.config.source import ReadOptions
+from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.sources.formats.layout import HEAD_ROWS, find_layout
+from dq_assets.sources.formats.text_file import File, scratch_file
+from dq_assets.sources.raw import Notation, Raw, counted, key_of
+from dq_assets.sql.relation import Relation, read_parquet
+from dq_assets.sql.types import TEXT, Schema
+
+_NO_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+
+
+def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratch: Path) -> Raw | None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with placed_at(file.name):
+        rows, hidden = _rows(file.path, options.sheet)
+        head = [[_text(cell) or "" for cell in row] for row in rows[: HEAD_ROWS + (options.header_row or 0)]]
+        last: Sequence[Any] = next(filter(_is_filled, reversed(rows)), [])
+        found = find_layout(head, [_text(cell) or "" for cell in last], ",", options, declared)
+    if not found:
+        return None
+    names, below = found.layout.names, rows[found.layout.skip :]
+    filled = list(filter(_is_filled, below)) if len(names) > 1 else below  # In one column, it is a missing value.
+    kept = list(islice(filled, max(0, len(filled) - (options.footer_rows or 0))))
+    cells = dict(zip(names, zip(*kept, strict=True), strict=False)) if kept else {}
+    columns = {name: _column(cells.get(name, [None] * len(kept)), options.null_values) for name in names}
+    pq.write_table(
+        pa.table({name: pa.array(texts, pa.string()) for name, (texts, *_) in columns.items()}),
+        copy := scratch_file(scratch),
+    )
+    empty = [counted(len(below) - len(filled), "empty row")] if len(below) > len(filled) else []
+    return Raw(
+        Relation(read_parquet([str(copy)]), Schema(dict.fromkeys(names, TEXT))),
+        {key_of(name): notation for name, (_, notation, _) in columns.items()},
+        text_bytes=copy.stat().st_size,
+        headers=(names,) if found.layout.has_header else (),
+        unsure_headers=(names,) if found.is_unsure else (),
+        left_out=(*found.left_out, *empty, *_uncalculated(file.path), *(f"the hidden sheet {name}" for name in hidden)),
+        error_cells={name: errors for name, (_, _, errors) in columns.items() if errors},
+    )
+
+
+def _rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
+    """The sheet's cells, and the names of the hidden sheets that were passed over."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            if sheet is not None and sheet not in book.sheet_names:
+                raise DqError(f"There is no sheet `{sheet}`. {nearest(sheet, book.sheet_names)}")
+            hidden = [
+                one.name for one in book.sheets_metadata if one.visible != SheetVisibleEnum.Visible and sheet is None
+            ]
+            names = [name for name in book.sheet_names if name not in hidden and sheet in (None, name)]
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+            filled = {name: cells for name, cells in sheets.items() if cells.height}
+            if len(filled) > 1:
+                raise DqError(f"The workbook has several sheets. Set `sheet` to one of: {', '.join(filled)}.")
+            rows: list[list[Any]] = []
+            for cells in filled.values():
+                rows = cells.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+    except CalamineError as error:
+        raise DqError(f"The workbook cannot be opened: {error}. Save it again, with no password.") from None
+    # A table need not start in column A.
+    margin = (
+        next((at for at in range(len(rows[0])) if any(row[at] not in (None, "") for row in rows)), 0) if rows else 0
+    )
+    return [row[margin:] for row in rows] if margin else rows, hidden
+
+
+def _uncalculated(path: Path) -> list[str]:
+    """Programs other than spreadsheets may write a formula with no result, and calamine reads that as an empty cell."""
+    if not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as book:
+        sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
+        count = sum(len(_NO_RESULT.findall(sheet)) for sheet in sheets if b"</f>" in sheet)
+    return [f"{counted(count, 'formula')} with no saved result"] if count else []
+
+
+def _is_filled(row: Sequence[Any]) -> bool:
+    return any(cell not in (None, "") for cell in row)
+
+
+def _column(cells: Sequence[Any], null_values: Sequence[str]) -> tuple[list[str | None], Notation, tuple[str, ...]]:
+    """The cells as text, their notation, and the errors among them."""
+    from python_calamine import CellError
+
+    missing, kinds = {"", *null_values}, set(map(type, cells)) - {NoneType}
+    texts = list(cells if kinds <= {str} else map(_text, cells))
+    if not missing.isdisjoint(texts):
+        return _column([None if text in missing else cell for cell, text in zip(cells, texts, strict=True)], ())
+    errors = {cell.value for cell in cells if isinstance(cell, CellError)} if CellError in kinds else ()
+    notation: Notation = "cells" if str not in kinds else "strings" if kinds <= {str, CellError} else "mixed"
+    return texts, notation, tuple(sorted(errors))
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, float):  # Excel keeps every number as one.
+        return repr(cell).removesuffix(".0")
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, timedelta):
+        minutes, rest = divmod(abs(cell), timedelta(minutes=1))
+        fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
+        return f"{'-' * (cell < timedelta())}{minutes // 60}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+    return str(getattr(cell, "value", cell))

@@ -1,0 +1,73 @@
+"""Data that is in no project: a path or a frame, as typed rows."""
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dq_assets.config.source import ReadOptions
+from dq_assets.engines.duckdb import Engine
+from dq_assets.errors import DqError
+from dq_assets.sources.conversion.convert import Typed, convert, convert_into
+from dq_assets.sources.locate import locate
+from dq_assets.sources.raw import Raw
+from dq_assets.sources.reader import read, reading
+from dq_assets.sources.wanted import Wanted
+from dq_assets.sql.types import TEXT, Schema, repeated
+
+Choose = Callable[[Schema], Collection[str]]
+
+
+def open_data(
+    engine: Engine,
+    data: Any,
+    options: ReadOptions,
+    declared: Schema,
+    as_text: Choose = lambda schema: (),
+    base: Path = Path(),
+    marked: tuple[str, ...] = (),
+) -> Typed:
+    """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
+    if not isinstance(data, str | os.PathLike):
+        return convert(engine, Raw(engine.from_frame(_with_own_names(_frame(data)))), Wanted(declared), options)
+    located = locate(os.fspath(data), base)
+    if not located.files:
+        raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
+    engine.reach(located.root)
+    with reading(located):
+        raw = read(engine.local, located, options, engine.scratch, wanted := Wanted(declared, marked=marked))
+        if raw is None:
+            raise DqError("The file is empty: it has not even a header.", located.path)
+        schema = raw.relation.schema
+        kept = [name for name in as_text(schema) if name not in declared and schema[name] == TEXT]
+        if not raw.text_bytes:
+            typed = convert(engine, raw, wanted, options, kept)
+            return replace(typed, relation=engine.cache(typed.relation, 0))
+        return Typed(
+            *convert_into(engine, raw, wanted, options, partial(engine.cache, text_bytes=raw.text_bytes), kept)
+        )
+
+
+def is_spark_frame(data: Any) -> bool:
+    return type(data).__module__.startswith("pyspark")
+
+
+def _frame(data: Any) -> Any:
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" and hasattr(data, "collect"):
+        return data.collect()
+    if hasattr(data, "read_all"):  # A stream can be read only once.
+        return data.read_all()
+    if library not in ("polars", "pandas", "pyarrow", "pyspark"):
+        raise DqError(f"The data must be a path or a Polars, pandas, Arrow or Spark frame, not {type(data).__name__}.")
+    named = library == "pandas" and any(data.index.names) and not set(data.index.names) & set(data.columns)
+    return data.reset_index() if named else data
+
+
+def _with_own_names(frame: Any) -> Any:
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    if (name := repeated(names)) is not None:
+        raise DqError(f"Several columns are named `{name}`, in one letter case or another. Rename all but one.")
+    return frame

@@ -1,0 +1,47 @@
+"""Whether a partition can be waived. A waiver is offered where this finds nothing against it, and nowhere else."""
+
+from datetime import date
+from pathlib import Path
+
+from dq_assets.alerts.messages import command
+from dq_assets.ledger.records import Attempt, label
+from dq_assets.project.project import Project
+from dq_assets.project.table import Table
+from dq_assets.sql import paths
+from dq_assets.sql.types import Schema
+from dq_assets.status.view import Board
+
+
+def waiver_refusal(project: Project, board: Board, table: Table, day: date | None) -> str | None:
+    """Why not, and what to do instead; None if it can."""
+    name, partition = label(table.name, day), board.partitions(table.name).get(day)
+    if not partition or partition.latest.outcome != "withheld":
+        state = board.condition(table.name, day).refusal or "is published already"
+        state = "could not be built" if partition and partition.latest.outcome == "error" else state
+        return f"{name} {state}, so it has no red attempt to waive. See `{command('why', table.name, day)}`."
+    [red], again = project.attempts.with_results([partition.latest]), f"Run `{command('run', table.name, day)}` again."
+    if table.is_edited_since(red):
+        return f"{table.name} has been edited since then. {again}"
+    if day in board.changed_at_source(table):
+        return f"The source of {name} has changed since it was audited. {again}"
+    if board.clearance(table, day).blockers or board.changed_inputs(table, red):
+        return f"The inputs of {name} have changed since it was built. {again}"
+    failed = {result.name: result for result in red.results if result.blocks}
+    if "in_partition" in failed:
+        return f"Rows of another day would be misfiled. Fix them, or set `partition.outside` in {table.path}."
+    if any(result.status == "error" for result in failed.values()):
+        return "A check that could not run has judged nothing, so it cannot be waived. Fix it or the data."
+    published = Schema() if table.file.external else project.lake.snapshot(table.name).schema
+    found = Schema(red.schema)
+    retyped = found.retyped(paths.declaring(found.fitted(published), table.file.columns))
+    if retyped and any(result.type == "schema" for result in failed.values()):
+        return f"A changed type cannot be waived. Fix the data, or approve the change in `columns:` in {table.path}."
+    if blank := found.stored_differently(published.merged(found)):
+        return f"`{blank[0]}` had no values to tell its type by, and {table.name} has been given one since. {again}"
+    if red.rows is not None and not table.file.external and len(withheld_files(project, red)) != red.files:
+        return f"The withheld files are gone from staging. {again}"
+    return None
+
+
+def withheld_files(project: Project, attempt: Attempt) -> list[Path]:
+    return sorted(project.lake.staging(attempt.table, attempt.id).glob("*.parquet")) if attempt.staging else []

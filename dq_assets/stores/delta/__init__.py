@@ -1,0 +1,1 @@
+"""The lake: each table is a Delta table."""

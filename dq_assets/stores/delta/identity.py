@@ -1,0 +1,71 @@
+"""A ledger belongs to one lake. With another, every verdict in it would be about files that are not there."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from dq_assets import storage
+from dq_assets.config.folder import Folder
+from dq_assets.errors import DqError
+from dq_assets.ledger.attempts import Attempts
+from dq_assets.ledger.database import Database
+from dq_assets.ledger.facts import read_facts, write_fact
+from dq_assets.ledger.records import new_id
+from dq_assets.stores.delta.lake import Lake
+
+_MARKER = "_dq_lake_id"
+_ID, _PLACE = "lake id", "lake place"
+
+
+def check_lake(folder: Folder, lake: Lake, database: Database, facts: Mapping[str, str]) -> None:
+    """Raises unless the lake is the ledger's own, where it was or moved. Writes nothing."""
+    marker = _marker_at(lake.root)
+    if _ID not in facts:  # Format 0002 did not say, but one of the tables that it published must be there.
+        published = Attempts(database).published_tables()
+        own = not published or any(lake.holds(table, attempt) for table, attempt in published.items())
+    elif facts[_PLACE] == _place(folder, lake):
+        own = marker in (facts[_ID], None)  # Without one, it was emptied: then its days are lost, not another's.
+    else:
+        was = storage.place(facts[_PLACE], folder.root, folder.settings.storage_options)
+        own = marker == facts[_ID] and _marker_at(was) != marker  # If that is still there too, this is a copy.
+        own = own or not Attempts(database).published_tables()
+    if not own:
+        raise DqError(
+            f"The ledger belongs to {f'the lake at {facts[_PLACE]}' if _PLACE in facts else 'another lake'}, not to "
+            f"the one that is at {lake.root}. Give this lake a `ledger:` of its own, such as sqlite:///.dq/other.db. "
+            "To move a lake, move its whole folder.",
+            folder.root / "dq.yaml",
+        )
+
+
+def bind_lake(folder: Folder, lake: Lake, database: Database) -> None:
+    """Call it before writing to either."""
+
+    def is_bound(facts: Mapping[str, str]) -> bool:
+        return facts.get(_PLACE) == _place(folder, lake) and _marker_at(lake.root) == facts.get(_ID)
+
+    if is_bound(read_facts(database)):
+        return
+    with database.lock("lake"), database.connect(write=True):
+        check_lake(folder, lake, database, facts := read_facts(database))
+        if not (id_ := _marker_at(lake.root)):
+            storage.make_folder(lake.root)
+            (lake.root / _MARKER).write_text(id_ := facts.get(_ID) or new_id())
+        write_fact(database, _ID, id_)
+        write_fact(database, _PLACE, _place(folder, lake))
+
+
+def _place(folder: Folder, lake: Lake) -> str:
+    """A ledger and a lake that both lie in the project are copied and moved together."""
+    if storage.is_remote(lake.root):
+        return str(lake.root).rstrip("/")
+    root, ledger = lake.root.resolve(), folder.settings.ledger or "sqlite:///"
+    together = root.is_relative_to(folder.root) and ledger.startswith("sqlite:///") and ledger[10:11] != "/"
+    return str(root.relative_to(folder.root) if together else root)
+
+
+def _marker_at(root: Path) -> str | None:
+    try:
+        with storage.reaching(root):
+            return (root / _MARKER).read_text().strip() or None
+    except FileNotFoundError:
+        return None
