@@ -10,8 +10,9 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks.harness import WORK
-from dq_assets.engines.duckdb import open_engine
-from dq_assets.ledger.records import Attempt, Partition, Run, new_id
+from dq_assets.engines.registry import open_engine
+from dq_assets.ledger.records import Attempt, PartitionRecord, Run, new_id
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.execute import run_table
@@ -58,11 +59,11 @@ def large_project(tables: int, days: int) -> Path:
         raw, mart = project.table(f"raw{n % 10}.t{n}"), project.table(f"mart{n % 10}.t{n}")
         loads = _copied(project, ran[0], raw)
         builds = [
-            replace(each, inputs={f"{raw.name} {each.day}": load.id})
+            replace(each, inputs={PartitionRef(raw.name, each.partition_key): load.id})
             for each, load in zip(_copied(project, ran[1], mart), loads, strict=True)
         ]
         project.attempts.start([*loads, *builds], reported=True)
-        project.attempts.save([*loads, *builds], [Partition(each, each) for each in (*loads, *builds)])
+        project.attempts.save([*loads, *builds], [PartitionRecord(each, each) for each in (*loads, *builds)])
     (root / "done").touch()
     return root
 
@@ -89,7 +90,9 @@ def _copied(project: Project, attempts: list[Attempt], table: Table) -> list[Att
             id=ids[each.id],
             table=table.name,
             fingerprint=table.fingerprint,
-            lake_signature=signature_of(target, {file.removeprefix(f"{target}/"): file for file in files[each.day]}),
+            lake_signature=signature_of(
+                target, {file.removeprefix(f"{target}/"): file for file in files[each.partition_key]}
+            ),
         )
         for each in attempts
     ]

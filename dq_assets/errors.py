@@ -7,14 +7,14 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 
 
 class DqError(Exception):
     """A fault in the user's configuration or data. It is shown as it is, with no traceback."""
 
     def __init__(self, message: str, where: object = None) -> None:
-        super().__init__(conceal(f"{where}: {message}" if where else message))
+        super().__init__(redact(f"{where}: {message}" if where else message))
 
 
 class QueryError(DqError):
@@ -22,7 +22,7 @@ class QueryError(DqError):
 
 
 @contextmanager
-def placed_at(place: object) -> Iterator[None]:
+def located_at(place: object) -> Iterator[None]:
     """Says where, for errors from code that does not know."""
     try:
         yield
@@ -41,7 +41,7 @@ def needs(module: str, extra: str) -> Any:
         raise DqError(f"This needs the extra `{extra}`. Run `pip install {shlex.join(own)}`.") from None
 
 
-def nearest(name: str, valid: Iterable[str]) -> str:
+def did_you_mean(name: str, valid: Iterable[str]) -> str:
     """A hint that follows "unknown name": the closest valid name, or else the choices."""
     names = {str(each).lower(): str(each) for each in valid}
     if close := get_close_matches(name.lower(), names, n=1):

@@ -36,20 +36,20 @@ def remember(name: str, written: str, expanded: str) -> None:
             spellings |= {_expanded(word): word for word in glued if f"${{{name}}}" in word}
 
 
-def conceal(text: str) -> str:
+def redact(text: str) -> str:
     return _concealed(text, _current())
 
 
-def conceal_in(value: Any) -> Any:
+def redact_in(value: Any) -> Any:
     """Conceals in all the text of nested lists and dicts."""
     if not _spellings:
         return value
     if isinstance(value, dict):
         # A key is a column's name, unless an engine made it of an expression.
-        return {key if str(key).isidentifier() else conceal_in(key): _cell(item) for key, item in value.items()}
+        return {key if str(key).isidentifier() else redact_in(key): _cell(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(map(conceal_in, value))
-    return conceal(value) if isinstance(value, str) else value
+        return type(value)(map(redact_in, value))
+    return redact(value) if isinstance(value, str) else value
 
 
 def conceal_in_query(sql: str) -> str:
@@ -61,13 +61,13 @@ def conceal_in_query(sql: str) -> str:
 
 def as_written(value: Any) -> Any:
     """Conceals only in text that is a whole setting, so that it can be applied to names and links too."""
-    return conceal(value) if type(value) is str and value in _scalars else value
+    return redact(value) if type(value) is str and value in _scalars else value
 
 
 def in_traceback(error: BaseException) -> bool:
     """Whether logging the exception with its causes would show such a value."""
     text = "".join(traceback.format_exception(error))
-    return conceal(text) != text
+    return redact(text) != text
 
 
 def _expanded(written: str) -> str:
@@ -78,12 +78,12 @@ def _cell(value: Any) -> Any:
     """In a row or a setting, a number can be such a value too."""
     if isinstance(value, int | float | Decimal):
         return dict(_current()).get(str(value).removesuffix(".0"), value)
-    return conceal_in(value)
+    return redact_in(value)
 
 
 def _in_sql(sql: str) -> str:
     sql = _concealed(sql, tuple(pair for pair in _current() if not _WORD.fullmatch(pair[0])))
-    return _STRINGS.sub(lambda match: conceal(match[0]) if match[1] else match[0], sql)
+    return _STRINGS.sub(lambda match: redact(match[0]) if match[1] else match[0], sql)
 
 
 def _concealed(text: str, spellings: tuple[tuple[str, str], ...]) -> str:

@@ -10,7 +10,7 @@ from dq_assets.checks.check import TYPES, Check, ShareCheck
 from dq_assets.config.folder import Settings
 from dq_assets.config.model import Model
 from dq_assets.config.table import TableFile
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 
 _FILES: dict[str, type[Model]] = {"table": TableFile, "project": Settings, "checks": CheckFile}
 _SUITE = {
@@ -23,7 +23,7 @@ _SUITE = {
 
 def json_schema(kind: str) -> dict[str, Any]:
     if kind not in _FILES:
-        raise DqError(f"`{kind}` is not a kind of file. {nearest(kind, _FILES)}")
+        raise DqError(f"`{kind}` is not a kind of file. {did_you_mean(kind, _FILES)}")
     schema = _FILES[kind].model_json_schema()
     for model in (schema, *schema.get("$defs", {}).values()):
         if "checks" in model.get("properties", {}):

@@ -7,7 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, Literal
 
-from dq_assets.redaction import conceal, conceal_in, conceal_in_query
+from dq_assets.redaction import conceal_in_query, redact, redact_in
 
 Severity = Literal["block", "warn", "quarantine"]
 Status = Literal["pass", "fail", "no_data", "error"]
@@ -33,7 +33,7 @@ class Result:
     def __post_init__(self) -> None:
         # Every store and output takes a check's words from here, so no `${…}` value gets past.
         for name in ("message", "value", "limit", "samples", "waived"):
-            object.__setattr__(self, name, conceal_in(getattr(self, name)))
+            object.__setattr__(self, name, redact_in(getattr(self, name)))
         object.__setattr__(self, "query", self.query and conceal_in_query(self.query))
 
     @property
@@ -51,7 +51,7 @@ def light_of(results: Iterable[Result]) -> Light:
 
 
 def left_out_sentence(left_out: Sequence[str]) -> str:
-    return conceal(f"Left out: {'; '.join(left_out)}.") if left_out else ""
+    return redact(f"Left out: {'; '.join(left_out)}.") if left_out else ""
 
 
 def plain(value: Any) -> Any:

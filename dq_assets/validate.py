@@ -10,14 +10,14 @@ from dq_assets.alerts.delivery import is_valid
 from dq_assets.alerts.outbox import all_routes
 from dq_assets.checks.parsing import sql_of
 from dq_assets.drift.detect.detectors import detector_of
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.engines.spark.session import quiet_import
 from dq_assets.engines.spark.sql import Translator
-from dq_assets.errors import DqError, QueryError, needs, placed_at
+from dq_assets.errors import DqError, QueryError, located_at, needs
 from dq_assets.project.column_usage import unchecked
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.redaction import conceal_in
+from dq_assets.redaction import redact_in
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import parquet_as
 from dq_assets.sql.types import Schema
@@ -39,7 +39,7 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
             if table.engine == "spark":
                 _translate(engine, table, schemas)
             if table.file.drift:
-                with placed_at(table.path):
+                with located_at(table.path):
                     detector_of(table.file.drift, table.path.parent)
             warnings += _doubts(table, schemas.get(table.name) or Schema(table.file.columns))
     gaps = [
@@ -51,17 +51,17 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
     for path in sorted(project.folder.root.glob("tables/[!_.]*/[!_.]*.sql")):
         if path.resolve() not in used:
             warnings.append(f"{path}: No table is built by this. Add {path.stem}.yaml with `sql: {path.name}`.")
-    return conceal_in([*warnings, *_of_routes(project)]), sorted(gaps, key=lambda each: not each["join_key"])
+    return redact_in([*warnings, *_of_routes(project)]), sorted(gaps, key=lambda each: not each["join_key"])
 
 
-def _translate(engine: Engine, table: Table, schemas: dict[str, Schema]) -> None:
+def _translate(engine: DuckDBEngine, table: Table, schemas: dict[str, Schema]) -> None:
     """Raises for SQL that Spark would not take. What depends on a type is found only where the columns are known."""
     with quiet_import():
         needs("pyspark", "spark")
     day, dialect = user_sql.ANY_DAY, table.file.dialect
-    with placed_at(table.path):
+    with located_at(table.path):
         untyped = Translator(engine, lambda source: (source.copy(), None))
-        for tree in (tree for check in (*table.checks, *table.demands) for tree in sql_of(check, day, dialect)):
+        for tree in (tree for check in (*table.checks, *table.input_checks) for tree in sql_of(check, day, dialect)):
             untyped.query(tree if isinstance(tree, exp.Query) else trees.select([tree], exp.to_table(table.name)))
         if table.sql:
             typed = Translator(engine, lambda source: (source.copy(), schemas.get(user_sql.table_name(source))))
@@ -81,7 +81,7 @@ def _of_routes(project: Project) -> Iterator[str]:
         yield f"`alerts.owners` names {owner}, who owns no table."
 
 
-def _bind_sql(engine: Engine, table: Table, schemas: dict[str, Schema]) -> Schema | None:
+def _bind_sql(engine: DuckDBEngine, table: Table, schemas: dict[str, Schema]) -> Schema | None:
     """The columns that the table's SQL returns, if those of all its inputs are known."""
     feeding = [name for name, use in table.inputs.items() if use.feeds]
     if (
@@ -111,7 +111,9 @@ def _doubts(table: Table, schema: Schema) -> Iterator[str]:
         [(str(table.file.sql), user_sql.query(table.sql, day, dialect))] if table.sql else []
     )
     pieces += [
-        (f"check {each.name}", tree) for each in (*table.checks, *table.demands) for tree in sql_of(each, day, dialect)
+        (f"check {each.name}", tree)
+        for each in (*table.checks, *table.input_checks)
+        for tree in sql_of(each, day, dialect)
     ]
     for name, tree in pieces:
         if user_sql.has_not_in_subquery(tree):

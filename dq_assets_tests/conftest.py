@@ -76,9 +76,7 @@ def clock(monkeypatch):
 
     def set_(text):
         offset = datetime.fromisoformat(text).replace(tzinfo=UTC) - datetime.now(UTC)
-        monkeypatch.setattr(
-            "dq_assets.ledger.records.datetime", SimpleNamespace(now=lambda zone: datetime.now(zone) + offset)
-        )
+        monkeypatch.setattr("dq_assets.clock.datetime", SimpleNamespace(now=lambda zone: datetime.now(zone) + offset))
 
     return set_
 

@@ -90,7 +90,10 @@ class Shop:
         return [each.light or each.outcome for each in self.run(name, *days)]
 
     def states(self, name):
-        return {each.latest.day and each.latest.day.day: each.state for each in status(self.project, [name])}
+        return {
+            each.latest.partition_key and each.latest.partition_key.day: each.state
+            for each in status(self.project, [name])
+        }
 
     def ledger(self):
         return sqlite3.connect(self.root / ".dq/ledger.db")

@@ -16,15 +16,15 @@ from benchmarks.checks.workloads import prepare
 from benchmarks.drift.data import flights
 from benchmarks.harness import print_header, print_machine, print_row, timed
 from dq_assets.config.drift import Drift
-from dq_assets.config.table import days_between
 from dq_assets.drift.detect import detectors
-from dq_assets.drift.detect.incidents import Follower
+from dq_assets.drift.detect.incidents import IncidentTracker
 from dq_assets.drift.measure.measurer import Measurer
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.replay import DriftReport, ReplayOptions, dated_rows
 from dq_assets.drift.series import Catalogue, History, Series
-from dq_assets.engines.duckdb import open_engine
-from dq_assets.ledger.drift_records import Incident, Spell
+from dq_assets.engines.registry import open_engine
+from dq_assets.ledger.drift_records import BreachInterval, Incident
+from dq_assets.partitions import days_between
 
 DAYS = days_between(date(2013, 5, 1), date(2013, 7, 30))
 COLUMNS = ["quantity", "amount", "discount", "rating"]
@@ -61,10 +61,10 @@ def judge_a_day(count: int) -> float:
     places = history.catalogue.add(series)
     for at, day in enumerate(DAYS):
         history.add(day, places, values[:, at], np.full(count, 1000.0))
-    follower = Follower(history, Drift(holidays="US"), lambda *given: detectors.in_batch(*given, "US"), {})
+    follower = IncidentTracker(history, Drift(holidays="US"), lambda *given: detectors.in_batch(*given, "US"), {})
     for at in range(1, count, 50):
         first, said = DAYS[at % 80], ("real", "expected", "false-alarm")[at % 3]
-        spell = Spell(series[at], first, first, 2, 1, [[1, 0, 1.5]] * 7, first + timedelta(1))
+        spell = BreachInterval(series[at], first, first, 2, 1, [[1, 0, 1.5]] * 7, first + timedelta(1))
         follower.incidents.append(Incident(at, first, (f"c{at}", *series[at][1:]), "", [spell], feedback=said))
     return best(lambda: follower.step(DAYS[-1]), times=1)[0]
 

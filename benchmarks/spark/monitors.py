@@ -16,7 +16,7 @@ from benchmarks.harness import print_header, print_row
 from dq_assets.drift.measure.measurer import Measurer
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.replay import DriftReport, ReplayOptions, dated_rows
-from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.engines.spark.session import session_of
 
 DAYS = 100

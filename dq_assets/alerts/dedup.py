@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from dq_assets.alerts.routes import URGENT, Route
+from dq_assets.clock import now
 from dq_assets.config.folder import Settings
 from dq_assets.ledger.alerts import Alert, AlertLedger, Kind, Message, Sighting, Tone
-from dq_assets.ledger.records import now
 
 _SAME_SHIFT = timedelta(hours=12)
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notification:
     title: str
     body: str
     routes: Sequence[Route]
 
 
-class Desk:
+class Deduplicator:
     """The alerts of one table or asset. Use it inside the transaction that records what they are about."""
 
     def __init__(self, ledger: AlertLedger, settings: Settings, subject: str, batch: str = "") -> None:
@@ -33,7 +33,9 @@ class Desk:
         """The causes that no alert covers."""
         return [cause for cause in causes if not self._covering(kind, cause, days)]
 
-    def trouble(self, kind: Kind, causes: Collection[str], days: Sequence[str], notice: Callable[[], Notice]) -> Alert:
+    def trouble(
+        self, kind: Kind, causes: Collection[str], days: Sequence[str], notice: Callable[[], Notification]
+    ) -> Alert:
         """Adds the days to the alerts that cover some of the causes, and opens one for the rest. Returns the newest."""
         causes = causes or [kind]
         fresh = Alert(self._subject, kind, sorted(self.untold(kind, causes, days)), [], called_off=True)
@@ -75,7 +77,9 @@ class Desk:
                 return alert
         return None
 
-    def _extend(self, alert: Alert, causes: Sequence[str], days: Sequence[str], notice: Callable[[], Notice]) -> None:
+    def _extend(
+        self, alert: Alert, causes: Sequence[str], days: Sequence[str], notice: Callable[[], Notification]
+    ) -> None:
         # Within a backfill, a warning that comes and goes is told once.
         news = alert.called_off and not (alert.id and self._batch and alert.batch == self._batch)
         alert.sightings = {cause: _sighting(alert, cause) for cause in alert.causes}

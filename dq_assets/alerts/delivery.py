@@ -12,8 +12,8 @@ from dq_assets.alerts import retries
 from dq_assets.alerts.outcomes import DELIVERED, REFUSED, REJECTED, UNANSWERED, UNCONFIRMED, UNREACHABLE, Outcome
 from dq_assets.alerts.routes import Route
 from dq_assets.alerts.transport import Outgoing, destination_of, load_apprise, plugins_of, send
+from dq_assets.clock import now
 from dq_assets.ledger.alerts import AlertLedger, Message
-from dq_assets.ledger.records import now
 
 Lock = Callable[[str], AbstractContextManager[None]]
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import date
 
-from dq_assets.alerts.dedup import Notice
+from dq_assets.alerts.dedup import Notification
 from dq_assets.alerts.routes import routes_for
 from dq_assets.checks.wording import listing
 from dq_assets.ledger.alerts import Kind
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 
 MOST_LINES = 10
 
@@ -34,7 +34,7 @@ def notice(
     next_: str,
     causes: Sequence[str] = (),
     page: str = "",
-) -> Notice:
+) -> Notification:
     if kind in ("red", "late", "blocked", "crashed"):
         stopped = downstream(project.tables, [table.name])[1:]
     else:
@@ -52,9 +52,9 @@ def notice(
         *([f"… and {len(lines) - MOST_LINES} more."] if len(lines) > MOST_LINES else []),
         "",
         f"Blocked downstream: {listing(stopped, 12) or 'nothing'}.",
-        *([f"Owner: {conceal(table.file.owner)}"] if table.file.owner else []),
+        *([f"Owner: {redact(table.file.owner)}"] if table.file.owner else []),
     ]
     suites = list(dict.fromkeys(table.suites[name] for name in causes if name in table.suites))
-    return Notice(
+    return Notification(
         title, "\n".join(body), routes_for(kind, project.folder.settings.alerts, table.name, table.file, suites)
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from dq_assets.ledger.alerts import Alert
-from dq_assets.ledger.rows import day_of
+from dq_assets.partitions import parse_key
 from dq_assets.project.table import Table
 from dq_assets.status.drift import DRIFT
 
@@ -32,5 +32,5 @@ def ending_of(alert: Alert, tables: Mapping[str, Table], names: Collection[str])
         return Ending(alert, None, f"The source of {name} is now `rolling`, so its days may age out.")
     if "an outside change" in alert.causes:  # Those rows are in the lake, whether or not the table has their day.
         return None
-    gone = [day for day in alert.days if day != "source" and not table.covers(day_of(day))]
+    gone = [day for day in alert.days if day != "source" and not table.covers(parse_key(day))]
     return Ending(alert, gone, f"{name} no longer has the partitions that this was about.") if gone else None

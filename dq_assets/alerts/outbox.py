@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, get_args
 
 from dq_assets.alerts import delivery, retries
-from dq_assets.alerts.dedup import Desk
+from dq_assets.alerts.dedup import Deduplicator
 from dq_assets.alerts.obsolete import Ending, ending_of
 from dq_assets.alerts.routes import Route, owner_routes, routes_for
 from dq_assets.alerts.transport import load_apprise
@@ -72,7 +72,7 @@ def close_removed(project: Project, names: Collection[str]) -> None:
     with project.database.lock("alerts"), project.database.connect(write=True):
         ended = endings()  # Another process may have come first.
         for alert, days, how in ended:
-            Desk(project.alerts, project.folder.settings, alert.subject).over(alert, days, how)
+            Deduplicator(project.alerts, project.folder.settings, alert.subject).over(alert, days, how)
         orphans = {alert.id for alert, _, _ in ended if alert.subject.removesuffix(DRIFT) not in names}
         delivery.abandon_unroutable(project.alerts, all_routes(project), orphans)
 

@@ -15,7 +15,7 @@ from dq_assets.config.model import Zone, parse
 from dq_assets.config.source import ReadOptions
 from dq_assets.config.table import Audited, TableFile
 from dq_assets.config.yaml_reader import Entries, read_yaml
-from dq_assets.errors import DqError, placed_at
+from dq_assets.errors import DqError, located_at
 from dq_assets.sources.locate import format_of
 from dq_assets.sql import user_sql
 
@@ -64,7 +64,7 @@ def read_rules(checks: Any, data: Any, overrides: Mapping[str, Any]) -> Rules:
         )
     tables: list[str] = []
     for each in placed:
-        with placed_at(each.where):
+        with located_at(each.where):
             tables += [name for tree in sql_of(each.check, None, file.dialect) for name in user_sql.tables(tree)]
     return Rules(file, with_names(placed), base, list(dict.fromkeys(tables)))
 

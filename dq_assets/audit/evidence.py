@@ -9,9 +9,9 @@ from typing import Any
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.metric import Count
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 from dq_assets.results import Result, plain
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
@@ -63,7 +63,7 @@ class Evidence:
 
     @cached_property
     def _head(self) -> Relation:
-        return self.engine.keep(Relation.of(self._audited.select().limit(_HEAD, copy=False), self._audited.schema))
+        return self.engine.persist(Relation.of(self._audited.select().limit(_HEAD, copy=False), self._audited.schema))
 
     def _some(self, fault: Fault, columns: Sequence[exp.Expr], failed: int) -> list[dict[str, Any]]:
         def read(rows: Relation) -> list[dict[str, Any]]:
@@ -117,5 +117,5 @@ class Evidence:
 def _short(value: Any) -> Any:
     if len(str(value)) <= _CHARACTERS:
         return value
-    text = conceal(str(value))  # First, since half of a `${…}` value would not be recognised.
+    text = redact(str(value))  # First, since half of a `${…}` value would not be recognised.
     return text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…"

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dq_assets.audit.quarantine import FAILED_CHECKS, part
 from dq_assets.audit.run import Checked
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation

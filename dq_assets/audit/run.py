@@ -10,9 +10,9 @@ from dq_assets import privacy
 from dq_assets.audit.evidence import Evidence, Fault
 from dq_assets.checks import evaluate
 from dq_assets.checks.check import Check, Probe
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
-from dq_assets.engines.duckdb import Engine
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.fast.sorting import Repeats
 from dq_assets.metrics.metric import Count, Metric
@@ -25,7 +25,7 @@ from dq_assets.sql.relation import Relation
 
 @dataclass(frozen=True)
 class Audit:
-    subject: Subject
+    subject: CheckData
     checks: Sequence[Check]
     allow_empty: bool = False
 
@@ -38,7 +38,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class _Plan:
-    subject: Subject
+    subject: CheckData
     probe: Probe
     metrics: dict[str, Metric]
     group_sizes: list[Metric]
@@ -72,12 +72,12 @@ def run_audits(engine: Engine, audits: Sequence[Audit]) -> list[list[Checked]]:
                 findings.append(_finding(check, plan, next(answers), evidence, audit))
             except DqError as error:
                 message = privacy.message_of(error, audit.subject.sensitive)
-                findings.append(Checked(evaluate.result_of(check, Verdict("error", message))))
+                findings.append(Checked(evaluate.result_of(check, CheckOutcome("error", message))))
         found.append(findings)
     return found
 
 
-def _plan(engine: Engine, check: Check, data: Subject) -> _Plan | DqError:
+def _plan(engine: Engine, check: Check, data: CheckData) -> _Plan | DqError:
     try:
         data = replace(data, describe=engine.describe)
         if text := check.tested_query():
@@ -92,11 +92,11 @@ def _plan(engine: Engine, check: Check, data: Subject) -> _Plan | DqError:
     return _Plan(data, probe, metrics, _group_sizes(metrics.values(), data.where) if data.by else [])
 
 
-def _queried(data: Subject, text: str) -> Relation:
+def _queried(data: CheckData, text: str) -> Relation:
     return Relation.of(query := data.query(text), data.describe(query))
 
 
-def _queried_earlier(data: Subject, text: str, steps: Sequence[int] | None) -> list[Relation]:
+def _queried_earlier(data: CheckData, text: str, steps: Sequence[int] | None) -> list[Relation]:
     """Earlier days go through the check's query, as the audited one does."""
 
     def on(rows: Relation, name: str) -> Relation:
@@ -122,7 +122,7 @@ def _finding(check: Check, plan: _Plan, values: Values | DqError, evidence: Evid
     if isinstance(values, DqError):
         raise values
     if evidence.rows == 0 and check.needs_rows:
-        return Checked(evaluate.result_of(check, Verdict("no_data", "there are no rows"), audit.allow_empty))
+        return Checked(evaluate.result_of(check, CheckOutcome("no_data", "there are no rows"), audit.allow_empty))
     data, probe = plan.subject, plan.probe
     groups = {
         group: {name: measured[metric] for name, metric in plan.metrics.items()}

@@ -18,10 +18,11 @@ from dq_assets.checks.built_in import ErrorCells
 from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.parsing import sql_of
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import CheckData
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine, open_engine
+from dq_assets.engines.engine import Engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.errors import DqError
 from dq_assets.sources.standalone import is_spark_frame, open_data
 from dq_assets.sql import paths, trees, user_sql
@@ -62,7 +63,7 @@ def check(
         rows = typed.relation
         privacy.check_spelling(file.sensitive, rows.schema)
         others = _Others(runner, rules, data, rows)
-        subject = Subject(
+        subject = CheckData(
             rows,
             table=others.table,
             whole=others.table,
@@ -81,10 +82,10 @@ def check(
         return Report(tuple(_as_data(each, rows) for each in findings), typed.remarks.left_out)
 
 
-def _audit(engine: Engine, subject: Subject, rules: Rules) -> list[Checked]:
+def _audit(engine: Engine, subject: CheckData, rules: Rules) -> list[Checked]:
     """As in a project: the checks that quarantine go first, and the others judge the rows that remain."""
 
-    def run(data: Subject, checks: Sequence[Check]) -> list[Checked]:
+    def run(data: CheckData, checks: Sequence[Check]) -> list[Checked]:
         return run_audits(engine, [Audit(data, checks, rules.file.allow_empty)])[0] if checks else []
 
     rows, extra = subject.relation, []

@@ -11,8 +11,8 @@ from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import exact, wording
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Model
 from dq_assets.sql import trees, types
 
@@ -44,17 +44,17 @@ class Bounded(Model):
     def span(self) -> str:
         return wording.span(self.min, self.max)
 
-    def outside(self, data: Subject, column: str) -> exp.Expr:
+    def outside(self, data: CheckData, column: str) -> exp.Expr:
         return outside(data, column, self.min, self.max)
 
-    def verdict(self, value: Any, timezone: str = "UTC") -> Verdict:
+    def verdict(self, value: Any, timezone: str = "UTC") -> CheckOutcome:
         if value is None or value != value:
-            return Verdict("no_data", "there are no values")
+            return CheckOutcome("no_data", "there are no values")
         below = 0 if self.min is None else -_beyond(value, self.min, timezone)
         above = 0 if self.max is None else _beyond(value, self.max, timezone)
         gap = max(below, above)
         shown = _rounded(value) if isinstance(value, Fraction) else value
-        return Verdict("fail" if gap > 0 else "pass", f"found {wording.shown(shown)}", shown, badness=gap)
+        return CheckOutcome("fail" if gap > 0 else "pass", f"found {wording.shown(shown)}", shown, badness=gap)
 
 
 def without_noise(value: float) -> float:
@@ -62,7 +62,7 @@ def without_noise(value: float) -> float:
     return round(value, 0) if abs(value) >= 1e14 else float(f"{value:.14g}")
 
 
-def outside(data: Subject, column: str, least: Any, most: Any) -> exp.Expr:
+def outside(data: CheckData, column: str, least: Any, most: Any) -> exp.Expr:
     bounds = {upper: bound for upper, bound in ((False, least), (True, most)) if bound is not None}
     if isinstance(least or most, date):
         times = data.times(column, precise=any(isinstance(bound, datetime) for bound in bounds.values()))

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.metrics.metric import Aggregate, Count
 from dq_assets.results import Result
 from dq_assets.sql import trees
@@ -32,7 +32,7 @@ class InPartition(Check):
     def tested_columns(self) -> tuple[str, ...]:
         return (self.column,)
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         # These metrics do not name the day, so all days of a backfill share one query.
         metrics = {
             "first": Aggregate(trees.template("MIN(:day)", day=self.day_of_row)),
@@ -40,7 +40,7 @@ class InPartition(Check):
             "dayless": Count(where=trees.template(":day IS NULL", day=self.day_of_row)),
         }
 
-        def judge(first: date | None, last: date | None, dayless: int) -> Verdict:
+        def judge(first: date | None, last: date | None, dayless: int) -> CheckOutcome:
             faults = [f"{dayless:,} with no date"] if dayless else []
             if {first, last} - {None, data.day}:
                 faults.append(f"days from {first} to {last}" if first != last else f"rows of {first}")
@@ -48,8 +48,8 @@ class InPartition(Check):
             if first is None:
                 mend = "If they are dates, set `date_format`; it is `excel` for a spreadsheet's day numbers"
             if not faults:
-                return Verdict("pass", "they all do", 0, 0)
-            return Verdict("fail", f"found {' and '.join(faults)}. {mend}")
+                return CheckOutcome("pass", "they all do", 0, 0)
+            return CheckOutcome("fail", f"found {' and '.join(faults)}. {mend}")
 
         return Probe(metrics, judge, trees.template(":day IS DISTINCT FROM :own", day=self.day_of_row, own=data.day))
 
@@ -72,14 +72,18 @@ class ErrorCells(Check):
     def tested_columns(self) -> tuple[str, ...]:
         return tuple(self.errors)
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         bad = trees.any_of(trees.column(name).isin(*words) for name, words in self.errors.items())
         words = wording.listing(sorted({word for words in self.errors.values() for word in words}))
 
-        def judge(rows: int) -> Verdict:
+        def judge(rows: int) -> CheckOutcome:
             found = f"found {words} in {wording.rows(rows)} of {wording.listing(self.errors)}"
             advice = "Fix the cells, or list the errors in `null_values` to read them as missing"
-            return Verdict("fail", f"{found}. {advice}", rows, rows) if rows else Verdict("pass", "none does", 0, 0)
+            return (
+                CheckOutcome("fail", f"{found}. {advice}", rows, rows)
+                if rows
+                else CheckOutcome("pass", "none does", 0, 0)
+            )
 
         return Probe({"rows": Count(where=bad)}, judge, bad)
 

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count, Lowered, Model, Names, Share
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Metric
@@ -26,7 +26,7 @@ TYPES: dict[str, type["Check"]] = {}
 @dataclass(frozen=True)
 class Probe:
     metrics: Mapping[str, Metric]
-    judge: Callable[..., Verdict]  # Takes each metric's value by its name.
+    judge: Callable[..., CheckOutcome]  # Takes each metric's value by its name.
     bad: exp.Expr | None = None  # True for each row at fault.
     bad_rows: exp.Expr | None = None  # A query for them instead, where they are not the subject's own rows.
 
@@ -86,10 +86,10 @@ class Check(Model):
         """The least and the greatest value that pass, for a chart. Either may be None."""
         return None, None
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         raise NotImplementedError
 
-    def narrowed(self, data: Subject) -> Subject:
+    def narrowed(self, data: CheckData) -> CheckData:
         """With its filter and its groups. Where those name a list's items, each item is tested as a row."""
         items = data.items(self.by)
         items = items.chosen_by(self.where, self.tested_paths(items)) if self.where else items
@@ -100,7 +100,7 @@ class Check(Model):
     def tested_columns(self) -> tuple[str, ...]:
         return ()
 
-    def tested_paths(self, data: Subject) -> list[str]:
+    def tested_paths(self, data: CheckData) -> list[str]:
         """What it tests in these rows, by name or in its SQL. Its filter does not count."""
         texts = (text for text in self.expressions() if text != self.where)
         return [*self.tested_columns(), *(name for text in texts for name in data.paths_in(text))]
@@ -218,14 +218,14 @@ class ShareCheck(Check):
         """What must hold of one row."""
         raise NotImplementedError
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         """True of a bad row. For a path with `[]` it is asked of each item, and one bad item fails its row."""
         raise NotImplementedError
 
-    def broken_rows(self, data: Subject) -> exp.Expr:
+    def broken_rows(self, data: CheckData) -> exp.Expr:
         return data.any_item(self.tested_paths(data), self.broken)
 
-    def untested(self, data: Subject) -> exp.Expr | None:
+    def untested(self, data: CheckData) -> exp.Expr | None:
         """The rows that pass only because their value is missing."""
         columns = self.tested_columns()
         return trees.any_of(map(data.missing, columns)) if columns else None
@@ -244,7 +244,7 @@ class ShareCheck(Check):
     def bounds(self) -> tuple[Any, Any]:
         return self._least() if self.max_failed_rows is None else None, None
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         names = self.tested_paths(data)
         broken, untested = self.broken_rows(data), self.untested(data.items(names))
         metrics = {"rows": Rows(), "failed": Rows(where=broken)}
@@ -252,7 +252,7 @@ class ShareCheck(Check):
             metrics["untested"] = Rows(where=data.every_item(names, untested))
         return Probe(metrics, self.judge, broken)
 
-    def judge(self, rows: int, failed: int, untested: int | None = None) -> Verdict:
+    def judge(self, rows: int, failed: int, untested: int | None = None) -> CheckOutcome:
         share = Fraction(rows - failed, rows) if rows else Fraction(1)
         passes = share >= self._least() if self.max_failed_rows is None else failed <= self.max_failed_rows
         warns = passes and self.warn_threshold is not None and share < self.warn_threshold
@@ -263,7 +263,9 @@ class ShareCheck(Check):
             found = f"{failed:,} of {wording.rows(rows)} ({wording.percent(failed / rows)}) failed"
         if warns and self.warn_threshold is not None:
             found += f", past the warning level of {wording.percent(self.warn_threshold)}"
-        return Verdict("pass" if passes and not warns else "fail", found, float(share), failed, warns, float(1 - share))
+        return CheckOutcome(
+            "pass" if passes and not warns else "fail", found, float(share), failed, warns, float(1 - share)
+        )
 
     def _least(self) -> Any:
         return 1 if self.threshold is None else self.threshold

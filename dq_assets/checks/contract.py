@@ -8,7 +8,7 @@ from typing import Literal
 from sqlglot import exp
 
 from dq_assets.checks import wording
-from dq_assets.checks.outcome import Verdict
+from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.privacy.marks import HIDDEN, Sensitive
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.delta_types import to_delta
@@ -32,7 +32,7 @@ class Contract:
     implied: str | None = None  # The partition column, which needs no declaring.
     misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a column from its type.
 
-    def judge(self, found: Schema, sensitive: Sensitive) -> tuple[Verdict, exp.Expr | None]:
+    def judge(self, found: Schema, sensitive: Sensitive) -> tuple[CheckOutcome, exp.Expr | None]:
         """The verdict, and the rows at fault if particular ones are."""
         expected = self._expected(found)
         nested = [name for name in found if types.same_shape(found[name], expected.get(name, BLANK))]
@@ -44,7 +44,7 @@ class Contract:
         for name in added:
             differences += self._compared(Path(name, found[name]), None, was.get(name, BLANK))
         if not differences:
-            return Verdict("pass", "none is", 0), None
+            return CheckOutcome("pass", "none is", 0), None
         names: dict[str, dict[str, str]] = {"retyped": {}, "missing": {}, "new": {}}
         for difference in differences:
             name, sentence = difference.told(sensitive)
@@ -59,7 +59,7 @@ class Contract:
         rows = [
             each for name, each in self.misfits.items() if any(name in (path.column, path.name) for path in retyped)
         ]
-        verdict = Verdict("fail", "; ".join(faults) + mend, len(columns), only_warns=not blocks, columns=columns)
+        verdict = CheckOutcome("fail", "; ".join(faults) + mend, len(columns), only_warns=not blocks, columns=columns)
         return verdict, trees.any_of(rows) if rows else None
 
     def _expected(self, found: Schema) -> Schema:

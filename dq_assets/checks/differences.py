@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.checks import exact
 from dq_assets.checks.exact import Comparable
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import CheckData
 from dq_assets.errors import DqError
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.types import BLANK, ITEMS, NUMBERS
@@ -40,7 +40,7 @@ class _Pair:
         return cls(tuple(sides), common)
 
     @classmethod
-    def at(cls, name: str, sides: Sequence[Subject]) -> "_Pair":
+    def at(cls, name: str, sides: Sequence[CheckData]) -> "_Pair":
         shown = sides[0].sensitive.hidden_parent(name) or name
         return cls.of(shown, [side.value(name) for side in sides], [side.type(name) for side in sides])
 
@@ -50,7 +50,7 @@ class _Pair:
         return {name: own.value} | ({f"{name}_rounded": own.rounded or exp.false()} if rounds else {})
 
 
-def of_rows(sides: Sequence[Subject], keys: Sequence[str], tolerance: Tolerance) -> exp.Select:
+def of_rows(sides: Sequence[CheckData], keys: Sequence[str], tolerance: Tolerance) -> exp.Select:
     """For each key whose rows differ, the first pair that does, as `net_here`, `net_there` and so on.
 
     The rows of a repeated key are paired in sorted order.
@@ -84,7 +84,7 @@ def of_rows(sides: Sequence[Subject], keys: Sequence[str], tolerance: Tolerance)
 
 
 def of_metrics(
-    sides: Sequence[Subject], keys: Sequence[str], metrics: Sequence[exp.Expr], tolerance: Tolerance
+    sides: Sequence[CheckData], keys: Sequence[str], metrics: Sequence[exp.Expr], tolerance: Tolerance
 ) -> exp.Select:
     """The keys whose metric differs, with its `value_here` and `value_there`."""
     key_columns, grouped = _key_columns(sides, keys), []
@@ -103,7 +103,7 @@ def of_metrics(
     return _joined(queries, keys, list(key_columns[0]), {"dq_shown": "value"}, differs)
 
 
-def _shared(sides: Sequence[Subject], skipped: set[str]) -> Iterator[_Pair]:
+def _shared(sides: Sequence[CheckData], skipped: set[str]) -> Iterator[_Pair]:
     """The columns that both have. Structs are compared by the fields that both have, and lists as a whole."""
     ours, theirs = (side.relation.schema for side in sides)
     for path in paths.walk(ours, lambda path: types.shape(path.type) == "struct" and path.name not in skipped):
@@ -115,7 +115,7 @@ def _shared(sides: Sequence[Subject], skipped: set[str]) -> Iterator[_Pair]:
             yield _Pair.at(path.name, sides)
 
 
-def _key_columns(sides: Sequence[Subject], keys: Sequence[str]) -> list[dict[str, exp.Expr]]:
+def _key_columns(sides: Sequence[CheckData], keys: Sequence[str]) -> list[dict[str, exp.Expr]]:
     pairs = {f"dq_key_{index}": _Pair.at(key, sides) for index, key in enumerate(keys)}
     return [
         {name: part for own, pair in pairs.items() for name, part in pair.columns(side, own).items()} for side in (0, 1)

@@ -7,13 +7,15 @@ from typing import Any
 from dq_assets import privacy
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
-from dq_assets.redaction import conceal
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
+from dq_assets.redaction import redact
 from dq_assets.results import Result
 
 
-def judge(check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[str, Any]], table: Subject) -> Verdict:
+def judge(
+    check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[str, Any]], table: CheckData
+) -> CheckOutcome:
     """The verdict of the worst group."""
     if not check.by:
         return _discreet(check, probe.judge(**groups[()]), table)
@@ -21,7 +23,7 @@ def judge(check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[s
     if not verdicts:
         return probe.judge(**{name: metric.of_no_rows for name, metric in probe.metrics.items()})
 
-    def failing(verdict: Verdict) -> bool:
+    def failing(verdict: CheckOutcome) -> bool:
         return verdict.status == "fail" or (verdict.status == "no_data" and not (verdict.excused or check.allow_empty))
 
     def rank(group: tuple[Any, ...]) -> tuple[object, ...]:
@@ -42,7 +44,7 @@ def judge(check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[s
     return replace(verdict, found=found, failed_rows=sum(counts) if counts else None)
 
 
-def _discreet(check: Check, verdict: Verdict, table: Subject) -> Verdict:
+def _discreet(check: Check, verdict: CheckOutcome, table: CheckData) -> CheckOutcome:
     if check.reveals(table.sensitive, table.dialect):
         return replace(verdict, value=None, found=without_value(verdict.status))
     return verdict
@@ -55,10 +57,10 @@ def without_value(status: str) -> str:
 def sentence(check: Check) -> str:
     where = f" where {' '.join(check.where.split())}" if check.where else ""
     groups = f", for each {wording.listing(check.by)}" if check.by else ""
-    return conceal(f"Expected {check.expects()}{where}{groups}")
+    return redact(f"Expected {check.expects()}{where}{groups}")
 
 
-def result_of(check: Check, verdict: Verdict, allow_empty: bool = False) -> Result:
+def result_of(check: Check, verdict: CheckOutcome, allow_empty: bool = False) -> Result:
     excused = verdict.status == "no_data" and (verdict.excused or check.allow_empty or allow_empty)
     severity = "warn" if verdict.only_warns else check.severity
     message = f"{sentence(check)}; {verdict.found}."

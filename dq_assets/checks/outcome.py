@@ -7,7 +7,7 @@ from dq_assets.results import Status
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckOutcome:
     status: Status
     found: str  # What follows "Expected …;".
     value: Any = None

@@ -13,7 +13,7 @@ from dq_assets.checks.check import TYPES, Check
 from dq_assets.checks.suites import Suite, read_suites
 from dq_assets.config import yaml_reader
 from dq_assets.config.model import parse
-from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.errors import DqError, did_you_mean, located_at
 from dq_assets.sql import user_sql
 
 
@@ -38,7 +38,7 @@ def parse_checks(entries: Sequence[Any], base: Path, fallback_place: object) -> 
 
 
 def suite_checks(name: str, suite: Suite, base: Path, where: str, defaults: Mapping[str, Any]) -> list[Placed]:
-    with placed_at(where):
+    with located_at(where):
         given = {**({"query": query} if (query := suite.query()) else {}), **defaults}
     tests = [_with(test, {**given, **test}) if isinstance(test, Mapping) else test for test in suite.tests]
     return [replace(each, suite=(name, suite)) for each in parse_checks(tests, base, where)]
@@ -78,7 +78,7 @@ def _included(entry: Mapping[str, Any], base: Path, where: str) -> list[Placed]:
             "A suite takes `suite: FILE#NAME` and `severity`, since its file does not say whether it blocks.", where
         )
     file, _hash, name = str(entry["suite"]).partition("#")
-    with placed_at(where):
+    with located_at(where):
         suites = read_suites(yaml_reader.read_yaml(base / file), name, base / file)
     if len(suites) > 1:
         raise DqError(f"{file} holds several suites. Name one, as in `{file}#{next(iter(suites))}`.", where)
@@ -99,6 +99,6 @@ def _parse(entry: Any, base: Path, where: str) -> Check:
     name = entry["type"].strip().lower()
     if name not in TYPES:
         place = yaml_reader.where(entry, "type") or where
-        raise DqError(f"`{entry['type']}` is not a check type. {nearest(name, TYPES)}", place)
+        raise DqError(f"`{entry['type']}` is not a check type. {did_you_mean(name, TYPES)}", place)
     keys = _with(entry, {key: value for key, value in entry.items() if key != "type"})
     return parse(TYPES[name], keys, where, {"base": base})

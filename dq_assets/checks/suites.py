@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.config import yaml_reader
 from dq_assets.config.model import Model, parse
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.sql import trees, user_sql
 
 
@@ -48,5 +48,5 @@ def read_suites(raw: Any, name: str, place: object) -> dict[str, Suite]:
             "This is not a suite file: it has no entry with `table` and `tests`.", yaml_reader.where(raw) or place
         )
     if name and name not in raw:
-        raise DqError(f"There is no suite `{name}`. {nearest(name, raw)}", place)
+        raise DqError(f"There is no suite `{name}`. {did_you_mean(name, raw)}", place)
     return {key: parse(Suite, raw[key], yaml_reader.where(raw, key) or place) for key in ([name] if name else raw)}

@@ -11,7 +11,7 @@ import typer
 from dq_assets.cli import check, drift, inspect, onboard, operate, run, serve
 from dq_assets.cli.as_json import print_json
 from dq_assets.errors import DqError
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 
 # Rich's help pages would take longer to import than all the rest.
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -91,7 +91,7 @@ def main(arguments: list[str] | None = None) -> None:
     except (DqError, OSError) as error:
         from dq_assets.cli.output import lit, say
 
-        message = conceal(
+        message = redact(
             f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
         )
         if "--json" in (sys.argv if arguments is None else arguments):

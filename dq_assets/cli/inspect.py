@@ -21,7 +21,7 @@ def validate(project: ProjectDir = None, json: Json = False) -> None:
 
     opened = Project(project)
     warnings, gaps = validate.validate(opened)
-    checks = sum(len(table.checks) + len(table.demands) for table in opened.tables.values())
+    checks = sum(len(table.checks) + len(table.input_checks) for table in opened.tables.values())
     if json:
         return print_json(
             {"valid": True, "tables": list(opened.tables), "checks": checks, "warnings": warnings, "unchecked": gaps}
@@ -47,7 +47,7 @@ def status(
     """
     from dq_assets.cli import lights, output
     from dq_assets.project.project import Project
-    from dq_assets.status import view as statuses
+    from dq_assets.status import view
     from dq_assets.status.outlines import outlines
     from dq_assets.status.state import STOPPED
 
@@ -55,14 +55,14 @@ def status(
     if not table and not json and (found := outlines(opened)):
         lights.print_outlines(found)
         raise typer.Exit(2 if opened.broken else int(any(each.stopped for each in found)))
-    standings = statuses.status(opened, [table] if table else [])
+    statuses = view.status(opened, [table] if table else [])
     if json:
-        print_json([each.to_dict() for each in standings])
-    elif standings:
-        lights.print_days(standings)
+        print_json([each.to_dict() for each in statuses])
+    elif statuses:
+        lights.print_days(statuses)
     else:
         output.say("Nothing has been run yet. Start with `dq run`.")
-    raise typer.Exit(2 if opened.broken and not table else int(any(each.state in STOPPED for each in standings)))
+    raise typer.Exit(2 if opened.broken and not table else int(any(each.state in STOPPED for each in statuses)))
 
 
 def why(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:

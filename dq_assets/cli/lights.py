@@ -7,14 +7,16 @@ from rich.text import Text
 
 from dq_assets.alerts.messages import command
 from dq_assets.cli.output import lit, print_table, sample_line, say, size
-from dq_assets.ledger.records import label
+from dq_assets.partitions import PartitionRef
 from dq_assets.status.explain import Explanation
 from dq_assets.status.outlines import MOST_STOPPED, Outline
-from dq_assets.status.partition_status import Standing
+from dq_assets.status.partition_status import PartitionStatus
 from dq_assets.status.state import STOPPED, State
 
 if TYPE_CHECKING:
-    from dq_assets.operations.dry_run import Rehearsal
+    from dq_assets.operations.dry_run import DryRun
+
+    pass
 
 _STATES: tuple[State, ...] = ("green", "yellow", *STOPPED, "stale", "partial", "closed")
 
@@ -33,20 +35,22 @@ def print_outlines(outlines: Sequence[Outline]) -> None:
     if stops := sorted((one for each in outlines for one in each.stops), key=lambda one: STOPPED.index(one.state)):
         say()
         for stop in stops[:MOST_STOPPED]:
-            say(lit(stop.state, f"{stop.state:8}"), f"{label(stop.table, stop.day)}:", stop.reason)
+            say(lit(stop.state, f"{stop.state:8}"), f"{PartitionRef(stop.table, stop.day)}:", stop.reason)
         if (more := sum(each.stopped for each in outlines) - MOST_STOPPED) > 0:
             say(f"… and {more:,} more: see `dq status TABLE`.")
         say("\nNext:", "dq validate" if stops[0].state == "broken" else command("why", stops[0].table, stops[0].day))
 
 
-def print_days(standings: Sequence[Standing]) -> None:
+def print_days(statuses: Sequence[PartitionStatus]) -> None:
     rows = []
-    for each in standings:
+    for each in statuses:
         latest, old = each.latest, each.published
         version = old and (f"v{old.version}" if old.version is not None else "yes") + (
             "" if old.id == latest.id else " (earlier)"
         )
-        rows.append((latest.day, lit(each.state), version or "no", latest.rows, size(latest.bytes), each.reason))
+        rows.append(
+            (latest.partition_key, lit(each.state), version or "no", latest.rows, size(latest.bytes), each.reason)
+        )
     print_table(("day", "state", "published", "rows", "size", "why"), rows)
 
 
@@ -54,12 +58,12 @@ def print_causes(causes: Sequence[Explanation]) -> None:
     for cause in causes:
         indent, standing = "  " * cause.depth, cause.standing
         if standing is None:
-            say(f"{indent}{label(cause.table, cause.day)} has not been run.")
+            say(f"{indent}{PartitionRef(cause.table, cause.day)} has not been run.")
             continue
         said_below = cause.failed and not (standing.cause or standing.predates or standing.latest.outcome == "error")
         reason = "" if said_below else standing.reason
         say(
-            f"{indent}{label(cause.table, cause.day)} is",
+            f"{indent}{PartitionRef(cause.table, cause.day)} is",
             lit(standing.state) + (":" if reason or cause.failed else "."),
             reason,
         )
@@ -78,7 +82,7 @@ def print_causes(causes: Sequence[Explanation]) -> None:
         _print_next_steps(cause, standing, f"{indent}  ")
 
 
-def _print_next_steps(cause: Explanation, standing: Standing, indent: str) -> None:
+def _print_next_steps(cause: Explanation, standing: PartitionStatus, indent: str) -> None:
     if cause.waiver_refusal is None:
         waive = command("waive", cause.table, cause.day)
         say(f'{indent}If the data is right: {waive} --attempt {standing.latest.id} --reason "…"')
@@ -93,7 +97,7 @@ def _print_next_steps(cause: Explanation, standing: Standing, indent: str) -> No
         say(f"{indent}To check its rows as they lie in the lake: {command('audit', cause.table, cause.day)}")
 
 
-def print_rehearsals(rehearsals: Sequence["Rehearsal"]) -> None:
+def print_rehearsals(rehearsals: Sequence["DryRun"]) -> None:
     rows = []
     for each in (one for one in rehearsals if one.differs):
         before, would = each.before, each.would
@@ -106,7 +110,14 @@ def print_rehearsals(rehearsals: Sequence["Rehearsal"]) -> None:
         ]
         new = [one for one in would.results if one.failed and not (before and one.name in before.latest.findings)]
         rows.append(
-            (would.table, would.day, lights, counts, " ".join(columns), new[0].message if new else would.message)
+            (
+                would.table,
+                would.partition_key,
+                lights,
+                counts,
+                " ".join(columns),
+                new[0].message if new else would.message,
+            )
         )
     if rows:
         print_table(("table", "day", "light", "rows", "columns", "why"), rows)

@@ -78,13 +78,13 @@ def columns(table: TableName, project: ProjectDir = None, json: Json = False) ->
     from dq_assets.project.column_usage import usage_of
     from dq_assets.project.project import Project
     from dq_assets.status.kpis import latest_schema
-    from dq_assets.status.view import Board
+    from dq_assets.status.view import StatusView
 
     opened = Project(project)
     asked = opened.table(table)
     usage, schema = (
         usage_of(opened, asked.name),
-        latest_schema(Board(opened).standings(asked.name)) or asked.file.columns,
+        latest_schema(StatusView(opened).statuses(asked.name)) or asked.file.columns,
     )
     found = [
         {"column": each, "queries": usage.queries[each.lower()], "joins": usage.joins[each.lower()]}

@@ -29,8 +29,9 @@ def waive(
     Example: dq waive raw.orders --partition 2026-12-25 --reason "Christmas Day"
     """
     from dq_assets.cli.output import say
-    from dq_assets.ledger.records import Run, label
+    from dq_assets.ledger.records import Run
     from dq_assets.operations import waive
+    from dq_assets.partitions import PartitionRef
     from dq_assets.project.project import Project
     from dq_assets.project.selection import one_partition
     from dq_assets.scheduler.resume import to_resume
@@ -42,7 +43,7 @@ def waive(
         with opened.engine() as engine:
             done = waive.waive(opened, engine, asked, day, reason, Run(job="dq_waive"), attempt)
         waived = ", ".join(result.name for result in done.results if result.waived)
-        say(f"Waived {waived} on {label(asked.name, day)}.", stderr=json)
+        say(f"Waived {waived} on {PartitionRef(asked.name, day)}.", stderr=json)
         code = run_selection(opened, waiting, json)
     raise typer.Exit(code)
 
@@ -78,7 +79,8 @@ def _from_the_lake(
     json: bool,
 ) -> None:
     from dq_assets.cli.output import say
-    from dq_assets.ledger.records import Run, label
+    from dq_assets.ledger.records import Run
+    from dq_assets.partitions import PartitionRef
     from dq_assets.project.project import Project
     from dq_assets.project.selection import one_partition
     from dq_assets.scheduler.resume import to_resume
@@ -89,7 +91,7 @@ def _from_the_lake(
     with to_resume(opened, asked, day) as waiting:
         with opened.engine() as engine:
             done = publish(opened, engine, asked, day, Run(job=job))
-        say(said.format(name=label(asked.name, day), rows=done.rows or 0), stderr=json)
+        say(said.format(name=PartitionRef(asked.name, day), rows=done.rows or 0), stderr=json)
         code = run_selection(opened, waiting, json)
     raise typer.Exit(code)
 

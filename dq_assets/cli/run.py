@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from dq_assets.project.project import Project
     from dq_assets.project.selection import Selection
-    from dq_assets.status.partition_status import Standing
+    from dq_assets.status.partition_status import PartitionStatus
 
 
 def demo(
@@ -141,7 +141,7 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
     from dq_assets.orchestration import runner
     from dq_assets.status.outlines import outline_of
     from dq_assets.status.state import STOPPED
-    from dq_assets.status.view import Board, standing_of_broken
+    from dq_assets.status.view import StatusView, status_of_broken
 
     columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     bars = progress.Progress(
@@ -164,9 +164,9 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
             name: {*own, selection.first} if name == selection.tables[0].name else set(own)
             for name, own in ran.days.items()
         }
-    board = Board(project)
-    standings = [each for name in days for day, each in board.standings(name).items() if day in days[name]]
-    standings += [standing_of_broken(broken) for broken in selection.broken]
+    view = StatusView(project)
+    statuses = [each for name in days for day, each in view.statuses(name).items() if day in days[name]]
+    statuses += [status_of_broken(broken) for broken in selection.broken]
     drifted = [
         each
         for name, days_ in ran.drift.items()
@@ -174,13 +174,13 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
         if any(map(each.covers, days_))
     ]
     if json:
-        print_json([each.to_dict() for each in standings])
+        print_json([each.to_dict() for each in statuses])
     elif not project.tables and not project.broken:
         output.say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
     else:
         count = sum(map(len, ran.days.values())) + sum(map(len, ran.drift.values()))
-        output.say(f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else _why_idle(selection, standings))
-        lights.print_outlines([outline_of(list(own)) for _, own in groupby(standings, lambda each: each.latest.table)])
+        output.say(f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else _why_idle(selection, statuses))
+        lights.print_outlines([outline_of(list(own)) for _, own in groupby(statuses, lambda each: each.latest.table)])
         if over := [each for each in drifted if not each.open]:
             output.say("\nDrift that has passed:")
             print_incidents([each.to_dict() for each in over[-10:]])
@@ -188,16 +188,16 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
         output.say(output.lit("warn", "Warning:"), problem, stderr=True)
     for crash in (*(each.error for each in selection.broken if each.cause == each.name), *ran.crashes):
         output.say(output.lit("error", "Error:"), crash, stderr=True)
-    if ran.crashes or any(each.latest.outcome == "error" for each in standings):
+    if ran.crashes or any(each.latest.outcome == "error" for each in statuses):
         return 2
-    return int(bool(drifted) or any(each.state in STOPPED for each in standings))
+    return int(bool(drifted) or any(each.state in STOPPED for each in statuses))
 
 
-def _why_idle(selection: "Selection", standings: "Sequence[Standing]") -> str:
+def _why_idle(selection: "Selection", statuses: "Sequence[PartitionStatus]") -> str:
     if selection.resumes:
         return "Nothing was waiting for it."
     if selection.tables and all(table.file.asset for table in selection.tables):
         return "Nothing was run: an `asset:` table is checked when its own job materializes it in Dagster."
-    if any(each.may_be_audited and each.state == "red" for each in standings):
+    if any(each.may_be_audited and each.state == "red" for each in statuses):
         return "Nothing was run: what was changed in the lake needs a fix first."
     return "Nothing is missing, changed or stale."

@@ -43,7 +43,7 @@ class Settings(Model):
 
 
 @dataclass(frozen=True)
-class Folder:
+class ProjectFolder:
     root: Path
     settings: Settings
 
@@ -106,7 +106,7 @@ def as_name(text: str) -> str:
     return name if name[:1].isalpha() else f"t_{name}".rstrip("_")
 
 
-def find_folder(given: str | Path | None = None) -> Folder:
+def find_folder(given: str | Path | None = None) -> ProjectFolder:
     """The project at `given`, else at `DQ_PROJECT`, else the nearest one at or above the working folder."""
     named = given or os.environ.get("DQ_PROJECT")
     start = Path(named or ".").expanduser().resolve()
@@ -125,7 +125,7 @@ def find_folder(given: str | Path | None = None) -> Folder:
             raise DqError(f"DQ_ENV is `{environment}`, but there is no {overlay}. Add it, or unset DQ_ENV.")
         raw = _overlaid(raw, read_yaml(overlay))
     settings = parse(Settings, raw, root / "dq.yaml")
-    return Folder(root, settings)
+    return ProjectFolder(root, settings)
 
 
 def _overlaid(base: Any, overlay: Any) -> Any:

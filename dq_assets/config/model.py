@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from dq_assets.config.yaml_reader import where
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 
 
 class Model(BaseModel):
@@ -36,7 +36,7 @@ class Model(BaseModel):
         for key in given:
             if key not in valid:
                 split = given[key] is None and not str(key).isidentifier()  # As in {condition: c in (1, 2)}.
-                hint = "Put quotes around a value that holds a comma." if split else nearest(str(key), valid)
+                hint = "Put quotes around a value that holds a comma." if split else did_you_mean(str(key), valid)
                 shown = re.sub(r"://.*", "://…", str(key))  # A route that lacks its `url:` holds a secret.
                 raise PydanticCustomError(
                     "unknown_key", "`{key}` is not a known key. {hint}", {"key": shown, "hint": hint}
@@ -124,7 +124,7 @@ def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError(f"`{name}` is not a time zone. {nearest(name, sorted(available_timezones()))}") from None
+        raise ValueError(f"`{name}` is not a time zone. {did_you_mean(name, sorted(available_timezones()))}") from None
     return name
 
 

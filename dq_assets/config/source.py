@@ -74,7 +74,7 @@ class ReadOptions(Model):
         return values
 
 
-class Source(ReadOptions):
+class SourceConfig(ReadOptions):
     path: str = Field("", description="A file, folder, glob or URL. `{date}` or `{date:%Y%m%d}` stands for the day.")
     url: str | None = Field(None, repr=False, description="Or a database's SQLAlchemy URL, with `table` or `query`.")
     query: str | None = Field(None, description="A SELECT in the database's own dialect.")

@@ -1,6 +1,6 @@
 """One table's YAML file."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
@@ -11,9 +11,10 @@ from dq_assets.config.calendar import WEEKDAYS, Holidays, Weekdays, holiday_name
 from dq_assets.config.dated_paths import days_sharing_files, names_a_time
 from dq_assets.config.drift import Drift
 from dq_assets.config.model import Count, Duration, EngineName, Lowered, Model, Names, Share, Zone, listed, parse
-from dq_assets.config.source import Source
+from dq_assets.config.source import SourceConfig
 from dq_assets.config.timing import Cron, Freshness
 from dq_assets.config.waiver import DeclaredWaiver
+from dq_assets.partitions import Daily, PartitionScheme, Unpartitioned
 from dq_assets.sql import types
 
 
@@ -96,8 +97,8 @@ class _Column(Model):
 class TableFile(Audited):
     description: str = Field("", description="What the table holds.")
     owner: str | None = Field(None, description="An e-mail address or a team's name.")
-    load: Source | None = Field(None, description="Copy outside data into the lake.")
-    external: Source | None = Field(None, description="Check someone else's data where it lies.")
+    load: SourceConfig | None = Field(None, description="Copy outside data into the lake.")
+    external: SourceConfig | None = Field(None, description="Check someone else's data where it lies.")
     sql: str | None = Field(None, description="Build with the query in this `.sql` file.")
     python: str | None = Field(None, description="Build with this `file.py:function`.")
     asset: str | None = Field(None, description="Or guard the Dagster asset with this key, such as `shop/orders`.")
@@ -161,10 +162,11 @@ class TableFile(Audited):
             return None
         return days_sharing_files(self.source.path, self.partition.start, self.partition.end)
 
+    def scheme(self, project_timezone: str) -> PartitionScheme:
+        if not self.partition:
+            return Unpartitioned(project_timezone)
+        return Daily(self.partition.timezone or project_timezone, self.partition.start, self.partition.end)
+
     @property
-    def source(self) -> Source | None:
+    def source(self) -> SourceConfig | None:
         return self.load or self.external
-
-
-def days_between(first: date, last: date) -> list[date]:
-    return [first + timedelta(step) for step in range((last - first).days + 1)]

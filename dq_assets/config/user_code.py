@@ -16,7 +16,7 @@ from typing import Any
 
 from dq_assets.config.python_imports import is_installed, local_modules
 from dq_assets.config.yaml_reader import read_text
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 
 _IMPORTING = threading.RLock()  # `sys.path` and `sys.modules` are the whole process's.
 
@@ -53,7 +53,7 @@ class UserCode:
             with _IMPORTING, self._own_modules():
                 names = _run(self)
                 if self.name not in names:
-                    raise DqError(f"`{self.name}` is not defined. {nearest(self.name, names)}", self.path)
+                    raise DqError(f"`{self.name}` is not defined. {did_you_mean(self.name, names)}", self.path)
                 yield names[self.name]
         except DqError:
             raise

@@ -6,21 +6,21 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from dq_assets.ledger.records import label
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.status.view import status
 
 
 def tour(project: Project, folder: Path) -> str:
-    standings = status(project)
+    statuses = status(project)
     lines = ["", "What it found in the real data (nothing was injected):"]
-    for attempt in project.attempts.with_results([each.latest for each in standings if each.state == "red"]):
+    for attempt in project.attempts.with_results([each.latest for each in statuses if each.state == "red"]):
         first = next((each.message for each in attempt.results if each.blocks), attempt.message)
-        lines.append(f"  Withheld {label(attempt.table, attempt.day)}. {first}")
-    blocked = [each.latest for each in standings if each.state == "blocked"]
+        lines.append(f"  Withheld {PartitionRef(attempt.table, attempt.partition_key)}. {first}")
+    blocked = [each.latest for each in statuses if each.state == "blocked"]
     lines.append(f"  {len(blocked)} partitions that depend on those were not built. All other days went on.")
     findings = Counter(
-        (each.latest.table, name) for each in standings if each.state == "yellow" for name in each.latest.findings
+        (each.latest.table, name) for each in statuses if each.state == "yellow" for name in each.latest.findings
     )
     lines += [
         f"  Published with a warning: {table}, {name} ({days} partitions)." for (table, name), days in findings.items()

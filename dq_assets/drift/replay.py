@@ -12,19 +12,21 @@ import numpy as np
 from dq_assets.config.drift import Drift
 from dq_assets.config.model import EngineName, Names, Zone, parse
 from dq_assets.config.source import ReadOptions
-from dq_assets.config.table import ColumnTypes, days_between
+from dq_assets.config.table import ColumnTypes
 from dq_assets.drift import statistics
 from dq_assets.drift.detect.detectors import detector_of
-from dq_assets.drift.detect.incidents import Follower, Judged
+from dq_assets.drift.detect.incidents import IncidentTracker, Judged
 from dq_assets.drift.measure import plan
 from dq_assets.drift.measure.measurer import Measurer
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.series import Catalogue, History
-from dq_assets.engines.duckdb import Engine, open_engine
+from dq_assets.engines.engine import Engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.segments import grouped
+from dq_assets.partitions import days_between
 from dq_assets.privacy import Sensitive, errors_without_values
 from dq_assets.results import plain
 from dq_assets.sources.conversion.partition_column import day_of
@@ -75,7 +77,7 @@ def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: A
         for name in drift.named_columns():
             paths.resolve(rows.schema, name)
         history = History(Catalogue(plan.renamed(drift)))
-        follower = Follower(history, drift, detector, plan.fixed_limits(drift, rows.schema))
+        follower = IncidentTracker(history, drift, detector, plan.fixed_limits(drift, rows.schema))
         truth = lambda path, days: open_data(engine, path, ReadOptions(), Schema()).relation  # noqa: E731
         measurer = Measurer(engine, drift, truth, Profile(), sensitive=sensitive)
         for measured in measurer.in_stretches(rows, sizes):

@@ -22,7 +22,7 @@ _NAMED_AS_TIME = re.compile(
 _DATE_PARTS = "%Y %y %m %d %j %u %w %a %A %b %B %V %U %W %Y%m %Y-%m %Y%m%d %Y-%m-%d %G-W%V %G%V".split()  # noqa: SIM905
 
 
-class Glimpse(NamedTuple):
+class ColumnProfile(NamedTuple):
     """A column on one day."""
 
     day: str
@@ -33,7 +33,7 @@ class Glimpse(NamedTuple):
     marks: list[int]  # The least hash of its values, by several hashes. Days that share their values share these.
 
 
-def role_of(name: str, type_: str, days: Sequence[Glimpse], sensitive: bool) -> Role:
+def role_of(name: str, type_: str, days: Sequence[ColumnProfile], sensitive: bool) -> Role:
     kind = types.kind(type_)
     if kind in ("other", "blank"):
         return "other"
@@ -65,7 +65,7 @@ def role_of(name: str, type_: str, days: Sequence[Glimpse], sensitive: bool) -> 
     return "identifier" if named or kind != "text" else "text"
 
 
-def _restates_the_day(name: str, days: Sequence[Glimpse]) -> bool:
+def _restates_the_day(name: str, days: Sequence[ColumnProfile]) -> bool:
     """It has one value a day, and that is a part of the date. A constant 1 is a month only if it is named so."""
     if any(each.distinct > 1 for each in days):
         return False
@@ -73,7 +73,7 @@ def _restates_the_day(name: str, days: Sequence[Glimpse]) -> bool:
     if len(set(values)) == 1:
         return bool(_NAMED_AS_TIME.search(name))
 
-    def parts(glimpse: Glimpse, value: str) -> set[tuple[int, int]]:
+    def parts(glimpse: ColumnProfile, value: str) -> set[tuple[int, int]]:
         day = date.fromisoformat(glimpse.day)
         # A load's date is often the day before or after, and weekdays are counted from several starts.
         days_ = [day + timedelta(step) for step in (-1, 0, 1)]
@@ -86,7 +86,7 @@ def _restates_the_day(name: str, days: Sequence[Glimpse]) -> bool:
     return bool(_NAMED_AS_TIME.search(name) or set.intersection(*map(parts, days, values)))
 
 
-def _is_dates(days: Sequence[Glimpse]) -> bool:
+def _is_dates(days: Sequence[ColumnProfile]) -> bool:
     """Dates kept as numbers or text, like 20260131."""
     return all(
         re.fullmatch(r"(?:19|20)\d\d(-?)(?:0\d|1[0-2])\1[0-3]\d(?:[T ].*)?", end)
@@ -95,11 +95,11 @@ def _is_dates(days: Sequence[Glimpse]) -> bool:
     )
 
 
-def _span(days: Sequence[Glimpse]) -> float:
+def _span(days: Sequence[ColumnProfile]) -> float:
     return median(float(each.greatest) - float(each.least) for each in days)
 
 
-def _counts_up(days: Sequence[Glimpse]) -> bool:
+def _counts_up(days: Sequence[ColumnProfile]) -> bool:
     """Each day's values begin where the day before ended."""
     ends = [((len(each.least), each.least), (len(each.greatest), each.greatest)) for each in days if each.distinct > 1]
     return len(ends) > 2 and all(later[0] >= earlier[1] for earlier, later in pairwise(ends))

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dq_assets.drift.detect import diagnosis
 from dq_assets.drift.detect.incidents import Judged
 from dq_assets.drift.series import Catalogue, History, Series
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema

@@ -2,14 +2,11 @@
 
 import re
 import shutil
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, replace
-from datetime import date
-from functools import partial
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,10 +16,11 @@ from pydantic import ByteSize, TypeAdapter
 from sqlglot import UnsupportedError, exp
 
 from dq_assets import storage
-from dq_assets.engines.spark.session import Cluster, session_of
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import QueryError
-from dq_assets.sql import paths, trees, types, user_sql
-from dq_assets.sql.relation import Relation, read_parquet
+from dq_assets.partitions import PartitionKey
+from dq_assets.sql import trees, types, user_sql
+from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 if TYPE_CHECKING:
@@ -33,50 +31,32 @@ _LEAST_MEMORY = 2**29
 _MOST_KEPT = 32_000_000  # Bytes of text.
 
 
-@dataclass(frozen=True)
-class Written:
-    relation: Relation
-    files: dict[str, int]  # The rows in each.
-    bytes: int
+class DuckDBEngine(Engine):
+    frame_library, frame_name, in_process = "polars", "Polars", True
 
-    @property
-    def rows(self) -> int:
-        return sum(self.files.values())
-
-
-class Engine:
     def __init__(
         self,
         connection: duckdb.DuckDBPyConnection,
         timezone: str,
         scratch: Path,
-        storage: storage.Options | None = None,
-        cluster: Cluster | None = None,
+        storage_options: storage.Options,
+        named: Callable[[str], Engine],
     ) -> None:
         self._connection = connection
         self._numbers = count()
         self._undo: list[str] = []
         self.cleanups: list[Callable[[], object]] = []
-        self.scratch = self.temporary = scratch  # `tidy` moves the first into folders below the second.
-        self.timezone, self.storage, self._cluster = timezone, storage or {}, cluster
-        self.local = self  # DuckDB, whichever engine this is.
-        self._stores: dict[str, storage.Options] = {}
-        self._spark: Engine | None = None
+        self.scratch = self.temporary = scratch  # `scope` moves the first into folders below the second.
+        self.timezone, self.storage_options, self._named_engine = timezone, storage_options, named
+        self.local = self
+        self._filesystems: dict[str, storage.Options] = {}
         settings = {"TimeZone": timezone, "temp_directory": str(scratch / "spill"), "parquet_metadata_cache": True}
         self._run("SET enable_progress_bar = false")
         for name, value in settings.items():
             self._run(f"SET GLOBAL {name} = {trees.to_sql(trees.literal(value))}")
 
-    def named(self, name: str) -> "Engine":
-        """This engine, or the other."""
-        local = self.local
-        if name == "duckdb":
-            return local
-        if local._spark is None:
-            from dq_assets.engines.spark.engine import SparkEngine
-
-            local._spark = SparkEngine(local, local._cluster or Cluster(partial(session_of, {}), local.scratch))
-        return local._spark
+    def named(self, name: str) -> Engine:
+        return self._named_engine(name)
 
     def limit_memory(self, most: int | None, shares: int) -> None:
         """Left alone, each process would take 80% of the machine or container. Past its limit, DuckDB uses the disk."""
@@ -86,34 +66,29 @@ class Engine:
             most = max(whole // shares, min(whole, _LEAST_MEMORY))
         self._run(f"SET GLOBAL memory_limit = '{int(most)}B'")
 
-    def reach(self, path: Path, options: storage.Options | None = None) -> None:
-        """Lets queries read and write the path's store. DuckDB takes one set of options for each kind."""
+    def register_filesystem(self, path: Path, options: storage.Options | None = None) -> None:
+        """DuckDB takes one set of options for each protocol."""
         protocol, is_url, _ = str(path).partition("://")
-        options = self.storage if options is None else options
-        if is_url and self._stores.get(protocol) != options:
+        options = self.storage_options if options is None else options
+        if is_url and self._filesystems.get(protocol) != options:
             import fsspec
 
-            if protocol in self._stores:
+            if protocol in self._filesystems:
                 self._connection.unregister_filesystem(protocol)
             self._connection.register_filesystem(
                 fsspec.filesystem(protocol, **storage.fsspec_options(protocol, options))
             )
-            self._stores[protocol] = options
+            self._filesystems[protocol] = options
 
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
         with _explained():
             return self._connection.execute(trees.to_sql(query)).fetchall()
 
     def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]:
-        """The rows, without holding them all. No other query may run until the last is read."""
         with _explained():
             result = self._connection.execute(trees.to_sql(query))
             while rows := result.fetchmany(2048):
                 yield from rows
-
-    def count(self, relation: Relation) -> int:
-        [(rows,)] = self.rows(relation.select(exp.Count(this=exp.Star())))
-        return int(rows)
 
     def records(self, query: exp.Expr) -> list[dict[str, Any]]:
         with _explained():
@@ -131,26 +106,24 @@ class Engine:
             frame: pl.DataFrame = self._connection.sql(trees.to_sql(query)).pl()
             return frame
 
-    def keep(self, relation: Relation) -> Relation:
-        """Computes the rows once, for several readers."""
+    def persist(self, relation: Relation) -> Relation:
         name = self._temporary("TABLE")
         [(rows,)] = self._run(f"CREATE TABLE {name} AS {trees.to_sql(relation.select())}")
         return Relation(exp.to_table(name), relation.schema, size=rows)
 
     def cache(self, relation: Relation, text_bytes: int) -> Relation:
-        """Parses rows from so many bytes of text once, for several readers. Many rows go to the disk."""
+        """Many rows go to the disk."""
         if relation.files or not text_bytes:
             return relation
         if text_bytes < _MOST_KEPT:
-            return self.keep(relation)
-        return self.write(relation, self.scratch, f"cached-{next(self.local._numbers)}").relation
+            return self.persist(relation)
+        return self.write(relation, self.scratch, f"cached-{next(self._numbers)}").relation
 
-    def lazy(self, relation: Relation) -> Any:
-        """The rows as a builder gets them."""
+    def builder_frame(self, relation: Relation) -> Any:
         return self.frame(relation.select()).lazy()
 
-    def from_user_sql(self, text: str, day: date | None, dialect: str) -> Relation:
-        return self.from_sql(user_sql.as_duckdb(text, day, dialect))
+    def from_user_sql(self, text: str, key: PartitionKey, dialect: str) -> Relation:
+        return self.from_sql(user_sql.as_duckdb(text, key, dialect))
 
     def from_sql(self, text: str, unique_names: bool = True) -> Relation:
         """The rows of a query, run as it was written."""
@@ -180,7 +153,7 @@ class Engine:
             return values
 
     @contextmanager
-    def beside(self) -> Iterator["Engine"]:
+    def cursor(self) -> Iterator["DuckDBEngine"]:
         """The same database for another thread. It sees kept rows, but not frames."""
         other = copy(self)
         with self._connection.cursor() as other._connection:
@@ -190,7 +163,6 @@ class Engine:
         self._connection.interrupt()
 
     def attach(self, file: Path) -> str:
-        """Opens a DuckDB file for reading, and returns the name that it goes by."""
         name = f"dq_file_{zlib.crc32(bytes(file.resolve()))}"
         self._run(f"ATTACH IF NOT EXISTS {_quoted(file)} AS {name} (READ_ONLY, TYPE duckdb)")
         self._undo.append(f"DETACH DATABASE IF EXISTS {name}")
@@ -201,29 +173,16 @@ class Engine:
         return int(rows)
 
     def bind(self, name: str, relation: Relation) -> None:
-        """Lets SQL read the rows as `schema.table`."""
         schema, table = (trees.to_sql(trees.identifier(part)) for part in name.split("."))
         view = f"CREATE OR REPLACE VIEW {schema}.{table} AS {trees.to_sql(relation.select())}"
         self._run(f"CREATE SCHEMA IF NOT EXISTS {schema}; {view}")
 
-    def write(self, relation: Relation, folder: Path, name: str = "part") -> Written:
-        """Writes the rows as Parquet, in types that Delta can hold."""
-        columns = [trees.named(_stored(name, type_), name) for name, type_ in relation.schema.items()]
-        files = self._write(relation.select(*columns), folder, name)
-        schema = Schema({name: types.written(type_) for name, type_ in relation.schema.items()})
-        names, rows = tuple(map(str, files)), sum(files.values())
-        size = sum(each.stat().st_size for each in files)
-        return Written(
-            Relation(read_parquet(names), schema, names, rows), dict(zip(names, files.values(), strict=True)), size
-        )
-
-    def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
+    def write_files(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
         storage.make_folder(folder)
         return {(path := folder / f"{name}-0.parquet"): self.export(query, path, "parquet")}
 
     @contextmanager
-    def tidy(self) -> Iterator[None]:
-        """Frees the rows and scratch files that were made inside."""
+    def scope(self) -> Iterator[None]:
         mark, cleanups, outer = len(self._undo), len(self.cleanups), self.scratch
         self.scratch = outer / f"scratch-{next(self._numbers)}"
         try:
@@ -249,33 +208,6 @@ class Engine:
     def _run(self, statement: str) -> list[tuple[Any, ...]]:
         with _explained():
             return self._connection.execute(statement).fetchall()
-
-
-@contextmanager
-def open_engine(
-    timezone: str = "UTC",
-    connection: duckdb.DuckDBPyConnection | None = None,
-    storage: storage.Options | None = None,
-    cluster: Cluster | None = None,
-) -> Iterator[Engine]:
-    with tempfile.TemporaryDirectory(prefix="dq-") as scratch, connection or duckdb.connect(config=CONFIG) as opened:
-        engine = Engine(opened, timezone, Path(scratch), storage, cluster)
-        if cluster:
-            engine.reach(cluster.scratch)  # The lake's store.
-        with engine.tidy():
-            yield engine
-
-
-def _stored(name: str, type_: str) -> exp.Expr:
-    column = trees.column(name)
-    stored = trees.cast(column, types.storable(type_))
-    if not types.has_nanoseconds(type_):
-        return stored
-    name = next(path.name for path in paths.leaves(Schema({name: type_})) if types.has_nanoseconds(path.type))
-    guard = "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)"
-    return trees.template(
-        guard, back=trees.cast(stored, type_), x=column, why=types.nanoseconds_refusal(name), stored=stored
-    )
 
 
 def _quoted(path: Path) -> str:

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypedDict
 
 import sqlalchemy as sa
 
+from dq_assets.clock import now
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.masks import UNMASKED, Mask
-from dq_assets.ledger.records import now
 from dq_assets.ledger.rows import read_time, storable, stored_time
 from dq_assets.ledger.tables import alerts, outbox
 

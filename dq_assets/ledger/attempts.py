@@ -12,10 +12,11 @@ from dq_assets.ledger import rows
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.marks import touch
 from dq_assets.ledger.masks import UNMASKED, Mask
-from dq_assets.ledger.records import Attempt, Partition, Waiver
+from dq_assets.ledger.records import Attempt, PartitionRecord, Waiver
 from dq_assets.ledger.tables import attempts, partitions, results, waivers
+from dq_assets.partitions import PartitionRef, format_key, parse_key
 
-Partitions = Mapping[date | None, Partition]
+Partitions = Mapping[date | None, PartitionRecord]
 _CHUNK = 500  # Well inside every database's limit on parameters.
 
 
@@ -29,7 +30,7 @@ class Attempts:
                 attempts.insert(), [{**rows.attempt_row(each), "reported": reported} for each in started]
             )
 
-    def save(self, changed: Sequence[Attempt], standing: Sequence[Partition] = ()) -> None:
+    def save(self, changed: Sequence[Attempt], standing: Sequence[PartitionRecord] = ()) -> None:
         """Updates the attempts and where their partitions stand, all or nothing."""
         with self._database.connect(write=True) as connection:
             if changed:
@@ -59,12 +60,14 @@ class Attempts:
         )
         query = query.where(partitions.c.table_name == table).order_by(partitions.c.partition_key)
         if first and last:
-            query = query.where(partitions.c.partition_key.between(rows.key_of(first), rows.key_of(last)))
+            query = query.where(partitions.c.partition_key.between(format_key(first), format_key(last)))
         with self._database.connect() as connection:
             found = connection.execute(query).mappings().all()
         by_id = {row["id"]: self._mask.attempt(rows.attempt_of(row)) for row in found}
         return {
-            by_id[row["id"]].day: Partition(by_id[row["latest_id"]], by_id.get(row["published_id"]), row["altered"])
+            by_id[row["id"]].partition_key: PartitionRecord(
+                by_id[row["latest_id"]], by_id.get(row["published_id"]), row["altered"]
+            )
             for row in found
         }
 
@@ -74,7 +77,7 @@ class Attempts:
             query = sa.select(attempts).where(attempts.c.table_name == table, attempts.c.outcome == "published")
             return self._read(query.order_by(attempts.c.id.desc()).limit(count))[::-1]
         query = sa.select(attempts).join_from(partitions, attempts, attempts.c.id == partitions.c.published_id)
-        query = query.where(partitions.c.table_name == table, partitions.c.partition_key < rows.key_of(day))
+        query = query.where(partitions.c.table_name == table, partitions.c.partition_key < format_key(day))
         query = query.where(partitions.c.altered.is_(None))
         return self._read(query.order_by(partitions.c.partition_key.desc()).limit(count))[::-1]
 
@@ -89,7 +92,7 @@ class Attempts:
         """The versions, of any table, whose rows have since failed a new check."""
         return self._read(sa.select(attempts).where(attempts.c.rejected_by > ""))
 
-    def lineage(self, table: str, first: datetime, last: datetime) -> list[tuple[str, Mapping[str, str]]]:
+    def lineage(self, table: str, first: datetime, last: datetime) -> list[tuple[str, Mapping[PartitionRef, str]]]:
         """The versions that the table was building between these times, in order, with the versions that they read."""
         query = sa.select(attempts.c.id, attempts.c.inputs).order_by(attempts.c.ended_at, attempts.c.partition_key)
         query = query.where(
@@ -97,7 +100,7 @@ class Attempts:
         )
         with self._database.connect() as connection:
             found = connection.execute(query.where(attempts.c.table_name == table, attempts.c.outcome == "published"))
-            return [(row.id, row.inputs) for row in found]
+            return [(row.id, rows.parse_versions(row.inputs)) for row in found]
 
     def published_ids(self, table: str) -> dict[date | None, str]:
         """The version of each partition that is whole: its day was over, and its files are as they were audited."""
@@ -105,13 +108,13 @@ class Attempts:
         query = query.join_from(partitions, attempts, attempts.c.id == partitions.c.published_id)
         query = query.where(partitions.c.table_name == table, partitions.c.altered.is_(None), ~attempts.c.partial)
         with self._database.connect() as connection:
-            return {rows.day_of(key): id_ for key, id_ in connection.execute(query)}
+            return {parse_key(key): id_ for key, id_ in connection.execute(query)}
 
     def waive(self, waiver: Waiver) -> None:
         row = (
             waiver.attempt,
             waiver.table,
-            rows.key_of(waiver.day),
+            format_key(waiver.partition_key),
             waiver.checks,
             waiver.reason,
             waiver.by,
@@ -125,7 +128,7 @@ class Attempts:
         query = sa.select(waivers).where(waivers.c.table_name == table).order_by(waivers.c.attempt_id)
         with self._database.connect() as connection:
             return [
-                Waiver(table, rows.day_of(key), attempt, tuple(checks), reason, by, rows.read_time(at))
+                Waiver(table, parse_key(key), attempt, tuple(checks), reason, by, rows.read_time(at))
                 for attempt, _, key, checks, reason, by, at in connection.execute(query)
             ]
 
@@ -136,7 +139,7 @@ class Attempts:
 
     def history(self, table: str, day: date | None) -> list[Attempt]:
         """Every attempt at the partition, oldest first."""
-        mine = (attempts.c.table_name == table) & (attempts.c.partition_key == rows.key_of(day))
+        mine = (attempts.c.table_name == table) & (attempts.c.partition_key == format_key(day))
         return self._read(sa.select(attempts).where(mine).order_by(attempts.c.id))
 
     def history_of(self, table: str) -> list[Attempt]:
@@ -158,7 +161,7 @@ class Attempts:
         )
         with self._database.connect() as connection:
             found = connection.execute(query.group_by(partitions.c.partition_key, results.c.check_type))
-            return [(rows.day_of(key), type_, count, int(bad)) for key, type_, count, bad in found]
+            return [(parse_key(key), type_, count, int(bad)) for key, type_, count, bad in found]
 
     def arrivals(self, table: str) -> dict[date | None, datetime]:
         """When each partition got its first verdict."""
@@ -168,7 +171,7 @@ class Attempts:
         )
         with self._database.connect() as connection:
             return {
-                rows.day_of(key): rows.read_time(at)
+                parse_key(key): rows.read_time(at)
                 for key, at in connection.execute(query.group_by(attempts.c.partition_key))
             }
 
@@ -214,11 +217,11 @@ class Attempts:
             return [self._mask.attempt(rows.attempt_of(row)) for row in connection.execute(query).mappings().all()]
 
 
-def _point(connection: sa.Connection, standing: Sequence[Partition]) -> None:
+def _point(connection: sa.Connection, standing: Sequence[PartitionRecord]) -> None:
     pointers = [
         {
             "table_name": each.latest.table,
-            "partition_key": rows.key_of(each.latest.day),
+            "partition_key": format_key(each.latest.partition_key),
             "latest_id": each.latest.id,
             "published_id": each.published and each.published.id,
             "altered": each.altered,

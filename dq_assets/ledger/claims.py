@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from dq_assets.clock import now
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.records import new_id, now
-from dq_assets.ledger.rows import day_of, key_of, read_time, stored_time
+from dq_assets.ledger.records import new_id
+from dq_assets.ledger.rows import read_time, stored_time
 from dq_assets.ledger.tables import claims
+from dq_assets.partitions import PartitionKey, format_key, parse_key
 
 _HANDOVER = timedelta(minutes=1)  # For the process that takes over a resume to start.
 
@@ -19,9 +21,9 @@ _HANDOVER = timedelta(minutes=1)  # For the process that takes over a resume to 
 class Claim:
     tables: Sequence[str]
     lease: str
-    # A waiver or a rollback of the first table's `day` has yet to build the others. That outlives its process.
+    # A waiver or a rollback of the first table's partition has yet to build the others. That outlives its process.
     resumes: bool = False
-    day: date | None = None
+    partition_key: PartitionKey = None
     id: str = field(default_factory=new_id)
     at: datetime = field(default_factory=now)
 
@@ -31,7 +33,14 @@ class Claims:
         self._database = database
 
     def add(self, claim: Claim) -> None:
-        row = (claim.id, claim.lease, list(claim.tables), claim.resumes, key_of(claim.day), stored_time(claim.at))
+        row = (
+            claim.id,
+            claim.lease,
+            list(claim.tables),
+            claim.resumes,
+            format_key(claim.partition_key),
+            stored_time(claim.at),
+        )
         with self._database.connect(write=True) as connection:
             connection.execute(claims.insert().values(row))
 
@@ -42,7 +51,7 @@ class Claims:
     def all(self) -> list[Claim]:
         with self._database.connect() as connection:
             return [
-                Claim(tables, lease, resumes, day_of(key), id_, read_time(at))
+                Claim(tables, lease, resumes, parse_key(key), id_, read_time(at))
                 for id_, lease, tables, resumes, key, at in connection.execute(sa.select(claims).order_by(claims.c.id))
             ]
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from dq_assets.clock import now
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.drift_records import DriftDay, Incident, Recompute, Spell
+from dq_assets.ledger.drift_records import BreachInterval, DriftDay, Incident, Recompute
 from dq_assets.ledger.marks import touch
 from dq_assets.ledger.masks import UNMASKED, Mask
-from dq_assets.ledger.records import now
-from dq_assets.ledger.rows import day_of, read_time, storable, stored_time
+from dq_assets.ledger.rows import read_time, storable, stored_time
 from dq_assets.ledger.tables import drift_days, drift_profiles, incidents, recomputes
+from dq_assets.partitions import parse_key
 from dq_assets.results import plain
 
 
@@ -113,14 +114,14 @@ def _row(incident: Incident) -> dict[str, Any]:
 
 def _incident_of(row: Mapping[Any, Any]) -> Incident:
     spells = [
-        Spell(
+        BreachInterval(
             tuple(each["series"]),
             date.fromisoformat(each["first"]),
             date.fromisoformat(each["last"]),
             float(each["value"]),
             float(each["expected"]),
             [list(map(float, weekday)) for weekday in each["held"]],
-            day_of(each["ended"]),
+            parse_key(each["ended"]),
             each["lasting"],
         )
         for each in row["spells"]

@@ -11,7 +11,7 @@ Feedback = Literal["real", "expected", "false-alarm"]
 
 
 @dataclass
-class Spell:
+class BreachInterval:
     """One series' run of days outside its limits."""
 
     series: tuple[Any, ...]
@@ -31,7 +31,7 @@ class Incident:
     first: date
     series: tuple[Any, ...]  # The one that explains it best.
     sentence: str
-    spells: list[Spell] = field(default_factory=list)
+    spells: list[BreachInterval] = field(default_factory=list)
     table: str = ""
     found_at: datetime | None = None
     closed_at: datetime | None = None

@@ -5,17 +5,15 @@ import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple
 
-from dq_assets.redaction import conceal
+from dq_assets.clock import now
+from dq_assets.partitions import PartitionKey, PartitionRef
+from dq_assets.redaction import redact
 from dq_assets.results import Light, Result
 
 Outcome = Literal["running", "published", "withheld", "blocked", "missing", "closed", "error", "interrupted"]
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
 
 
 def new_id() -> str:
@@ -52,18 +50,18 @@ class Blocker:
     """An input partition that a consumer may not read."""
 
     table: str
-    day: date | None
+    partition_key: PartitionKey
     reason: str
     red: bool  # Something is wrong with it, as opposed to its not being there yet.
 
     def __str__(self) -> str:
-        return f"{label(self.table, self.day)} {self.reason}"
+        return f"{PartitionRef(self.table, self.partition_key)} {self.reason}"
 
 
 @dataclass(frozen=True)
 class Attempt:
     table: str
-    day: date | None
+    partition_key: PartitionKey
     run: Run
     lease: str  # A lock that is held for as long as the attempt's process works on it.
     id: str = field(default_factory=new_id)
@@ -80,7 +78,9 @@ class Attempt:
     quarantined: int = 0
     seconds: float = 0  # Its own work, and its share of what a range did together.
     schema: Mapping[str, str] = field(default_factory=dict)
-    inputs: Mapping[str, str] = field(default_factory=dict)  # The attempt that wrote each input partition it read.
+    inputs: Mapping[PartitionRef, str] = field(
+        default_factory=dict
+    )  # The attempt that wrote each input partition it read.
     blockers: tuple[Blocker, ...] = ()
     signature: str | None = None  # Changes whenever the source may have.
     digest: str | None = None  # Changes only when its content for the day has.
@@ -98,15 +98,17 @@ class Attempt:
     staging: str | None = None
     waived: bool = False
     restores: str | None = None  # For a rollback, the attempt whose files it published again.
-    accepted: Mapping[str, str] | None = None  # And the versions of its inputs then, which do not make it stale.
+    accepted: Mapping[PartitionRef, str] | None = (
+        None  # And the versions of its inputs then, which do not make it stale.
+    )
     results: tuple[Result, ...] = ()  # Stored apart, and read only on request.
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "message", conceal(self.message))
+        object.__setattr__(self, "message", redact(self.message))
 
 
 @dataclass(frozen=True)
-class Partition:
+class PartitionRecord:
     latest: Attempt
     published: Attempt | None  # For an external table, the last that passed; its data may be gone.
     altered: str | None = None  # How its files in the lake differ from those that were audited.
@@ -115,13 +117,9 @@ class Partition:
 @dataclass(frozen=True)
 class Waiver:
     table: str
-    day: date | None
+    partition_key: PartitionKey
     attempt: str  # The red one that was reviewed.
     checks: tuple[str, ...]
     reason: str
     by: str
     at: datetime = field(default_factory=now)
-
-
-def label(table: str, day: date | None) -> str:
-    return f"{table} {day}" if day else table

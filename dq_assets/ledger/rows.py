@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from dq_assets.ledger.records import Attempt, Blocker, Fingerprint, Run
-from dq_assets.redaction import conceal
+from dq_assets.partitions import PartitionRef, format_key, parse_key
+from dq_assets.redaction import redact
 from dq_assets.results import Result, plain
 
 _ATTEMPT = {
@@ -22,7 +23,6 @@ _ATTEMPT = {
     "files": "file_count",
     "quarantined": "quarantined_count",
     "seconds": "seconds",
-    "inputs": "inputs",
     "signature": "source_signature",
     "digest": "source_digest",
     "source_files": "source_files",
@@ -35,7 +35,6 @@ _ATTEMPT = {
     "staging": "staging",
     "waived": "waived",
     "restores": "restores_id",
-    "accepted": "accepted_inputs",
 }
 _RUN = {
     "id": "run_id",
@@ -59,14 +58,6 @@ _RESULT = {
 }
 
 
-def key_of(day: date | None) -> str:
-    return day.isoformat() if day else ""
-
-
-def day_of(key: str | None) -> date | None:
-    return date.fromisoformat(key) if key else None
-
-
 def storable(text: str) -> str:
     """PostgreSQL holds no NUL in text."""
     return text.replace("\0", "\ufffd")
@@ -84,7 +75,9 @@ def attempt_row(attempt: Attempt) -> dict[str, Any]:
     return {
         **{column: getattr(attempt, field) for field, column in _ATTEMPT.items()},
         **{column: getattr(attempt.run, field) for field, column in _RUN.items()},
-        "partition_key": key_of(attempt.day),
+        "partition_key": format_key(attempt.partition_key),
+        "inputs": _format_versions(attempt.inputs),
+        "accepted_inputs": None if attempt.accepted is None else _format_versions(attempt.accepted),
         "rows_fingerprint": attempt.fingerprint.rows,
         "checks_fingerprint": attempt.fingerprint.checks,
         "started_at": stored_time(attempt.started),
@@ -95,8 +88,8 @@ def attempt_row(attempt: Attempt) -> dict[str, Any]:
         "failed_checks": ", ".join(attempt.findings),
         "column_types": list(attempt.schema.items()),  # Some databases do not keep the order of a JSON object.
         "source_styles": attempt.styles,
-        "left_out": [storable(conceal(note)) for note in attempt.left_out],
-        "blockers": [[each.table, key_of(each.day), each.reason, each.red] for each in attempt.blockers],
+        "left_out": [storable(redact(note)) for note in attempt.left_out],
+        "blockers": [[each.table, format_key(each.partition_key), each.reason, each.red] for each in attempt.blockers],
     }
 
 
@@ -108,7 +101,9 @@ def attempt_of(row: Mapping[Any, Any]) -> Attempt:
     return Attempt(
         **{field: row[column] for field, column in _ATTEMPT.items()},
         run=Run(**{field: row[column] for field, column in _RUN.items()}),
-        day=day_of(row["partition_key"]),
+        inputs=parse_versions(row["inputs"]),
+        accepted=None if row["accepted_inputs"] is None else parse_versions(row["accepted_inputs"]),
+        partition_key=parse_key(row["partition_key"]),
         fingerprint=Fingerprint(row["rows_fingerprint"], row["checks_fingerprint"]),
         started=read_time(row["started_at"]),
         ended=read_time(row["ended_at"]),
@@ -116,7 +111,7 @@ def attempt_of(row: Mapping[Any, Any]) -> Attempt:
         schema=dict(row["column_types"]),
         styles=None if row["source_styles"] is None else tuple(map(tuple, row["source_styles"])),
         left_out=tuple(row["left_out"] or ()),
-        blockers=tuple(Blocker(table, day_of(key), reason, red) for table, key, reason, red in row["blockers"]),
+        blockers=tuple(Blocker(table, parse_key(key), reason, red) for table, key, reason, red in row["blockers"]),
     )
 
 
@@ -139,3 +134,11 @@ def result_of(row: Mapping[Any, Any]) -> Result:
         columns=tuple(row["column_names"]),
         samples=tuple(map(dict, row["samples"])),
     )
+
+
+def parse_versions(stored: Mapping[str, str]) -> dict[PartitionRef, str]:
+    return {PartitionRef.parse(text): attempt_id for text, attempt_id in stored.items()}
+
+
+def _format_versions(versions: Mapping[PartitionRef, str]) -> dict[str, str]:
+    return {str(partition): attempt_id for partition, attempt_id in versions.items()}

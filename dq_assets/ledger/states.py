@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.marks import touch
-from dq_assets.ledger.rows import day_of
 from dq_assets.ledger.tables import partitions
+from dq_assets.partitions import parse_key
 
 
 class StoredState(NamedTuple):
@@ -33,7 +33,7 @@ def store_states(
     changes = [
         {"key": row.partition_key, "latest": row.latest_id, "was": row.altered or "", **state._asdict()}
         for row in stored
-        if (state := states.get(row.latest_id) if covers(day_of(row.partition_key)) else REMOVED)
+        if (state := states.get(row.latest_id) if covers(parse_key(row.partition_key)) else REMOVED)
         if state != (row.state, row.has_version)
     ]
     same = (partitions.c.partition_key == sa.bindparam("key")) & (partitions.c.latest_id == sa.bindparam("latest"))

@@ -4,8 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from dq_assets.clock import now
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.records import new_id, now
+from dq_assets.ledger.records import new_id
 from dq_assets.ledger.rows import read_time, stored_time
 from dq_assets.ledger.tables import writes
 

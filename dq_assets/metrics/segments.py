@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.fast import paths
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.metrics.portions import portions
@@ -30,7 +30,7 @@ def by_segment(
     from dq_assets.metrics.fast.percentiles import sorted_quantiles
 
     named = {str(place): metric for place, metric in enumerate(metrics)}
-    if engine is not engine.local:
+    if not engine.in_process:
         return plainly(engine, rows, codes, named)
     quantiles = {name: each for name, each in named.items() if isinstance(each, Quantile)}
     cells = (rows.size or _SORTED_CELLS) * (1 + len({each.values().sql() for each in quantiles.values()}))
@@ -51,7 +51,7 @@ def plainly(
     """The definition of the right answer."""
     values = {name: trees.named(trees.cast(metric.sql(), "DOUBLE"), name) for name, metric in metrics.items()}
     sets = [[DAY], *([DAY, code] for code in codes)]
-    parts = portions(values) if engine is engine.local else [values]
+    parts = portions(values) if engine.in_process else [values]
     frames = (engine.frame(grouped(rows, sets, list(part.values()))) for part in parts)
     found = reduce(lambda some, more: some.join(more, on=[DAY, *codes], nulls_equal=True), frames)
     return found.select(DAY, *codes, *metrics)

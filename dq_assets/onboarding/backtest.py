@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dq_assets.checks.outcome import Verdict
+from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.parsing import parse_checks
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import CheckData
+from dq_assets.clock import now
 from dq_assets.drift.measure.plan import DATE
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import now
 from dq_assets.metrics.planner import Request, measure
 from dq_assets.onboarding.proposal import Entry
 from dq_assets.sql import trees
@@ -19,11 +19,11 @@ from dq_assets.sql.relation import Relation
 class Trial:
     def __init__(self, engine: Engine, rows: Relation, others: Callable[[str], Relation]) -> None:
         self._engine = engine
-        self._subject = Subject(
+        self._subject = CheckData(
             rows, others, others, engine.frame, now(), timezone=engine.timezone, by=(trees.column(DATE),)
         )
 
-    def verdicts(self, entries: Sequence[Entry]) -> list[list[Verdict]]:
+    def verdicts(self, entries: Sequence[Entry]) -> list[list[CheckOutcome]]:
         """For each entry, which must be one check, its verdict on each day. One that cannot run has none."""
         probes = [each.check.probe(self._subject) for each in parse_checks(entries, Path(), "a suggestion")]
         requests = [Request(self._subject.relation, list(each.metrics.values()), self._subject.by) for each in probes]

@@ -10,14 +10,14 @@ from pathlib import Path
 from dq_assets.config.dated_paths import any_day, dated, day_in, days_sharing_files, names_a_time
 from dq_assets.errors import DqError
 from dq_assets.onboarding.dated_names import Spelling, spellings
-from dq_assets.sources.locate import Located, locate
+from dq_assets.sources.locate import FileListing, locate
 from dq_assets.storage import Options
 
 
 @dataclass(frozen=True)
 class DailyFiles:
     path: str  # With `{date}`.
-    days: Mapping[date, Located]  # What a run finds there.
+    days: Mapping[date, FileListing]  # What a run finds there.
     unread: tuple[str, ...] = ()  # The other files that were asked for.
 
 
@@ -38,7 +38,7 @@ def by_path(path: str, options: Options) -> DailyFiles:
     return DailyFiles(path, located)
 
 
-def by_names(located: Located) -> list[DailyFiles]:
+def by_names(located: FileListing) -> list[DailyFiles]:
     """One for each way to read the names."""
     if located.kind != "files" or located.inner_table:
         return []
@@ -49,7 +49,7 @@ def by_names(located: Located) -> list[DailyFiles]:
     return [files for spelling in spellings(names) if (files := _confirmed(located, spelling))]
 
 
-def _confirmed(located: Located, spelling: Spelling) -> DailyFiles | None:
+def _confirmed(located: FileListing, spelling: Spelling) -> DailyFiles | None:
     """The path, if it gives each day just its own files. A day's folder is taken whole, if that comes to the same."""
     wanted: dict[date, set[Path]] = {}
     for name, day in spelling.days.items():

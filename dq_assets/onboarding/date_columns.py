@@ -8,7 +8,7 @@ from sqlglot import exp
 from dq_assets.config.source import ReadOptions
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.replay import main_run
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.portions import portions
 from dq_assets.onboarding.personal import personal_paths

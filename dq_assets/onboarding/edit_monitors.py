@@ -15,11 +15,11 @@ from dq_assets.config.yaml_reader import read_text, read_yaml
 from dq_assets.drift.measure.layers import layers
 from dq_assets.drift.measure.plan import DATE, check_entries, expression, plan
 from dq_assets.drift.measure.templates import check_repeatable
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.privacy import Sensitive
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.redaction import conceal_in
+from dq_assets.redaction import redact_in
 from dq_assets.results import plain
 from dq_assets.sql import paths, trees
 from dq_assets.sql.confined import check_confined
@@ -33,7 +33,7 @@ def id_of(entry: MonitorEntry) -> str:
 
 def monitors_of(table: Table) -> list[dict[str, Any]]:
     entries = table.file.drift.monitors if table.file.drift else ()
-    return [{"id": id_of(each), **conceal_in(plain(each.model_dump(exclude_defaults=True)))} for each in entries]
+    return [{"id": id_of(each), **redact_in(plain(each.model_dump(exclude_defaults=True)))} for each in entries]
 
 
 def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[str, Any] | None) -> str | None:
@@ -45,7 +45,7 @@ def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[s
         drift = parse(Drift, raw if isinstance(raw, Mapping) else {}, table.path)
         entries, ids = list(drift.monitors), [id_of(each) for each in drift.monitors]
         if id_ is not None and id_ not in ids:
-            raise KeyError(f"{table.name} has no monitor `{id_}`. {nearest(id_, ids)}")
+            raise KeyError(f"{table.name} has no monitor `{id_}`. {did_you_mean(id_, ids)}")
         place = len(ids) if id_ is None else ids.index(id_)
         entries[place : place + 1] = added = [parse(MonitorEntry, new)] if new is not None else []
         for entry in added:

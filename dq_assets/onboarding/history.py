@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 
 from dq_assets.checks.parsing import parse_checks, with_names
-from dq_assets.config.folder import Folder, Settings
+from dq_assets.config.folder import ProjectFolder, Settings
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Run
 from dq_assets.onboarding import contracts
@@ -72,7 +72,7 @@ def _trial(
             return run_table(trial, engine, trial.table(_NAME), days, Run(), lease)
 
     with tempfile.TemporaryDirectory(prefix="dq-onboard-") as root:
-        folder = Folder(Path(root), settings)
+        folder = ProjectFolder(Path(root), settings)
         (file := folder.new_table_file(_NAME)).parent.mkdir(parents=True)
         yield run
 
@@ -80,7 +80,9 @@ def _trial(
 def refuse_red(attempts: Sequence[Attempt]) -> None:
     for red in (attempt for attempt in attempts if attempt.light == "red"):
         reasons = " ".join(result.message for result in red.results if result.blocks) or red.message
-        raise DqError(f"No file was written, as the table would be red{f' on {red.day}' if red.day else ''}. {reasons}")
+        raise DqError(
+            f"No file was written, as the table would be red{f' on {red.partition_key}' if red.partition_key else ''}. {reasons}"
+        )
 
 
 def _with_findings_allowed(proposal: Proposal, attempts: Sequence[Attempt]) -> Proposal:
@@ -98,12 +100,14 @@ def _with_findings_allowed(proposal: Proposal, attempts: Sequence[Attempt]) -> P
         proposal = proposal.with_key("max_quarantined", math.ceil(worst * 100) / 100, note)
         del failed["quarantined_share"]
     names = _names(proposal)
-    broken |= {name for name, red in failed.items() if red and not (red[0].day and is_rare(len(red), len(attempts)))}
+    broken |= {
+        name for name, red in failed.items() if red and not (red[0].partition_key and is_rare(len(red), len(attempts)))
+    }
     kept = [check for check, own in zip(proposal.checks, names, strict=True) if not broken & own]
     waivable = {"quarantined_share"}.union(*(own for own in names if not broken & own))
     by_days = defaultdict(list)
     for name in sorted(name for name in waivable if failed[name]):
-        by_days[tuple(attempt.day for attempt in failed[name])].append(name)
+        by_days[tuple(attempt.partition_key for attempt in failed[name])].append(name)
     for days, own in by_days.items():
         proposal = proposal.with_waiver(own, days, "It was so when the table was onboarded.")
     return replace(proposal, checks=kept).without_waivers_of(broken)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.portions import portions
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation

@@ -11,7 +11,7 @@ from typing import Any
 
 from dq_assets.checks.types.keys import PrimaryKey, Unique
 from dq_assets.config.yaml_reader import read_text
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.onboarding import contracts, history, profiling
 from dq_assets.onboarding.files import write_tables
@@ -23,7 +23,7 @@ from dq_assets.onboarding.sample import Sample, sample_of
 from dq_assets.onboarding.suggest_checks import Suggester
 from dq_assets.privacy import Sensitive
 from dq_assets.project.project import Project
-from dq_assets.runs.published import Published
+from dq_assets.runs.published import PublishedTable
 from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation
 
@@ -111,7 +111,7 @@ def _parents(project: Project, engine: Engine, sample: Sample) -> dict[str, tupl
         ]
         if keys or not table.partition:
             with suppress(DqError):
-                published = Published(project, engine, table)
+                published = PublishedTable(project, engine, table)
                 # A daily table that a check names gates each day by its own.
                 if not table.partition or set(sample.sizes) <= set(published.readable()):
                     rows = published.rows()

@@ -6,9 +6,9 @@ from datetime import date
 from typing import Any
 
 from dq_assets.config.calendar import WEEKDAYS
-from dq_assets.config.table import days_between
 from dq_assets.onboarding.history import is_rare
 from dq_assets.onboarding.sample import Sample
+from dq_assets.partitions import days_between
 from dq_assets.sql import paths
 
 

@@ -7,27 +7,27 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from dq_assets.clock import now
 from dq_assets.config.model import parse
 from dq_assets.config.source import ReadOptions
-from dq_assets.config.table import days_between
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.replay import main_run
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import now
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.segments import grouped
 from dq_assets.onboarding import daily_files, styles
 from dq_assets.onboarding.daily_files import DailyFiles
 from dq_assets.onboarding.date_columns import agreeing_column, event_column
 from dq_assets.onboarding.null_words import null_words
+from dq_assets.partitions import days_between
 from dq_assets.sources.conversion.convert import convert_into
 from dq_assets.sources.conversion.partition_column import day_of
 from dq_assets.sources.conversion.union import lined_up
 from dq_assets.sources.locate import locate
 from dq_assets.sources.reader import read, reading
 from dq_assets.sources.standalone import open_data
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -87,7 +87,7 @@ def sample_of(engine: Engine, data: str, settings: dict[str, Any], date_column: 
     path = files.path if files else data
     return Sample(
         {
-            "path": path if is_remote(locate(data, Path(), options=engine.storage).root) else _absolute(path),
+            "path": path if is_remote(locate(data, Path(), options=engine.storage_options).root) else _absolute(path),
             **read_.settings,
         },
         read_.note,
@@ -110,9 +110,9 @@ def _with_days(engine: Engine, data: str, settings: dict[str, Any], date_column:
     """The rows, by their files' days if those are certain, and with the column that gives their day, if one does."""
     is_given = "{date" in data
     if is_given:
-        ways = [daily_files.by_path(data, engine.storage)]
+        ways = [daily_files.by_path(data, engine.storage_options)]
     else:
-        ways = daily_files.by_names(locate(data, Path(), options=engine.storage))
+        ways = daily_files.by_names(locate(data, Path(), options=engine.storage_options))
     agreeing = []
     for files in (files for files in ways if not files.unread):
         by_files = _read(engine, data, settings, files)
@@ -162,7 +162,7 @@ def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles
 def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) -> _Read:
     options, parts = parse(ReadOptions, settings, "--set"), []
     for day, located in files.days.items():
-        engine.reach(located.root)
+        engine.register_filesystem(located.root)
         with reading(located):
             if raw := read(engine, located, options, engine.scratch):
                 parts.append(replace(raw, relation=raw.relation.with_columns({DATE: (trees.literal(day), "DATE")})))
@@ -170,7 +170,7 @@ def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) ->
         raise DqError("The files are empty.", files.path)
     with reading(replace(located, path=files.path)):
         whole = lined_up(engine, parts)
-        kept = replace(whole, relation=engine.keep(whole.relation))
-        rows, remarks = convert_into(engine, kept, Wanted(), options, engine.keep)
-        settled = styles.settings_for(engine, kept.relation, remarks.styles)
-    return _Read(rows, {**settled, **settings}, "", files, [part.relation.schema for part in parts])
+        kept = replace(whole, relation=engine.persist(whole.relation))
+        rows, remarks = convert_into(engine, kept, Expected(), options, engine.persist)
+        recovered = styles.settings_for(engine, kept.relation, remarks.styles)
+    return _Read(rows, {**recovered, **settings}, "", files, [part.relation.schema for part in parts])

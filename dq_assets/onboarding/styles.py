@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.checks.wording import percent
 from dq_assets.drift.measure.plan import DATE
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.onboarding.backtest import Trial
 from dq_assets.onboarding.contracts import is_steady
 from dq_assets.onboarding.profiling import Profiled

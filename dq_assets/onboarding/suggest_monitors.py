@@ -12,14 +12,14 @@ from dq_assets.errors import DqError
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.drift import dated
-from dq_assets.runs.published import Published
+from dq_assets.runs.published import PublishedTable
 from dq_assets.sql import types
 
 
 def suggested_monitors(project: Project, table: Table) -> list[dict[str, Any]]:
     """Each is an entry for `monitors`, with `why`. Those marked `automatic` come with `drift:` by themselves."""
     with project.engine() as engine:
-        source, profile = Published(project, engine, table), Profile()
+        source, profile = PublishedTable(project, engine, table), Profile()
         if not (days := [day or table.today() for day in source.readable()[-SETTLED_AFTER:]]):
             raise DqError(f"Nothing of {table.name} is published yet. Run `dq run {table.name}`.")
         roles = []

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from dq_assets import storage
+from dq_assets.clock import now
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import now
 from dq_assets.operations.config_changes import follow_files
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.runs.recover import settled
+from dq_assets.runs.recover import recovered
 from dq_assets.status.drift import STATISTICS
 from dq_assets.stores.delta.lake import attempt_of
 
@@ -22,7 +22,7 @@ def clean(project: Project, dry_run: bool = False) -> dict[str, int]:
     for problem in () if dry_run else follow_files(project):
         raise DqError(problem)
     for table in project.tables.values():
-        with settled(project, table):
+        with recovered(project, table):
             removed.update(_clean(project, table, dry_run))
         with project.database.lock(name := table.name + STATISTICS):
             removed["lake_files"] += _unlink(
@@ -41,7 +41,9 @@ def _clean(project: Project, table: Table, dry_run: bool) -> dict[str, int]:
     def replaced(ids: Iterable[str]) -> dict[str, datetime]:
         """When the attempt that now stands in the place of each began."""
         found = project.attempts.get(set(ids) - current)
-        return {each.id: partitions[each.day].latest.started for each in found if each.day in partitions}
+        return {
+            each.id: partitions[each.partition_key].latest.started for each in found if each.partition_key in partitions
+        }
 
     def expired(parent: Path, retention: timedelta) -> list[Path]:
         folders = {each.name: each for each in _inside(parent) if each.name not in current}

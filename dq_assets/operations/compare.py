@@ -16,13 +16,14 @@ from dq_assets.drift.measure.plan import DATE, check_entries
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.monitors import MONITORS, ROW_COUNT
 from dq_assets.drift.series import WHOLE, Series
-from dq_assets.engines.duckdb import Engine, open_engine
+from dq_assets.engines.engine import Engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.privacy import Sensitive, errors_without_values
 from dq_assets.privacy.projection import merged
 from dq_assets.project.project import Project
-from dq_assets.runs.published import Published
+from dq_assets.runs.published import PublishedTable
 from dq_assets.sources.conversion.union import combined
 from dq_assets.sources.locate import format_of
 from dq_assets.sources.standalone import open_data
@@ -106,7 +107,7 @@ def _rows(engine: Engine, project: Project | None, data: Any, options: _Options)
     if not (project and _names_a_table(data)):
         return open_data(engine, data, options, Schema(), marked=options.sensitive).relation, Sensitive()
     name, _, key = data.partition("@")
-    source = Published(project, engine, project.table(name))
+    source = PublishedTable(project, engine, project.table(name))
     if not (days := [day for day in source.readable() if key in ("", str(day))]):
         raise DqError(f"{data} is not published. `dq status {name}` shows its days.")
     return source.rows(days), source.table.sensitive

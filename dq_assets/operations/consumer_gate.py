@@ -8,15 +8,16 @@ from typing import Any
 
 from dq_assets.config.calendar import as_day
 from dq_assets.config.model import listed
-from dq_assets.errors import DqError, nearest
-from dq_assets.ledger.records import Partition, Run, label
+from dq_assets.errors import DqError, did_you_mean
+from dq_assets.ledger.records import PartitionRecord, Run
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.results import Light, plain
-from dq_assets.runs.recover import settled
+from dq_assets.runs.recover import recovered
 from dq_assets.sql.types import Schema
 from dq_assets.status.gate import refusal
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 _DOUBTS = ("stale", "partial", "outdated")  # They shut the gate only for a consumer that blocks on them.
 
@@ -68,20 +69,20 @@ def decide(
         raise DqError(f"{table.name} is daily. Name a day, as in `--partition {table.partition.start}`.")
     day = day if table.partition else None
     for name in (each for each in block_on if each not in (*table.finding_names, *_DOUBTS)):
-        raise DqError(f"{table.name} has no check `{name}`. {nearest(name, table.finding_names)}")
+        raise DqError(f"{table.name} has no check `{name}`. {did_you_mean(name, table.finding_names)}")
     if table.file.external:
         from dq_assets.runs.execute import audit_if_changed  # Only then is the engine needed.
 
         with project.engine() as engine:
             audit_if_changed(project, engine, table, Run(job="dq gate"), day, day)
     # Staleness is inherited, and can lie in any earlier day of a table that has inputs.
-    with settled(project, table, *(() if table.inputs else (day, day))) as current:
-        board = Board(project, sources_of=project.tables.keys() - {table.name})
-        board.pin(table.name, current.partitions)
-    partition, blocker = board.partitions(table.name).get(day), refusal(board, table.name, day, block_on)
+    with recovered(project, table, *(() if table.inputs else (day, day))) as current:
+        view = StatusView(project, sources_of=project.tables.keys() - {table.name})
+        view.pin(table.name, current.partitions)
+    partition, blocker = view.partitions(table.name).get(day), refusal(view, table.name, day, block_on)
     if not blocker and partition and partition.latest.outcome == "published" and columns:
-        blocker = refusal(board, table.name, day, _about(project, board, table, partition, columns))
-    name, standing = label(table.name, day), board.standings(table.name).get(day)
+        blocker = refusal(view, table.name, day, _about(project, view, table, partition, columns))
+    name, standing = str(PartitionRef(table.name, day)), view.statuses(table.name).get(day)
     if blocker:
         cause = f" {standing.cause}" if standing and standing.state == "blocked" else ""
         return Decision(table.name, day, False, f"{blocker}.{cause}", standing.light if standing else None)
@@ -104,7 +105,9 @@ def decide(
     )
 
 
-def _about(project: Project, board: Board, table: Table, partition: Partition, columns: Sequence[str]) -> list[str]:
+def _about(
+    project: Project, view: StatusView, table: Table, partition: PartitionRecord, columns: Sequence[str]
+) -> list[str]:
     """The findings that bear on these columns. A waived one has been reviewed."""
     [attempt] = project.attempts.with_results([partition.latest])
     read = {Schema(attempt.schema).name(name).lower() for name in columns}
@@ -113,7 +116,7 @@ def _about(project: Project, board: Board, table: Table, partition: Partition, c
         return not named or bool(read & {name.lower() for name in named})
 
     findings = [each.name for each in attempt.results if each.failed and not each.waived and bears(each.columns)]
-    verdict = board.drift_verdict(table.name, partition) if table.file.drift else ()
+    verdict = view.drift_verdict(table.name, partition) if table.file.drift else ()
     incidents = (each for id_ in verdict or () for each in project.drift.incidents(id_=id_))
     drifted = verdict is None or any(not each.series[0] or bears(each.columns) for each in incidents)
     return [*findings, DRIFT_CHECK] if drifted else findings

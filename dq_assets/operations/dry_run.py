@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dq_assets.ledger.records import Attempt, Partition, Run
+from dq_assets.ledger.records import Attempt, PartitionRecord, Run
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
 from dq_assets.results import plain
@@ -15,8 +15,8 @@ _DEFAULT_DAYS, _BATCH_DAYS = 14, 100
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    before: Partition | None
+class DryRun:
+    before: PartitionRecord | None
     would: Attempt
 
     @property
@@ -66,7 +66,7 @@ class Rehearsal:
         found: dict[str, Any] = plain(
             {
                 "table": would.table,
-                "partition": would.day,
+                "partition": would.partition_key,
                 **own,
                 "rows": would.rows,
                 "published": False,
@@ -77,7 +77,7 @@ class Rehearsal:
         return found
 
 
-def rehearse(project: Project, selection: Selection) -> Iterator[Rehearsal]:
+def rehearse(project: Project, selection: Selection) -> Iterator[DryRun]:
     """Each table reads its inputs as they are published, not as they would be."""
     with project.engine() as local:
         for table in selection.tables:
@@ -85,9 +85,9 @@ def rehearse(project: Project, selection: Selection) -> Iterator[Rehearsal]:
             tried = [day for day, each in known.items() if each.latest.light and table.covers(day)]
             days = selection.named_days(table) if selection.first else list(tried or table.days())[-_DEFAULT_DAYS:]
             pending = [table.new_attempt(day, Run()) for day in days]
-            with engine.tidy():
+            with engine.scope():
                 origin = origin_of(engine, table, project.folder.root, days) if table.file.source else None
                 while pending:
                     done = Batch(project, engine, table, origin, pending[:_BATCH_DAYS]).rehearse()
                     del pending[: len(done)]
-                    yield from (Rehearsal(known.get(each.day), each) for each in done)
+                    yield from (DryRun(known.get(each.partition_key), each) for each in done)

@@ -3,7 +3,7 @@
 from typing import cast, get_args
 
 from dq_assets.alerts.triggers.quality import announce_incidents
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.drift_records import Feedback, Incident
 from dq_assets.project.project import Project
 from dq_assets.status.drift import STATISTICS
@@ -32,7 +32,7 @@ def incident(project: Project, id_: int) -> Incident:
 
 def give_feedback(project: Project, id_: int, feedback: str, user: str) -> Incident:
     if (said := feedback.lower().replace("_", "-")) not in get_args(Feedback):
-        raise DqError(f"`{feedback}` is not a kind of feedback. {nearest(feedback, get_args(Feedback))}")
+        raise DqError(f"`{feedback}` is not a kind of feedback. {did_you_mean(feedback, get_args(Feedback))}")
     table = incident(project, id_).table
     with project.database.lock(table + STATISTICS):  # A run would save the incident as it had read it.
         found = incident(project, id_)

@@ -6,16 +6,16 @@ from typing import Any
 
 from dq_assets.audit.quarantine import FAILED_CHECKS, QUARANTINE
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine
-from dq_assets.errors import DqError, nearest
+from dq_assets.engines.duckdb import DuckDBEngine
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.records import Run
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.execute import audit_if_changed
-from dq_assets.runs.published import Published
+from dq_assets.runs.published import PublishedTable
 from dq_assets.sources import fields
 from dq_assets.sources.fields import Field, TypedValue
-from dq_assets.sources.locate import Located
+from dq_assets.sources.locate import FileListing
 from dq_assets.sources.reader import read
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation, parquet_as
@@ -37,7 +37,7 @@ def query(project: Project, text: str, limit: int | None = None) -> tuple[list[s
                 raise DqError(broken.error)
             if name not in readers:
                 raise DqError(
-                    f"There is no table `{name}`. {nearest(name, readers if '__' in name else project.tables)}"
+                    f"There is no table `{name}`. {did_you_mean(name, readers if '__' in name else project.tables)}"
                 )
             engine.bind(name, readers[name]())
         rows = fields.with_leaves(engine.from_sql(text, unique_names=False), _for_python)
@@ -55,22 +55,22 @@ def _for_python(leaf: Field) -> TypedValue | None:
     return trees.template("CASE WHEN ISINF(:x) THEN :endless ELSE :finite END", **members), either
 
 
-def _published(project: Project, engine: Engine, table: Table) -> Relation:
+def _published(project: Project, engine: DuckDBEngine, table: Table) -> Relation:
     audit_if_changed(project, engine, table, Run(job="dq query"))
-    return Published(project, engine, table).rows()
+    return PublishedTable(project, engine, table).rows()
 
 
-def _statistics(project: Project, engine: Engine, table: Table) -> Relation:
+def _statistics(project: Project, engine: DuckDBEngine, table: Table) -> Relation:
     from dq_assets.project.masking.statistics import VisibleStatistics
 
     return VisibleStatistics(project, engine, table.name).rows()
 
 
-def _quarantined(project: Project, engine: Engine, table: Table) -> Relation:
+def _quarantined(project: Project, engine: DuckDBEngine, table: Table) -> Relation:
     """The bad rows of each day's published version or, if it has none, of its latest attempt."""
-    attempts = [each.published or each.latest for each in Published(project, engine, table).partitions.values()]
+    attempts = [each.published or each.latest for each in PublishedTable(project, engine, table).partitions.values()]
     folders = [project.lake.quarantine(table.name, each.id) for each in attempts if each.quarantined]
     files = tuple(file for folder in folders for file in folder.glob("*.parquet"))
-    raw = read(engine, Located(table.name, project.lake.root, files), ReadOptions(), engine.scratch)
+    raw = read(engine, FileListing(table.name, project.lake.root, files), ReadOptions(), engine.scratch)
     none = Schema({**project.lake.snapshot(table.name).schema, FAILED_CHECKS: "TEXT[]"})
     return raw.relation if raw else parquet_as(none, [])

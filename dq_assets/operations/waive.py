@@ -4,18 +4,19 @@ from dataclasses import replace
 from datetime import date
 
 from dq_assets.alerts.messages import command
-from dq_assets.engines.duckdb import Engine
+from dq_assets.clock import now
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import Attempt, Run, Waiver, new_id, now
+from dq_assets.ledger.records import Attempt, Run, Waiver, new_id
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import light_of
 from dq_assets.runs.execute import audit_if_changed, run_table
-from dq_assets.runs.recover import record, settled
+from dq_assets.runs.recover import record, recovered
 from dq_assets.runs.waivers import signed
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import Schema
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 from dq_assets.status.waivable import waiver_refusal, withheld_files
 from dq_assets.storage import link
 from dq_assets.stores.delta.lake import Part, Snapshot
@@ -32,12 +33,12 @@ def waive(
     reviewed = reviewed or (before.latest.id if before else None)
     audit_if_changed(project, engine, table, Run(job="dq run"), day, day)
     with project.database.lease() as lease:
-        with settled(project, table, day, day) as current:
+        with recovered(project, table, day, day) as current:
             partition = current.partitions.get(day)
             if partition and reviewed and partition.latest.id != reviewed:
                 look = command("why", table.name, day)
                 raise DqError(f"A later attempt has replaced {reviewed}. Review that one with `{look}`.")
-            if refusal := waiver_refusal(project, Board(project), table, day):
+            if refusal := waiver_refusal(project, StatusView(project), table, day):
                 raise DqError(refusal)
             [red] = project.attempts.with_results([current.partitions[day].latest])
             failed = tuple(result.name for result in red.results if result.blocks)
@@ -74,13 +75,13 @@ def _publish_withheld(
     for file in lake.quarantined_files(table.name, red.id):
         link(file, lake.quarantine(table.name, attempt.id) / file.name)
     if not table.file.external and sum(rows.values()) != red.rows:
-        again = command("run", table.name, red.day)
+        again = command("run", table.name, red.partition_key)
         raise DqError(f"The files no longer hold the rows that were checked. Run `{again}`.")
     project.attempts.waive(waiver)  # First, so that nothing is ever published under a waiver that is not on record.
     if table.file.external:
         done = replace(attempt, outcome="published", ended=now())
     else:
-        part = Part(red.day, attempt.id, rows)
+        part = Part(red.partition_key, attempt.id, rows)
         [done] = publish(project, engine, table, snapshot, [(replace(attempt, results=results), part)])
     record(project, table, [done])
     return done

@@ -9,7 +9,7 @@ import dagster as dg
 
 from dq_assets.config.folder import as_name, find_folder
 from dq_assets.config.yaml_writer import table_text
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.onboarding.new_project import write_starter
 from dq_assets.orchestration.definitions import build_definitions
 from dq_assets.results import plain
@@ -31,7 +31,7 @@ def guard(
     specs = {each.key.to_user_string(): each for each in definitions.resolve_all_asset_specs()}
     for key, given in assets.items():
         if key not in specs:
-            raise DqError(f"There is no asset `{key}`. {nearest(key, specs)}")
+            raise DqError(f"There is no asset `{key}`. {did_you_mean(key, specs)}")
         *prefix, name = specs[key].key.path
         keys = {"asset": key, **plain(given), **_partition(specs[key], given.get("partition") or {})}
         text = table_text(keys, [(each, "") for each in keys.pop("checks", ())], {"": _HEADER})

@@ -53,7 +53,7 @@ def alerts_sensor(live: LiveProject) -> dg.SensorDefinition:
 def _is_own(project: Project, evaluation: dg.AssetCheckEvaluation) -> bool:
     key, name = evaluation.asset_key.path, evaluation.check_name
     for table in project.tables.values():
-        if key == table.key or key == (table.name + DRIFT).split("."):
+        if key == table.asset_key or key == (table.name + DRIFT).split("."):
             return name in map(check_name, (*table.finding_names, ON_TIME_CHECK))
     return False
 

@@ -12,7 +12,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 
 from dq_assets.orchestration import metadata
 from dq_assets.orchestration.keys import check_name
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 from dq_assets.results import Result
 
 
@@ -24,7 +24,7 @@ def spec(
         return dg.AssetCheckSpec(
             check_name(name),
             asset=asset,
-            description=conceal(description),
+            description=redact(description),
             blocking=blocking,
             partitions_def=partitions,
         )

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.ledger.records import label
 from dq_assets.orchestration import check_events, events, metadata
 from dq_assets.orchestration.charts import band_chart
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.resources import engine_of, resources_of
 from dq_assets.orchestration.steps import guarded
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import Result, Status
 from dq_assets.status.drift import DRIFT, STATISTICS, drift_due, waits_until
 from dq_assets.status.state import version_of
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 if TYPE_CHECKING:
     from dq_assets.status.series import Statistics
@@ -71,8 +71,8 @@ def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key:
         else []
     )
     days = {each: each or table.today() for each in (*own, *more)}
-    board, last = Board(project), max(days.values())
-    refusals = {each: _refusal(board, table, each) for each in days}
+    view, last = StatusView(project), max(days.values())
+    refusals = {each: _refusal(view, table, each) for each in days}
     with engine_of(context, project) as engine:
         follow(project, engine, table, [day for each, day in days.items() if not refusals[each]])
         records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
@@ -89,15 +89,15 @@ def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key:
         raise events.verdict(context, refused)
 
 
-def _refusal(board: Board, table: Table, day: date | None) -> str | None:
+def _refusal(view: StatusView, table: Table, day: date | None) -> str | None:
     if day and (ready := waits_until(table, day)):
         return f"{table.name} {day} waits for late data until {ready}."
     # While a rerun is red, the version that is still published can be followed.
-    partition = board.partitions(table.name).get(day)
+    partition = view.partitions(table.name).get(day)
     if partition and (version := version_of(table, partition)):
-        return f"{label(table.name, day)} was run before it was over." if version.partial else None
-    refusal = board.condition(table.name, day).refusal
-    return f"{label(table.name, day)} {refusal}." if refusal else None
+        return f"{PartitionRef(table.name, day)} was run before it was over." if version.partial else None
+    refusal = view.condition(table.name, day).refusal
+    return f"{PartitionRef(table.name, day)} {refusal}." if refusal else None
 
 
 def result_of(record: DriftDay, incidents: Sequence[Incident]) -> Result:

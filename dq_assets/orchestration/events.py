@@ -32,7 +32,7 @@ def report_of(project: Project, attempt: Attempt) -> AttemptReport:
     done = attempt.outcome in ("published", "closed")
     due = project.tables[attempt.table].file.freshness.due and attempt.light
     results = [*attempt.results, *([on_time(None)] if due else [])]
-    return AttemptReport(attempt.day, metadata.of_attempt(project, attempt) if done else None, results)
+    return AttemptReport(attempt.partition_key, metadata.of_attempt(project, attempt) if done else None, results)
 
 
 def on_time(late: str | None) -> Result:
@@ -95,7 +95,7 @@ def catch_up(project: Project, instance: dg.DagsterInstance, table: str | None =
         owed = [each for each in ended if each.lease in left and each.id in still]
         known, reports = cache(project.attempts.partitions), defaultdict(list)
         for attempt in project.attempts.with_results(owed):
-            partition = known(attempt.table).get(attempt.day)
+            partition = known(attempt.table).get(attempt.partition_key)
             if (
                 (own := project.tables.get(attempt.table))
                 and not own.file.asset

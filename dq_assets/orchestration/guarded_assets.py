@@ -11,7 +11,7 @@ from dq_assets import privacy, storage
 from dq_assets.alerts.outbox import deliver
 from dq_assets.config.dated_paths import dated
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Run
 from dq_assets.orchestration import check_events, metadata
@@ -31,7 +31,7 @@ from dq_assets.status.drift import drift_due
 
 
 def guard_of(project: Project, table: Table) -> dg.AssetsDefinition:
-    key, partitions = dg.AssetKey(table.key), partitions_of(table)
+    key, partitions = dg.AssetKey(table.asset_key), partitions_of(table)
     checks = [each for each in checks_of(table) if each[0] != ON_TIME_CHECK]
     checks += [(DRIFT_CHECK, "Every series is within its limits.", False)] if table.file.drift else []
 

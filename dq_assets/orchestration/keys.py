@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from dq_assets.config.table import days_between
+from dq_assets.partitions import days_between
 from dq_assets.project.table import Table
 
 RANGE = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")

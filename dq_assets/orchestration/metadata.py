@@ -16,7 +16,7 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
     columns = [dg.TableColumn(name, shown(name, type_)) for name, type_ in attempt.schema.items()]
     external = project.tables[attempt.table].file.external
     found = {
-        "dagster/partition_row_count" if attempt.day else "dagster/row_count": attempt.rows or 0,
+        "dagster/partition_row_count" if attempt.partition_key else "dagster/row_count": attempt.rows or 0,
         "rows": attempt.rows or 0,
         "bytes": attempt.bytes or 0,
         "quarantined": attempt.quarantined if project.tables[attempt.table].quarantines else None,

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from dq_assets.engines.duckdb import CONFIG, Engine
+from dq_assets.engines.duckdb import CONFIG, DuckDBEngine
 from dq_assets.engines.spark.session import quiet_import, spark_config, started
 from dq_assets.errors import needs
 from dq_assets.hashing import short_hash
@@ -38,7 +38,7 @@ def resources_of(project: Project) -> dict[str, Any]:
 
 
 @contextmanager
-def engine_of(context: dg.AssetExecutionContext | dg.OpExecutionContext, project: Project) -> Iterator[Engine]:
+def engine_of(context: dg.AssetExecutionContext | dg.OpExecutionContext, project: Project) -> Iterator[DuckDBEngine]:
     def spark() -> Any:
         return started(lambda: context.resources.dq_spark.spark_session)
 

@@ -10,7 +10,7 @@ import dagster as dg
 
 from dq_assets.alerts.outbox import deliver
 from dq_assets.alerts.triggers.operational import announce_unreadable, tell_of_late
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Run, new_id
 from dq_assets.operations.config_changes import follow_files
@@ -28,7 +28,7 @@ from dq_assets.runs.execute import audit_if_changed, refuse_blocked
 from dq_assets.scheduler.commands import days_to_run
 from dq_assets.status.drift import DRIFT, drift_due
 from dq_assets.status.outlines import store_outlines
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 _DAYS_A_RUN = 200
 Progress = Callable[[str, int, int], None]  # An asset's name, days just done, and days in all.
@@ -61,7 +61,7 @@ def run(project: Project, selection: Selection, progress: Progress, instance: dg
                 ran.crashes.append(f"{table.name} could not run: {(message := message_of(error, table.sensitive))}")
                 announce_unreadable(project, table, message)
             if table.file.freshness.due:
-                report_late(instance, table.name, tell_of_late(project, Board(project), table))
+                report_late(instance, table.name, tell_of_late(project, StatusView(project), table))
         catch_up(project, instance)
     if selection.resumes:
         project.claims.remove(selection.resumes)

@@ -23,7 +23,7 @@ from dq_assets.scheduler.readiness import is_arriving
 from dq_assets.scheduler.tick import Seen, first_stretch, look
 from dq_assets.status.drift import DRIFT
 from dq_assets.status.outlines import store_outlines
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 _RELOAD_SECONDS = 300  # Under `dq up` it takes a minute. Other deployments may never do it by themselves.
 
@@ -91,7 +91,7 @@ def schedule_of(project: Project, table: Table) -> dg.ScheduleDefinition:
         with project.engine() as engine:
             if busy or is_arriving(project, engine, table, day):
                 return dg.SkipReason("It is being run, or its files are still changing. The sensor will start it.")
-        if not may_run_on_schedule(table, Board(project).partitions(table.name).get(day)):
+        if not may_run_on_schedule(table, StatusView(project).partitions(table.name).get(day)):
             return dg.SkipReason("It was rolled back, or changed in the lake from outside.")
         return dg.RunRequest(partition_key=range_of([day])[0], tags={ASSET: table.name, PROJECT: project_tag(project)})
 

@@ -8,15 +8,16 @@ from typing import Any
 import dagster as dg
 
 from dq_assets.checks.evaluate import sentence
-from dq_assets.ledger.records import Attempt, label
+from dq_assets.ledger.records import Attempt
 from dq_assets.orchestration import check_events, events
 from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
 from dq_assets.orchestration.metadata import as_text
 from dq_assets.orchestration.resources import engine_of, resources_of, run_of
 from dq_assets.orchestration.steps import guarded
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
-from dq_assets.project.table import DRIFT_CHECK, ON_TIME_CHECK, Broken, Table, downstream
-from dq_assets.redaction import as_written, conceal
+from dq_assets.project.table import DRIFT_CHECK, ON_TIME_CHECK, BrokenTable, Table, downstream
+from dq_assets.redaction import as_written, redact
 from dq_assets.runs.execute import refuse_blocked, run_table
 from dq_assets.status.drift import DRIFT
 
@@ -32,7 +33,7 @@ def table_asset(
             for name, use in table.inputs.items()
             for suffix in ("", DRIFT)[: 1 + (DRIFT_CHECK in use.block_on and not project.tables[name].file.asset)]
         ],
-        description=conceal(table.file.description) or None,
+        description=redact(table.file.description) or None,
         group_name=key.path[0],
         owners=[_dagster_owner(owner)] if owner and owner.strip() else None,
         metadata={
@@ -76,7 +77,7 @@ def _run(
         selected = context.job_def.asset_layer.selected_asset_keys
         for name in downstream(project.tables, [table.name])[1:]:
             if asset_key(name) in selected:  # Dagster will skip its step.
-                refuse_blocked(project, project.tables[name], [each.day for each in stopped], run)
+                refuse_blocked(project, project.tables[name], [each.partition_key for each in stopped], run)
         raise events.verdict(context, [_explained(each) for each in stopped])
 
 
@@ -86,7 +87,7 @@ def _dagster_owner(owner: str) -> str:
     return address[0] if address else f"team:{owner.strip().removeprefix('team:').removeprefix('@') or owner}"
 
 
-def broken_asset(broken: Broken) -> dg.AssetSpec:
+def broken_asset(broken: BrokenTable) -> dg.AssetSpec:
     """It stays on the lineage, and says why it cannot run."""
     key = asset_key(broken.name)
     return dg.AssetSpec(key, description=f"This table does not run. {as_text(broken.error)}", group_name="broken")
@@ -95,12 +96,12 @@ def broken_asset(broken: Broken) -> dg.AssetSpec:
 def _explained(attempt: Attempt) -> str:
     blocking = [each.message for each in attempt.results if each.blocks]
     reason = " ".join(blocking) or attempt.message
-    return f"{label(attempt.table, attempt.day)} is {attempt.light or attempt.outcome}: {reason}"
+    return f"{PartitionRef(attempt.table, attempt.partition_key)} is {attempt.light or attempt.outcome}: {reason}"
 
 
 def _dependency(project: Project, table: Table, name: str, suffix: str) -> dg.AssetDep:
     other = project.tables[name]
-    key = dg.AssetKey(other.key) if other.file.asset else asset_key(name + suffix)
+    key = dg.AssetKey(other.asset_key) if other.file.asset else asset_key(name + suffix)
     if not (table.partition and other.partition):
         return dg.AssetDep(key)
     if table.row_timezone != other.row_timezone:  # Dagster's windows map only within one zone.
@@ -129,7 +130,7 @@ def checks_of(table: Table) -> Iterator[tuple[str, str, bool]]:
     for check in table.checks:
         yield check.name, check.description or f"{sentence(check)}.", check.severity == "block"
     for name, use in table.inputs.items():
-        for check in use.demands:
+        for check in use.input_checks:
             yield (
                 check.name,
                 f"Of the input {name}: {check.description or sentence(check) + '.'}",

@@ -13,7 +13,7 @@ from dq_assets.operations import consumer_gate, feedback
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.project.selection import one_partition
 from dq_assets.project.table import Table
-from dq_assets.redaction import conceal_in
+from dq_assets.redaction import redact_in
 from dq_assets.results import plain
 from dq_assets.status import drift
 from dq_assets.status.series import Statistics
@@ -71,8 +71,8 @@ def _described(table: Table) -> dict[str, Any]:
     file = table.file
     return {
         "table": table.name,
-        "description": conceal_in(file.description),
-        "owner": conceal_in(file.owner),
+        "description": redact_in(file.description),
+        "owner": redact_in(file.owner),
         "daily": bool(file.partition),
         "inputs": list(table.inputs),
         "drift": bool(file.drift),
@@ -92,8 +92,8 @@ def tables(portal: Open) -> Any:
 @router.get("/tables/{table}")
 def table(table: Named) -> Any:
     checks = [
-        {"name": each.name, "type": each.type_name, "severity": each.severity, "limit": conceal_in(each.limit())}
-        for each in (*table.checks, *table.demands)
+        {"name": each.name, "type": each.type_name, "severity": each.severity, "limit": redact_in(each.limit())}
+        for each in (*table.checks, *table.input_checks)
     ]
     return {**_described(table), "columns": table.file.columns, "checks": checks}
 
@@ -105,7 +105,7 @@ def lights(portal: Open, table: Named, first: First = None, last: Last = None) -
     return [
         each.to_dict()
         for each in found
-        if not each.latest.day or (first or date.min) <= each.latest.day <= (last or date.max)
+        if not each.latest.partition_key or (first or date.min) <= each.latest.partition_key <= (last or date.max)
     ]
 
 
@@ -200,7 +200,7 @@ def waive(portal: Open, table: Named, body: Waiver, later: BackgroundTasks) -> A
     return plain(
         {
             "table": table.name,
-            "partition": done.day,
+            "partition": done.partition_key,
             "attempt": done.id,
             "light": done.light,
             "published": done.outcome == "published",

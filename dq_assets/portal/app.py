@@ -82,7 +82,7 @@ def create_app(portal: Portal, token: str | None = None) -> FastAPI:
         table = portal.table(name)
         done = portal.waive(table, day_of(table, key), reason, by, attempt)
         later.add_task(portal.resume)
-        return RedirectResponse(f"/tables/{table.name}/days/{done.day or 'all'}", 303)
+        return RedirectResponse(f"/tables/{table.name}/days/{done.partition_key or 'all'}", 303)
 
     @app.get("/{path:path}", include_in_schema=False)
     def page(path: str) -> Response:

@@ -24,7 +24,7 @@ def band(course: Sequence[Mapping[str, Any]], share: bool) -> Chart:
 
 
 def of_check(history: CheckHistory) -> Chart | None:
-    days = [attempt.day or f"{attempt.started:%Y-%m-%d %H:%M:%S}" for attempt, _ in history.results]
+    days = [attempt.partition_key or f"{attempt.started:%Y-%m-%d %H:%M:%S}" for attempt, _ in history.results]
     values = _numbers([result.value for _, result in history.results])
     if not history.check or sum(each is not None for each in values) < 2:
         return None

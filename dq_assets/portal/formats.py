@@ -6,7 +6,7 @@ from typing import Any
 from rich.filesize import decimal
 
 from dq_assets.checks.wording import percent
-from dq_assets.ledger.records import now
+from dq_assets.clock import now
 
 _DASH = "–"  # noqa: RUF001
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dq_assets.ledger.records import now
+from dq_assets.clock import now
 from dq_assets.portal.access import POLICY
 from dq_assets.portal.context import Portal
 from dq_assets.portal.formats import FILTERS

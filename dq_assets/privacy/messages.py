@@ -10,7 +10,7 @@ from pathlib import Path
 from dq_assets import errors
 from dq_assets.errors import DqError, QueryError
 from dq_assets.privacy.marks import HIDDEN, Sensitive
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 from dq_assets.sql.paths import parents
 
 NOTE = "Values are hidden, since the table has sensitive columns."  # It also marks a stored message as safe.
@@ -29,11 +29,11 @@ _WRONG_KIND = re.compile(r"(?s)(`[^`]*` holds text) such as '.*'( where this che
 def message_of(error: BaseException, sensitive: Sensitive) -> str:
     """With sensitive columns, only text that this package wrote is kept: any other may quote a value."""
     if not sensitive:
-        return conceal(str(error) if isinstance(error, DqError | OSError) else f"{type(error).__name__}: {error}")
+        return redact(str(error) if isinstance(error, DqError | OSError) else f"{type(error).__name__}: {error}")
     message = _without_values(error).removesuffix(NOTE).rstrip()
     message = _HINT.sub(lambda hint: "" if any(map(sensitive.hides_fields, parents(hint[1]))) else hint[0], message)
     message = _FIELDS.sub(f"STRUCT {HIDDEN}", message)
-    return conceal(f"{message}{'' if message.endswith(('.', '?')) else '.'} {NOTE}")
+    return redact(f"{message}{'' if message.endswith(('.', '?')) else '.'} {NOTE}")
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def _cut_at(message: str, cause: BaseException) -> str:
     named = f"{type(cause).__name__}: "
     if named in message:
         return message.partition(named)[0] + named + HIDDEN
-    start = conceal(str(cause)).strip().partition("\n")[0].partition("  ")[0][:20]
+    start = redact(str(cause)).strip().partition("\n")[0].partition("  ")[0][:20]
     return message.partition(start)[0] + HIDDEN if start and start in message else message
 
 

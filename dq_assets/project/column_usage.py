@@ -69,7 +69,7 @@ def unchecked(project: Project, schemas: dict[str, Schema]) -> Iterator[tuple[st
     for table in project.tables.values():
         for name, usage in usage_in([query]).items() if (query := _query_of(table)) else ():
             other, schema = project.tables[name], schemas.get(name) or Schema(project.tables[name].file.columns)
-            checks = (*other.checks, *table.inputs[name].demands)
+            checks = (*other.checks, *table.inputs[name].input_checks)
             checked = {column.lower() for check in checks for column in check.named_columns(other.file.dialect)}
             checked |= {other.partition.column.lower()} if other.partition else set()
             used = [

@@ -11,24 +11,24 @@ from typing import Any
 from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
 from dq_assets.checks.suites import is_suite_file
 from dq_assets.checks.types.schema import SchemaCheck
-from dq_assets.config.folder import Folder
+from dq_assets.config.folder import ProjectFolder
 from dq_assets.config.model import parse
-from dq_assets.config.source import Source
+from dq_assets.config.source import SourceConfig
 from dq_assets.config.table import Input, TableFile
 from dq_assets.config.user_code import UserCode
 from dq_assets.config.yaml_reader import read_text, read_yaml, where
 from dq_assets.drift.measure.plan import check_entries
-from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.errors import DqError, did_you_mean, located_at
 from dq_assets.ledger.records import Fingerprint
 from dq_assets.privacy import Sensitive
 from dq_assets.privacy.inheritance import inherit
 from dq_assets.project import fingerprints
-from dq_assets.project.table import BUILT_IN_CHECKS, DRIFT_CHECK, ON_TIME_CHECK, Broken, Table, Use
-from dq_assets.redaction import conceal
+from dq_assets.project.table import BUILT_IN_CHECKS, DRIFT_CHECK, ON_TIME_CHECK, BrokenTable, Dependency, Table
+from dq_assets.redaction import redact
 from dq_assets.sql import user_sql
 
 
-def load_tables(folder: Folder, only: str | None = None) -> tuple[dict[str, Table], dict[str, Broken]]:
+def load_tables(folder: ProjectFolder, only: str | None = None) -> tuple[dict[str, Table], dict[str, BrokenTable]]:
     """The sound tables, inputs first, and the others. With `only`, just it and its ancestors, if that will do."""
     paths, loader = folder.yaml_files(), _Loader(folder)
     if not only or not loader.read_ancestry(paths, only):
@@ -39,10 +39,10 @@ def load_tables(folder: Folder, only: str | None = None) -> tuple[dict[str, Tabl
 
 
 class _Loader:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: ProjectFolder) -> None:
         self.folder = folder
         self.parsed: dict[str, Table] = {}
-        self.broken: dict[str, Broken] = {}
+        self.broken: dict[str, BrokenTable] = {}
 
     def read(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -77,7 +77,7 @@ class _Loader:
                 marked[name] = table = _with_inherited_privacy(table, marked)
                 if input_ := next((self.broken[each] for each in table.inputs if each in self.broken), None):
                     error = f"{name} depends on {input_.cause}, which has a mistake. {self.broken[input_.cause].error}"
-                    self.broken[name] = Broken(name, table.path, error, input_.cause, table.file)
+                    self.broken[name] = BrokenTable(name, table.path, error, input_.cause, table.file)
                     continue
                 for key, use in table.inputs.items():
                     _check_use(table, key, use, self.parsed)
@@ -102,8 +102,8 @@ class _Loader:
         try:
             yield
         except Exception as error:  # Even one that no one foresaw must not take the other tables with it.
-            message = str(error) if isinstance(error, DqError) else conceal(f"{path}: {type(error).__name__}: {error}")
-            self.broken[name] = Broken(name, path, message, name, _audience(path))
+            message = str(error) if isinstance(error, DqError) else redact(f"{path}: {type(error).__name__}: {error}")
+            self.broken[name] = BrokenTable(name, path, message, name, _audience(path))
             self.parsed.pop(name, None)
 
 
@@ -129,23 +129,23 @@ def _with_inherited_privacy(table: Table, tables: Mapping[str, Table]) -> Table:
 
 def _check_drift(table: Table, names: Sequence[str]) -> None:
     if drift := table.file.drift:
-        with placed_at(table.path):
+        with located_at(table.path):
             check_entries(drift, table.sensitive, table.file.dialect)
             for name in (each for each in _sources_of_truth(table) if each not in names):
-                raise DqError(f"There is no table `{name}`. {nearest(name, names)}")
+                raise DqError(f"There is no table `{name}`. {did_you_mean(name, names)}")
 
 
-def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
+def _table(name: str, path: Path, raw: Any, folder: ProjectFolder) -> Table:
     file = parse(TableFile, raw, path)
     if file.asset:  # What its I/O manager gave is kept, so that our tables read just what was checked.
         copy = folder.lake / "_assets" / name / ("{date}.parquet" if file.partition else "all.parquet")
-        file = file.model_copy(update={"external": Source(path=str(copy))})
+        file = file.model_copy(update={"external": SourceConfig(path=str(copy))})
     day = user_sql.ANY_DAY if file.partition else None
     feeding = {key.lower(): where(raw, "inputs", key) or str(path) for key in file.inputs}
     sql = python = None
     if file.sql:
         sql = read_text(path.parent / file.sql, where(raw, "sql"))
-        with placed_at(path.parent / file.sql):
+        with located_at(path.parent / file.sql):
             if (file.engine or folder.settings.engine) == "duckdb":
                 user_sql.as_duckdb(sql, day, file.dialect)
             feeding |= dict.fromkeys(
@@ -182,8 +182,12 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     inputs = {}
     for key, place in (compared | feeding).items():
         given = settings.get(key, Input())
-        demands = tuple(check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key)
-        inputs[key] = Use(given.lookback, given.block_on, demands, key in feeding and not file.source, place)
+        input_checks = tuple(
+            check for (subject, _), check in zip(placed[own:], checks[own:], strict=True) if subject == key
+        )
+        inputs[key] = Dependency(
+            given.lookback, given.block_on, input_checks, key in feeding and not file.source, place
+        )
     fingerprint = Fingerprint(
         fingerprints.of_rows(file, folder.settings.timezone, sql, python), fingerprints.of_checks(file, checks)
     )
@@ -195,7 +199,7 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
     }
     waivable = ["not_emptied", "quarantined_share", *(each.name for each in checks)]
     for waived in (name for each in file.waivers for name in each.checks if name not in waivable):
-        raise DqError(f"There is no check `{waived}` to waive. {nearest(waived, waivable)}", where(raw, "waivers"))
+        raise DqError(f"There is no check `{waived}` to waive. {did_you_mean(waived, waivable)}", where(raw, "waivers"))
     storage = (
         folder.settings.storage_options
         if not file.source or file.source.storage_options is None
@@ -219,18 +223,18 @@ def _table(name: str, path: Path, raw: Any, folder: Folder) -> Table:
 
 
 def _tables_of(placed: Placed, day: date | None, file: TableFile) -> list[str]:
-    with placed_at(placed.where):
+    with located_at(placed.where):
         named = [name for tree in sql_of(placed.check, day, file.dialect) for name in user_sql.tables(tree)]
     return named + [name.lower() for name in placed.check.compared_tables()]
 
 
-def _check_use(table: Table, name: str, use: Use, tables: Mapping[str, Table]) -> None:
+def _check_use(table: Table, name: str, use: Dependency, tables: Mapping[str, Table]) -> None:
     if name not in tables:
-        raise DqError(f"There is no table `{name}`. {nearest(name, tables)}", use.place)
+        raise DqError(f"There is no table `{name}`. {did_you_mean(name, tables)}", use.place)
     other = tables[name]
     if use.lookback and not (table.partition and other.partition):
         raise DqError(f"`lookback` needs both {table.name} and {name} to be daily.", use.place)
-    for demand in (demand for demand in use.demands if demand.looks_back and not other.partition):
+    for demand in (demand for demand in use.input_checks if demand.looks_back and not other.partition):
         raise DqError(f"{demand.name} would have nothing to compare with, since {name} is not daily.", use.place)
     if other.name == table.name and (not use.lookback or table.file.source):
         raise DqError(
@@ -243,4 +247,4 @@ def _check_use(table: Table, name: str, use: Use, tables: Mapping[str, Table]) -
         raise DqError(f"`block_on: drift` needs another table that has `drift:`, and {name} is not one.", table.path)
     for finding in use.block_on:
         if finding not in findings:
-            raise DqError(f"`block_on`: {name} has no check `{finding}`. {nearest(finding, findings)}", table.path)
+            raise DqError(f"`block_on`: {name} has no check `{finding}`. {did_you_mean(finding, findings)}", table.path)

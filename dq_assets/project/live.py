@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from dq_assets.config.folder import Folder, find_folder
+from dq_assets.config.folder import ProjectFolder, find_folder
 from dq_assets.config.user_code import UserCode
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
@@ -34,13 +34,13 @@ class LiveProject:
         return True
 
 
-def _stamp_of(folder: Folder) -> str:
+def _stamp_of(folder: ProjectFolder) -> str:
     return short_hash([(str(file), stamp(file)) for file in folder.definition_files()])
 
 
 def _code_stamp(project: Project) -> str:
     """Builders, Python checks and their helpers can lie anywhere."""
     tables = project.tables.values()
-    values = [value for table in tables for check in (*table.checks, *table.demands) for _, value in check]
+    values = [value for table in tables for check in (*table.checks, *table.input_checks) for _, value in check]
     code = [each for each in (*values, *(table.python for table in tables)) if isinstance(each, UserCode)]
     return short_hash([stamp(file) for each in code for file in each.files])

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from dq_assets.config.alerts import Links
-from dq_assets.config.folder import Folder, find_folder
+from dq_assets.config.folder import ProjectFolder, find_folder
 from dq_assets.engines.spark.session import Cluster, session_of
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.alerts import AlertLedger
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.claims import Claims
@@ -29,13 +29,13 @@ from dq_assets.stores.delta.identity import check_lake
 from dq_assets.stores.delta.lake import Lake
 
 if TYPE_CHECKING:
-    from dq_assets.engines.duckdb import Engine
+    from dq_assets.engines.duckdb import DuckDBEngine
 
 
 class Project:
-    def __init__(self, path: str | Path | Folder | None = None, only: str | None = None) -> None:
+    def __init__(self, path: str | Path | ProjectFolder | None = None, only: str | None = None) -> None:
         """`only` names the one table that will be looked at, which saves reading the files of a large project."""
-        self.folder = path if isinstance(path, Folder) else find_folder(path)
+        self.folder = path if isinstance(path, ProjectFolder) else find_folder(path)
         self.tables, self.broken = load_tables(self.folder, only and only.lower())
         self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
         self.mask = ProjectMask(self)
@@ -46,9 +46,9 @@ class Project:
 
     def engine(
         self, connection: Any = None, spark: Callable[[], Any] | None = None
-    ) -> "AbstractContextManager[Engine]":
+    ) -> "AbstractContextManager[DuckDBEngine]":
         """DuckDB, whose `named` gives a table's own engine. `spark` gives the session, when it is first needed."""
-        from dq_assets.engines.duckdb import open_engine
+        from dq_assets.engines.registry import open_engine
 
         settings = self.folder.settings
         cluster = Cluster(spark or partial(session_of, settings.spark), self.lake.root / "_scratch")
@@ -108,5 +108,5 @@ class Project:
         if key in self.broken:
             raise DqError(self.broken[key].error)
         if key not in self.tables:
-            raise DqError(f"There is no table `{name}`. {nearest(key, self.tables)}")
+            raise DqError(f"There is no table `{name}`. {did_you_mean(key, self.tables)}")
         return self.tables[key]

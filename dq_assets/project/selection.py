@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from dq_assets.config.table import days_between
 from dq_assets.errors import DqError
 from dq_assets.ledger.claims import Claim
+from dq_assets.partitions import days_between
 from dq_assets.project.project import Project
-from dq_assets.project.table import Broken, Table, downstream
+from dq_assets.project.table import BrokenTable, Table, downstream
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Selection:
     first: date | None = None
     last: date | None = None
     resumes: Claim | None = None  # Of the days that are due, only those from `first` on that a fixed day has freed.
-    broken: Sequence[Broken] = ()  # Those that would have been among the tables.
+    broken: Sequence[BrokenTable] = ()  # Those that would have been among the tables.
     named: Collection[str] = ()  # The tables that were asked for by name.
 
     def named_days(self, table: Table) -> list[date | None]:

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from dq_assets.checks.check import Check
-from dq_assets.config.table import Partitioning, TableFile, days_between
+from dq_assets.clock import now
+from dq_assets.config.table import Partitioning, TableFile
 from dq_assets.config.user_code import UserCode
-from dq_assets.ledger.records import Attempt, Fingerprint, Run, now
+from dq_assets.ledger.records import Attempt, Fingerprint, Run
+from dq_assets.partitions import PartitionScheme, days_between
 from dq_assets.privacy import Sensitive
 from dq_assets.project.fingerprints import versioned
 from dq_assets.sql import paths, types
@@ -20,12 +23,12 @@ DRIFT_CHECK, ON_TIME_CHECK = "drift", "on_time"
 
 
 @dataclass(frozen=True)
-class Use:
+class Dependency:
     """How a table reads one of its inputs."""
 
     lookback: int
     block_on: tuple[str, ...]
-    demands: tuple[Check, ...]
+    input_checks: tuple[Check, ...]
     feeds: bool  # Its rows go into the table, as opposed to being only compared with.
     place: str
 
@@ -41,7 +44,7 @@ class Table:
     sql: str | None
     python: UserCode | None
     checks: tuple[Check, ...]
-    inputs: Mapping[str, Use]
+    inputs: Mapping[str, Dependency]
     sensitive: Sensitive  # Its own marks and those that it inherits.
     suites: Mapping[str, tuple[str, str | None]]  # For each check from a suite: its name, and where it sends e-mail.
     fingerprint: Fingerprint
@@ -50,8 +53,12 @@ class Table:
     def partition(self) -> Partitioning | None:
         return self.file.partition
 
+    @cached_property
+    def scheme(self) -> PartitionScheme:
+        return self.file.scheme(self.timezone)
+
     @property
-    def key(self) -> list[str]:
+    def asset_key(self) -> list[str]:
         """Of its asset in Dagster."""
         return self.file.asset.split("/") if self.file.asset else self.name.split(".")
 
@@ -60,12 +67,12 @@ class Table:
         return (self.partition and self.partition.timezone) or self.timezone
 
     @property
-    def demands(self) -> list[Check]:
-        return [check for use in self.inputs.values() for check in use.demands]
+    def input_checks(self) -> list[Check]:
+        return [check for use in self.inputs.values() for check in use.input_checks]
 
     @property
     def finding_names(self) -> list[str]:
-        own = (check.name for check in (*self.checks, *self.demands))
+        own = (check.name for check in (*self.checks, *self.input_checks))
         return [*BUILT_IN_CHECKS, *own, *([DRIFT_CHECK] if self.file.drift else [])]
 
     @property
@@ -86,7 +93,7 @@ class Table:
     @property
     def read_whole(self) -> set[str]:
         """The inputs of which a check reads every published day."""
-        named = (item for check in (*self.checks, *self.demands) for item in check.compared_tables().items())
+        named = (item for check in (*self.checks, *self.input_checks) for item in check.compared_tables().items())
         return {name.lower() for name, whole in named if whole} - {self.name}
 
     def covers(self, day: date | None) -> bool:
@@ -112,7 +119,7 @@ class Table:
         )
 
     def is_edited_since(self, attempt: Attempt) -> bool:
-        return attempt.fingerprint != self.fingerprint_on(attempt.day)
+        return attempt.fingerprint != self.fingerprint_on(attempt.partition_key)
 
     def is_repartitioned_since(self, attempt: Attempt) -> bool:
         """The attempt took its day's rows by another column, or at another zone's midnight."""
@@ -133,7 +140,7 @@ class Table:
 
     def was_cut_short(self, attempt: Attempt) -> bool:
         """It ran before its day was over, and now that is."""
-        return bool(attempt.partial and attempt.day and self.is_over(attempt.day))
+        return bool(attempt.partial and attempt.partition_key and self.is_over(attempt.partition_key))
 
     def today(self) -> date:
         return now().astimezone(ZoneInfo(self.row_timezone)).date()
@@ -149,7 +156,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Broken:
+class BrokenTable:
     """A table that cannot be loaded, by its own mistake or an input's."""
 
     name: str

@@ -38,14 +38,16 @@ def upgrade_tables(database: Database, tables: Mapping[str, Table], facts: Mappi
 
 def _converted(table: Table, attempt: Attempt, hash_: str) -> dict[str, Any]:
     """The last eight characters of a hash stood for the partition's zone and column."""
-    stored, today = attempt.fingerprint.rows, table.new_attempt(attempt.day, attempt.run)
+    stored, today = attempt.fingerprint.rows, table.new_attempt(attempt.partition_key, attempt.run)
     rows, checks = today.fingerprint if stored == hash_ else attempt.fingerprint
     return {
         "rows_fingerprint": rows,
         "checks_fingerprint": checks,
         "partition_zone": today.partition_zone if stored[-8:-4] == hash_[-8:-4] else None,
         "partition_column": today.partition_column if stored[-4:] == hash_[-4:] else None,
-        "partial": bool(attempt.day and attempt.light and attempt.started < table.end_of(attempt.day)),
+        "partial": bool(
+            attempt.partition_key and attempt.light and attempt.started < table.end_of(attempt.partition_key)
+        ),
     }
 
 
@@ -62,4 +64,4 @@ def _hash_0002(table: Table) -> str:
 
 
 def _demands_as_written(table: Table) -> list[Any]:
-    return [check for name in table.file.inputs for check in table.inputs[name.lower()].demands]
+    return [check for name in table.file.inputs for check in table.inputs[name.lower()].input_checks]

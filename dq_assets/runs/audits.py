@@ -10,7 +10,7 @@ from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.ledger.records import Attempt
 from dq_assets.project.table import Table
 from dq_assets.runs.inputs import Inputs
@@ -21,11 +21,11 @@ from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 
-def demands(table: Table, inputs: Inputs, day: date | None) -> list[Audit]:
+def input_checks(table: Table, inputs: Inputs, day: date | None) -> list[Audit]:
     return [
-        Audit(inputs.subject(name, inputs.shown(name, day), day), use.demands, table.file.allow_empty)
+        Audit(inputs.subject(name, inputs.shown(name, day), day), use.input_checks, table.file.allow_empty)
         for name, use in table.inputs.items()
-        if use.demands and inputs.clearances[day].shown[name]
+        if use.input_checks and inputs.gate_results[day].shown[name]
     ]
 
 

@@ -11,19 +11,20 @@ from dq_assets import privacy
 from dq_assets.audit import quarantine
 from dq_assets.audit.run import Audit, Checked, run_audits
 from dq_assets.checks.built_in import not_emptied
-from dq_assets.engines.duckdb import Engine
+from dq_assets.clock import now
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import Attempt, now
+from dq_assets.ledger.records import Attempt
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
 from dq_assets.results import Result
 from dq_assets.runs import audits, staging
 from dq_assets.runs.inputs import Inputs
 from dq_assets.runs.progress import Progress
-from dq_assets.runs.recover import Settled, record, refresh_views, settled
+from dq_assets.runs.recover import Recovered, record, recovered, refresh_views
 from dq_assets.runs.rejection import rejects, with_same_rows
 from dq_assets.runs.staging import Staged
-from dq_assets.runs.stored_rows import Stored, in_place
+from dq_assets.runs.stored_rows import StoredRows, in_place
 from dq_assets.runs.styles import settled_styles
 from dq_assets.runs.waivers import Waivers
 from dq_assets.sources.file_source import Origin
@@ -31,7 +32,7 @@ from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 from dq_assets.status import ageing
 from dq_assets.status.observe import observe
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 from dq_assets.storage import link
 from dq_assets.stores.delta.lake import Part, Snapshot
 from dq_assets.stores.delta.publish import publish
@@ -49,13 +50,15 @@ class Batch:
         table: Table,
         origin: Origin | None,
         started: Sequence[Attempt],
-        stored: Mapping[Day, Stored] | None = None,
+        stored: Mapping[Day, StoredRows] | None = None,
     ) -> None:
         """A day in `stored` takes those rows, and is neither loaded nor built."""
         self.project, self.engine, self.table, self.origin = project, engine, table, origin
         self.lake = Snapshot() if table.file.external else project.lake.snapshot(table.name)
         self.wanted = staging.wanted_by(
-            table, self._types(started[0].day), settled_styles(project, table, origin, started[0].day)
+            table,
+            self._types(started[0].partition_key),
+            settled_styles(project, table, origin, started[0].partition_key),
         )
         # A day can depend on the day before: by reading it, or through its types if it is the first.
         alone = table.runs_in_order or not (self.lake.schema or table.file.external)
@@ -75,7 +78,7 @@ class Batch:
         """The attempts that ended. Days after one that changed the table's schema are left to the next batch."""
         began, table = time.perf_counter(), self.table
         self._stage_and_audit()
-        with settled(self.project, table, *self.span) as current:
+        with recovered(self.project, table, *self.span) as current:
             if self._overtaken(current):
                 return []
             shared = time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())
@@ -85,7 +88,7 @@ class Batch:
                 self.project.attempts.amend({id_: {"rejected_by": by} for id_, by in self.rejected.items()})
                 record(self.project, table, ended, will_retry)
         if self.rejected:
-            refresh_views(self.project, Board(self.project), downstream(self.project.tables, [table.name]))
+            refresh_views(self.project, StatusView(self.project), downstream(self.project.tables, [table.name]))
         return ended
 
     def rehearse(self) -> list[Attempt]:
@@ -109,7 +112,7 @@ class Batch:
     def _stage_and_audit(self) -> None:
         table, inputs = self.table, self.inputs
         self.progress.each(self._gate)
-        self._audit(lambda day: audits.demands(table, inputs, day) if self._has_its_inputs(day) else [])
+        self._audit(lambda day: audits.input_checks(table, inputs, day) if self._has_its_inputs(day) else [])
         self.progress.each(self._stop_if_red)
         self.progress.each(self._stage)
         if table.quarantines:
@@ -127,7 +130,9 @@ class Batch:
     def _has_its_inputs(self, day: Day) -> bool:
         """Those that a rollback's rows were built from may have been replaced."""
         stored = self.stored.get(day)
-        return not (stored and stored.is_rollback) or self.attempts[day].inputs == self.inputs.clearances[day].versions
+        return (
+            not (stored and stored.is_rollback) or self.attempts[day].inputs == self.inputs.gate_results[day].versions
+        )
 
     def _add(self, day: Day, *results: Result) -> None:
         self.progress.add(day, *self.waivers.applied(self.attempts[day], results, self.stored.get(day)))
@@ -147,14 +152,14 @@ class Batch:
             self._add(day, *(each.result for each in findings))
 
     def _gate(self, day: Day) -> None:
-        table, origin, clearance = self.table, self.origin, self.inputs.clearances[day]
-        self.progress.note(day, inputs=clearance.versions, partial=clearance.partial or not table.is_over(day))
+        table, origin, gate_result = self.table, self.origin, self.inputs.gate_results[day]
+        self.progress.note(day, inputs=gate_result.versions, partial=gate_result.partial or not table.is_over(day))
         if origin:
             self.progress.note(day, signature=origin.signature(day))
             if kept := ageing.kept_instead(self.project, self.engine, origin, self.lake, self.known, day):
                 self.stored[day] = kept
         if day in self.stored:
-            self.progress.note(day, **self.stored[day].fields(table, clearance.versions))
+            self.progress.note(day, **self.stored[day].fields(table, gate_result.versions))
         elif origin and self._has_nothing(origin, day):
             if table.is_closed(day) and not self._had_rows(day):
                 return self.progress.end(day, "closed", CLOSED)
@@ -164,12 +169,12 @@ class Batch:
         elif origin and (marker := origin.ready_file(day)) and not marker.exists():
             # With no signature, it counts as changed until the marker comes.
             return self.progress.end(day, "missing", f"Its files are not ready: there is no {marker}.", signature=None)
-        if clearance.closed and self._had_rows(day):
+        if gate_result.closed and self._had_rows(day):
             raise DqError("Its inputs are closed on this day, but a version with rows is published. Fix the calendar.")
-        if clearance.closed:
+        if gate_result.closed:
             self.progress.end(day, "closed", CLOSED)
-        elif clearance.blockers:
-            self.progress.end(day, "blocked", f"{clearance.blockers[0]}.", blockers=clearance.blockers)
+        elif gate_result.blockers:
+            self.progress.end(day, "blocked", f"{gate_result.blockers[0]}.", blockers=gate_result.blockers)
         return None
 
     def _has_nothing(self, origin: Origin, day: Day) -> bool:
@@ -219,20 +224,20 @@ class Batch:
         if origin and (whole := ageing.whole_version(self.project, origin, self.known.get(day))):
             self._look_for_ageing(origin, whole, staged)
         if not staged.rows and not self._had_rows(day):
-            if table.is_closed(day) or self.inputs.clearances[day].partly_closed:
+            if table.is_closed(day) or self.inputs.gate_results[day].partly_closed:
                 self.progress.end(day, "closed", CLOSED)
             elif table.file.days_sharing_files and not table.file.allow_empty:
                 self.progress.end(day, "missing", _NO_ROWS)
 
     def _look_for_ageing(self, origin: Origin, whole: Attempt, staged: Staged) -> None:
-        day = whole.day
+        day = whole.partition_key
         if not (self.table.file.external and origin.source.rolling):
             rows = partial(self._published_rows, day)
             self.losses[day] = ageing.loss_by_ageing(self.engine, origin, self.known, whole, staged.relation, rows)
         elif ageing.has_shrunk(origin, self.known, whole, staged.rows):  # It may, but what is built from it must not.
             self.progress.note(day, remainder=ageing.remainder_of(origin, day))
 
-    def _stage_stored(self, day: Day, stored: Stored, folder: Path) -> Staged:
+    def _stage_stored(self, day: Day, stored: StoredRows, folder: Path) -> Staged:
         """The rows that its version set aside stay in quarantine."""
         lake, name, version = self.project.lake, self.table.name, stored.version
         if version and version.quarantined:
@@ -291,7 +296,7 @@ class Batch:
         version = self.known[day].published if day in self.known else None
         return bool(version.rows if version else self.lake.rows.get(day))
 
-    def _overtaken(self, current: Settled) -> bool:
+    def _overtaken(self, current: Recovered) -> bool:
         """Whether another run got in first, with a new schema or with a later look at one of these days."""
         rewritten = any(current.snapshot.files.get(day) != self.lake.files.get(day) for day in self.stored)
         stale_types = current.snapshot.schema != self.lake.schema
@@ -339,11 +344,13 @@ class Batch:
         if self.table.file.external or not passed:
             done = [replace(each, outcome="published", ended=now()) for each in passed]
         else:
-            parts = [(each, Part(each.day, each.id, self.staged[each.day].files)) for each in passed]
+            parts = [
+                (each, Part(each.partition_key, each.id, self.staged[each.partition_key].files)) for each in passed
+            ]
             try:
                 done = publish(self.project, self.engine, self.table, snapshot, parts)
             except (DqError, OSError) as error:
                 message = privacy.message_of(error, self.table.sensitive)
                 done = [replace(each, outcome="error", light="red", message=message, ended=now()) for each in passed]
-        by_day = {each.day: each for each in done}
-        return [by_day.get(each.day, each) for each in judged]
+        by_day = {each.partition_key: each for each in done}
+        return [by_day.get(each.partition_key, each) for each in judged]

@@ -15,14 +15,14 @@ from dq_assets.alerts.triggers.quality import announce_incidents, desk_of
 from dq_assets.drift import statistics
 from dq_assets.drift.detect import diagnosis
 from dq_assets.drift.detect.detectors import detector_of
-from dq_assets.drift.detect.incidents import Follower, Judged
+from dq_assets.drift.detect.incidents import IncidentTracker, Judged
 from dq_assets.drift.measure import plan
 from dq_assets.drift.measure.layers import followed_columns
 from dq_assets.drift.measure.measurer import Measurer, stretches
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.series import HISTORY_DAYS, Catalogue, History
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.drift_records import DriftDay
 from dq_assets.ledger.records import Attempt, new_id
@@ -30,7 +30,7 @@ from dq_assets.project.column_usage import usage_of
 from dq_assets.project.masking.statistics import VisibleStatistics
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.runs.published import Published
+from dq_assets.runs.published import PublishedTable
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -53,7 +53,7 @@ class _Following:
         assert table.file.drift
         self.project, self.engine, self.table, self.drift = project, engine, table, table.file.drift
         self.name, self.configs = table.name + STATISTICS, Configs.of(table)
-        self.source = Published(project, engine, table)
+        self.source = PublishedTable(project, engine, table)
         self.stored = VisibleStatistics(project, engine, table.name)
         self.snapshot = self.stored.snapshot
         self.known = {day: each for day, each in project.drift.days(table.name).items() if day in self.snapshot.files}
@@ -89,7 +89,7 @@ class _Following:
             unused = (name for name in seen if name not in Schema(dict.fromkeys(used, "")))
             self.drift = self.drift.model_copy(update={"exclude": (*self.drift.exclude, *unused)})
         detector = detector_of(self.drift, self.table.path.parent)
-        follower = Follower(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
+        follower = IncidentTracker(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
         before = self.project.drift.incidents(self.table.name)
         follower.resume(deepcopy(before), first)
         batch, frames, parts, records = new_id(), statistics.Frames(self.history.catalogue), [], []
@@ -128,7 +128,7 @@ class _Following:
         for scan, run in groupby(days, scanned.__contains__):
             if not scan:
                 for part in stretches(dict.fromkeys(run, 1), columns=1, most_days=15):
-                    with self.engine.tidy():
+                    with self.engine.scope():
                         added = statistics.add_stored(self.engine, self.history, self.stored.rows(part))
                     yield from added
                 continue
@@ -155,13 +155,13 @@ class _Following:
         return attempt
 
     def _truth(self, name: str, days: Sequence[date] | None) -> Relation:
-        other = Published(self.project, self.engine, self.project.table(name))
+        other = PublishedTable(self.project, self.engine, self.project.table(name))
         if days is None or not other.table.partition:
             return other.rows()
         return dated(other, [day for day in days if day in other.readable()], None)
 
     def _staged(self, batch: str, day: date, frame: pl.DataFrame) -> Part:
-        with self.engine.tidy():
+        with self.engine.scope():
             written = self.engine.write(
                 self.engine.from_frame(frame), self.project.lake.staging(self.name, batch), str(day)
             )
@@ -181,7 +181,7 @@ def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> Drift
     )
 
 
-def dated(source: Published, days: Sequence[date], columns: Schema | None) -> Relation:
+def dated(source: PublishedTable, days: Sequence[date], columns: Schema | None) -> Relation:
     """The days' rows, each with its day."""
     parts = []
     for day in days or [date.min]:

@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from dq_assets.config.table import days_between
-from dq_assets.engines.duckdb import Engine
+from dq_assets.clock import now
+from dq_assets.engines.engine import Engine
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Attempt, Run, now
+from dq_assets.ledger.records import Attempt, Run
+from dq_assets.partitions import PartitionRef, days_between
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.batch import CLOSED, Batch
 from dq_assets.runs.inputs import span
-from dq_assets.runs.recover import record, settled
+from dq_assets.runs.recover import record, recovered
 from dq_assets.sources.database_source import origin_of
 from dq_assets.sources.file_source import Origin
 from dq_assets.status.source_changes import changed_days, is_unproven
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 _BATCH_DAYS = 100
 _FIRST_RETRY = 2  # Seconds. Each wait is twice the one before, up to a minute.
@@ -39,7 +40,7 @@ def run_table(
         )
     ended: list[Attempt] = []
     engine = engine.named(table.engine)
-    with engine.tidy():
+    with engine.scope():
         for done in _batches(project, engine, table, sorted(days, key=str), run, lease, table.file.retries):
             ended += done
             on_progress(len(done))
@@ -61,9 +62,9 @@ def _batches(
         if retries and (failed := [each for each in done if each.outcome == "error"]):
             project.attempts.mark_reported(failed)
             time.sleep(min(_FIRST_RETRY * 2 ** (table.file.retries - retries), 60))
-            again = _batches(project, engine, table, [each.day for each in failed], run, lease, retries - 1)
-            later = {each.day: each for batch in again for each in batch}
-            done = [later.get(each.day, each) for each in done]
+            again = _batches(project, engine, table, [each.partition_key for each in failed], run, lease, retries - 1)
+            later = {each.partition_key: each for batch in again for each in batch}
+            done = [later.get(each.partition_key, each) for each in done]
         yield done
 
 
@@ -74,7 +75,7 @@ def audit_if_changed(
     if not table.file.external:
         return
     known = project.attempts.partitions(table.name, *((first, last) if table.partition else ()))
-    with engine.tidy():
+    with engine.scope():
         origin = origin_of(engine, table, project.folder.root)
         changed = [*changed_days(project, origin, known, known), *disproven_days(project, engine, origin, known)]
         # A closed day may be read with no verdict, but only while it is empty.
@@ -92,31 +93,35 @@ def disproven_days(project: Project, engine: Engine, origin: Origin, known: Part
         return attempt.outcome, attempt.rows, attempt.findings
 
     table, days = origin.table, []
-    for old in (each.latest for each in known.values() if each.latest.light and table.covers(each.latest.day)):
+    for old in (
+        each.latest for each in known.values() if each.latest.light and table.covers(each.latest.partition_key)
+    ):
         if is_unproven(origin, old) and not table.is_edited_since(old):
-            attempt = table.new_attempt(old.day, old.run)
+            attempt = table.new_attempt(old.partition_key, old.run)
             [would] = Batch(project, engine.named(table.engine), table, origin, [attempt]).rehearse()
             if verdict(would) == verdict(old):
-                project.attempts.amend({old.id: origin.identity(old.day)})
+                project.attempts.amend({old.id: origin.identity(old.partition_key)})
             else:
-                days.append(old.day)
+                days.append(old.partition_key)
     return days
 
 
 def refuse_blocked(project: Project, table: Table, days: Sequence[date | None], run: Run) -> list[date | None]:
     """Records those of the days that are blocked, for a run that will not reach their step, and returns them."""
-    board = Board(project)
+    view = StatusView(project)
     blocked = [
         Attempt(table.name, day, run, "", outcome="blocked", blockers=blockers, message=f"{blockers[0]}.")
         for day in (days if table.partition else [None])
-        if table.covers(day) and (blockers := board.clearance(table, day).blockers)
+        if table.covers(day) and (blockers := view.gate_result(table, day).blockers)
     ]
     if blocked:
         record_without_running(project, table, blocked)
-    return [each.day for each in blocked]
+    return [each.partition_key for each in blocked]
 
 
-def record_closed(project: Project, table: Table, read: Mapping[date | None, Mapping[str, str]], run: Run) -> None:
+def record_closed(
+    project: Project, table: Table, read: Mapping[date | None, Mapping[PartitionRef, str]], run: Run
+) -> None:
     """For days whose inputs are closed, each with the versions that it would read. No run is needed to say so."""
     closed = [
         replace(table.new_attempt(day, run), outcome="closed", message=CLOSED, inputs=versions)
@@ -127,6 +132,6 @@ def record_closed(project: Project, table: Table, read: Mapping[date | None, Map
 
 def record_without_running(project: Project, table: Table, attempts: Sequence[Attempt]) -> None:
     ended = [replace(each, ended=now()) for each in attempts]
-    with settled(project, table):
+    with recovered(project, table):
         project.attempts.start(ended, reported=True)
         record(project, table, ended)

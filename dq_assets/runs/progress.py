@@ -8,9 +8,10 @@ from datetime import date
 from typing import Any
 
 from dq_assets import privacy
-from dq_assets.engines.duckdb import Engine
+from dq_assets.clock import now
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import Attempt, Outcome, now
+from dq_assets.ledger.records import Attempt, Outcome
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import Result, light_of
@@ -22,7 +23,7 @@ Day = date | None
 class Progress:
     def __init__(self, project: Project, engine: Engine, table: Table, started: Sequence[Attempt]) -> None:
         self._lake, self._engine, self._table = project.lake, engine, table
-        self.attempts = {each.day: replace(each, started=now()) for each in started}
+        self.attempts = {each.partition_key: replace(each, started=now()) for each in started}
 
     def running(self) -> list[Day]:
         return [day for day, attempt in self.attempts.items() if attempt.outcome == "running"]

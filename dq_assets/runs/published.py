@@ -5,18 +5,18 @@ from dataclasses import replace
 from datetime import date
 from functools import reduce
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import label
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.runs.recover import settled
+from dq_assets.runs.recover import recovered
 from dq_assets.sources.conversion.convert import convert
 from dq_assets.sources.conversion.union import combined
 from dq_assets.sources.database_source import origin_of
 from dq_assets.sources.file_source import Origin
 from dq_assets.sources.reader import reading
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
@@ -25,13 +25,13 @@ from dq_assets.status.state import version_of
 from dq_assets.stores.delta.integrity import LOST
 
 
-class Published:
+class PublishedTable:
     def __init__(
         self, project: Project, engine: Engine, table: Table, first: date | None = None, last: date | None = None
     ) -> None:
         """`partitions` will hold the days from `first` to `last`, or all of them."""
         self._project, self._engine, self.table = project, engine, table
-        with settled(project, table, *((first, last) if table.partition else ())) as current:
+        with recovered(project, table, *((first, last) if table.partition else ())) as current:
             self._snapshot, self.partitions = current.snapshot, current.partitions
         self._origin = origin_of(engine, table, project.folder.root) if table.file.external else None
         self._read: set[date | None] = set()
@@ -47,7 +47,7 @@ class Published:
             return self._external(self._origin, days)
         for day in self._snapshot.files if days is None else days:
             if day in self.partitions and self.partitions[day].altered == LOST:
-                name = label(self.table.name, day)
+                name = PartitionRef(self.table.name, day)
                 raise DqError(f"Files of {name} were lost from the lake. `dq run {self.table.name}` builds it again.")
         schema = self._snapshot.schema or Schema(self.table.file.columns)
         if not schema and days is None:
@@ -69,7 +69,7 @@ class Published:
     def confirm(self) -> None:
         """Someone else's files can change at any time, so what was read must still be what was audited."""
         if self._origin:
-            with self._engine.tidy():
+            with self._engine.scope():
                 origin = origin_of(self._engine, self.table, self._project.folder.root)
                 changed = changed_days(self._project, origin, self.partitions, self._read & self.partitions.keys())
             if changed:
@@ -92,7 +92,7 @@ class Published:
             alike = [version for own, version in audited.items() if own == day or origin.shared]
             styles = frozenset(style for version in alike for style in version.styles or ())
             types = Schema(audited[day].schema if day in audited else {})
-            wanted = Wanted(Schema(self.table.file.columns), types, styles=styles)
+            wanted = Expected(Schema(self.table.file.columns), types, styles=styles)
             with reading(origin.located(day)):
                 parts.append(convert(self._engine, origin.rows(day, wanted), wanted, origin.source).relation)
         return combined(self._engine, parts)

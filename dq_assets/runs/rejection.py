@@ -2,15 +2,16 @@
 
 from dq_assets.audit.run import Audit, run_audits
 from dq_assets.checks.types.schema import SchemaCheck
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.ledger.records import Attempt
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
+from dq_assets.runs import audits
 from dq_assets.runs.inputs import Inputs
 from dq_assets.runs.staging import Staged
-from dq_assets.runs.stored_rows import Stored
+from dq_assets.runs.stored_rows import StoredRows
 from dq_assets.runs.waivers import Waivers
-from dq_assets.sources.conversion.convert import Remarks
+from dq_assets.sources.conversion.convert import ReadNotes
 from dq_assets.sql.relation import Relation
 
 
@@ -32,21 +33,23 @@ def rejects(
         failed |= {check.name for check in table.checks if check.severity == "block"}
     if not failed or rows is None:
         return bool(failed)
-    if failed & {check.name for check in table.demands} and red.inputs == version.inputs:
+    if failed & {check.name for check in table.input_checks} and red.inputs == version.inputs:
         return True
-    failed -= {check.name for check in table.demands}
+    failed -= {check.name for check in table.input_checks}
     checks = [check for check in table.checks if check.name in failed and not isinstance(check, SchemaCheck)]
-    audits = [Audit(inputs.subject(table.name, rows, red.day), checks, table.file.allow_empty)]
+    wanted = [Audit(inputs.subject(table.name, rows, red.partition_key), checks, table.file.allow_empty)]
     if failed - {check.name for check in checks}:
-        audits.append(audits.schema(table, inputs, red.day, Staged(rows, 0, 0, {}, Remarks()), rows.schema, [], None))
-    found = [each.result for audit in run_audits(engine, audits) for each in audit]
-    results = waivers.applied(red, found, Stored(rows, version, {}))
+        wanted.append(
+            audits.schema(table, inputs, red.partition_key, Staged(rows, 0, 0, {}, ReadNotes()), rows.schema, [], None)
+        )
+    found = [each.result for audit in run_audits(engine, wanted) for each in audit]
+    results = waivers.applied(red, found, StoredRows(rows, version, {}))
     return any(result.failed and result.severity != "warn" and not result.waived for result in results)
 
 
 def with_same_rows(project: Project, version: Attempt) -> list[str]:
     """The ids of the version and of the partition's earlier ones that were made from the same data in the same way."""
-    history = {each.id: each for each in project.attempts.history(version.table, version.day)}
+    history = {each.id: each for each in project.attempts.history(version.table, version.partition_key)}
 
     def made_from(attempt: Attempt) -> object:
         first = history.get(attempt.restores or "", attempt)

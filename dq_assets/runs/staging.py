@@ -7,14 +7,14 @@ from pathlib import Path
 
 from dq_assets.audit.quarantine import FAILED_CHECKS
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError, QueryError
 from dq_assets.project.table import Table
-from dq_assets.sources.conversion.convert import Remarks, convert, convert_into
+from dq_assets.sources.conversion.convert import ReadNotes, convert, convert_into
 from dq_assets.sources.file_source import Origin, for_day
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import RawRows
 from dq_assets.sources.reader import reading
-from dq_assets.sources.wanted import Styles, Wanted
+from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import TEXT, Schema
 from dq_assets.stores.delta.lake import DAY_COLUMN
@@ -26,17 +26,17 @@ class Staged:
     rows: int
     bytes: int
     files: Mapping[str, int]  # The rows in each staged file. An external table has none.
-    remarks: Remarks
+    remarks: ReadNotes
 
 
-def wanted_by(table: Table, published: Schema, styles: Styles) -> Wanted:
+def wanted_by(table: Table, published: Schema, styles: Styles) -> Expected:
     implied = table.partition.column if table.partition else None
-    return Wanted(
+    return Expected(
         Schema(table.file.columns), published, table.file.sensitive, implied, styles, is_built=not table.file.source
     )
 
 
-def wanted_after(table: Table, wanted: Wanted, staged: Staged) -> Wanted:
+def wanted_after(table: Table, wanted: Expected, staged: Staged) -> Expected:
     """What the next day of a range is read by. A lake's new types end the range, but an external table's do not."""
     schema = staged.relation.schema
     is_sound = table.file.external and not any(schema.get(name) == TEXT for name in staged.remarks.misfits)
@@ -44,16 +44,16 @@ def wanted_after(table: Table, wanted: Wanted, staged: Staged) -> Wanted:
     return replace(wanted, published=published, styles=wanted.styles | staged.remarks.styles)
 
 
-def load(engine: Engine, origin: Origin, day: date | None, wanted: Wanted, folder: Path) -> Staged:
+def load(engine: Engine, origin: Origin, day: date | None, wanted: Expected, folder: Path) -> Staged:
     origin.prepare(wanted)
-    with reading(origin.located(day)), engine.tidy():
+    with reading(origin.located(day)), engine.scope():
         staged = _write(engine, origin.rows(day, wanted), wanted, origin.source, folder)
     if origin.has_changed(day):
         raise DqError("The source changed while it was being read. Run the day again.", origin.located(day).path)
     return staged
 
 
-def inspect(engine: Engine, origin: Origin, day: date | None, wanted: Wanted) -> Staged:
+def inspect(engine: Engine, origin: Origin, day: date | None, wanted: Expected) -> Staged:
     """An external table is audited where it lies."""
     with reading(origin.located(day)):
         typed = convert(engine, origin.rows(day, wanted), wanted, origin.source)
@@ -62,27 +62,29 @@ def inspect(engine: Engine, origin: Origin, day: date | None, wanted: Wanted) ->
 
 
 def build(
-    engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation], wanted: Wanted, folder: Path
+    engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation], wanted: Expected, folder: Path
 ) -> Staged:
-    with engine.tidy():
+    with engine.scope():
         try:
             rows = _by_python(engine, table, day, inputs) if table.python else _by_sql(engine, table, day, inputs)
-            return _write(engine, for_day(engine, Raw(rows), table, day, ReadOptions()), wanted, ReadOptions(), folder)
+            return _write(
+                engine, for_day(engine, RawRows(rows), table, day, ReadOptions()), wanted, ReadOptions(), folder
+            )
         except QueryError as error:
             raise DqError(
                 str(error), table.python.path if table.python else table.path.parent / str(table.file.sql)
             ) from None
 
 
-def copy(engine: Engine, rows: Relation, wanted: Wanted, folder: Path) -> Staged:
-    with engine.tidy():
-        return _write(engine, Raw(rows), wanted, ReadOptions(), folder)
+def copy(engine: Engine, rows: Relation, wanted: Expected, folder: Path) -> Staged:
+    with engine.scope():
+        return _write(engine, RawRows(rows), wanted, ReadOptions(), folder)
 
 
-def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, wanted: Wanted, folder: Path) -> Staged:
+def keep_only(engine: Engine, table: Table, staged: Staged, good: Relation, wanted: Expected, folder: Path) -> Staged:
     """Writes staging again with these rows. A column may fit its type once the bad rows are gone."""
     remarks = staged.remarks
-    raw = Raw(
+    raw = RawRows(
         good,
         remarks.untyped,
         left_out=remarks.left_out,
@@ -104,7 +106,7 @@ def _by_sql(engine: Engine, table: Table, day: date | None, inputs: Mapping[str,
 
 def _by_python(engine: Engine, table: Table, day: date | None, inputs: Mapping[str, Relation]) -> Relation:
     assert table.python
-    frames = {name: engine.lazy(rows) for name, rows in inputs.items()}
+    frames = {name: engine.builder_frame(rows) for name, rows in inputs.items()}
     with table.python.loaded() as function:
         frame = function(frames, day)
         frame = frame.collect() if type(frame).__name__ == "LazyFrame" else frame
@@ -118,7 +120,9 @@ def _by_python(engine: Engine, table: Table, day: date | None, inputs: Mapping[s
     return engine.from_frame(frame)
 
 
-def _write(engine: Engine, raw: Raw, wanted: Wanted, options: ReadOptions, folder: Path, name: str = "part") -> Staged:
+def _write(
+    engine: Engine, raw: RawRows, wanted: Expected, options: ReadOptions, folder: Path, name: str = "part"
+) -> Staged:
     for reserved in (DAY_COLUMN, FAILED_CHECKS):
         if reserved in raw.relation.schema:
             raise DqError(f"The column name `{reserved}` is reserved. Rename the column.")

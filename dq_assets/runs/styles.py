@@ -26,7 +26,7 @@ def settled_styles(project: Project, table: Table, origin: Origin | None, day: d
 
 def _styles_of(origin: Origin, version: Attempt) -> list[tuple[str, str]] | None:
     wanted = staging.wanted_by(origin.table, Schema(version.schema), frozenset())
-    with suppress(DqError), origin.engine.tidy():
-        if origin.is_there(version.day):
-            return sorted(staging.inspect(origin.engine, origin, version.day, wanted).remarks.styles)
+    with suppress(DqError), origin.engine.scope():
+        if origin.is_there(version.partition_key):
+            return sorted(staging.inspect(origin.engine, origin, version.partition_key, wanted).remarks.styles)
     return None

@@ -8,7 +8,7 @@ from dq_assets.ledger.records import Attempt, Waiver
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import Result, plain
-from dq_assets.runs.stored_rows import Stored
+from dq_assets.runs.stored_rows import StoredRows
 
 _DECLARED = "(declared ahead)"
 
@@ -17,7 +17,7 @@ class Waivers:
     def __init__(self, project: Project, table: Table) -> None:
         self._project, self._table = project, table
 
-    def applied(self, attempt: Attempt, results: Sequence[Result], stored: Stored | None = None) -> list[Result]:
+    def applied(self, attempt: Attempt, results: Sequence[Result], stored: StoredRows | None = None) -> list[Result]:
         """`stored` are rows that are being audited again, if that is so."""
         return [
             replace(result, waived=self._declared(attempt, result) or self._given(attempt, result, stored))
@@ -27,15 +27,23 @@ class Waivers:
         ]
 
     def _declared(self, attempt: Attempt, result: Result) -> str | None:
-        covering = (each for each in self._table.file.waivers if attempt.day and each.covers(attempt.day, result.name))
+        covering = (
+            each
+            for each in self._table.file.waivers
+            if attempt.partition_key and each.covers(attempt.partition_key, result.name)
+        )
         return next((f"{waiver.reason} {_DECLARED}" for waiver in covering), None)
 
-    def _given(self, attempt: Attempt, result: Result, stored: Stored | None) -> str | None:
+    def _given(self, attempt: Attempt, result: Result, stored: StoredRows | None) -> str | None:
         if stored:  # No one has reviewed rows that were changed from outside.
             earlier = self._same_result(stored.version.id, result) if stored.version and stored.intact else None
             reason = earlier and earlier.waived
             return reason if reason and not reason.endswith(_DECLARED) else None
-        for waiver in (each for each in self._recorded if each.day == attempt.day and result.name in each.checks):
+        for waiver in (
+            each
+            for each in self._recorded
+            if each.partition_key == attempt.partition_key and result.name in each.checks
+        ):
             [seen] = self._project.attempts.get([waiver.attempt])
             if _same_data(seen, attempt) and self._same_result(seen.id, result):
                 return signed(waiver)

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.scheduler.plan import due_days, is_due
 from dq_assets.sources.database_source import origin_of
 from dq_assets.sources.file_source import Origin
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 from dq_assets.storage import is_remote
 
 Day = date | None
@@ -25,22 +25,22 @@ class Readiness:
     arriving: dict[Day, str] = field(default_factory=dict)  # Days whose data is still changing, with its signature.
 
 
-def readiness(project: Project, board: Board, table: Table, seen: Collection[str]) -> Readiness:
+def readiness(project: Project, view: StatusView, table: Table, seen: Collection[str]) -> Readiness:
     """`seen` holds the signatures that were arriving at the last look. It can take as long as the source does."""
     if not table.file.source:
-        return Readiness(due_days(project, board, table, None, table.days(), unattended=True))
+        return Readiness(due_days(project, view, table, None, table.days(), unattended=True))
     with project.engine() as engine:
-        origin, known, arriving = _origin(project, engine, table), board.partitions(table.name), {}
+        origin, known, arriving = _origin(project, engine, table), view.partitions(table.name), {}
         origin.check_present(known)
         for day in table.days():
             latest = known[day].latest if day in known else None
             differs = not latest or latest.signature != origin.signature(day)
-            if (differs or is_due(board, table, day, unattended=True)) and origin.is_there(day):
+            if (differs or is_due(view, table, day, unattended=True)) and origin.is_there(day):
                 first = not (latest and latest.light)
                 if not _is_whole(project, origin, day, first, seen):
                     arriving[day] = origin.signature(day)
         at_rest = [day for day in table.days() if day not in arriving]  # Rows are read only from those.
-        return Readiness(due_days(project, board, table, origin, at_rest, unattended=True), arriving)
+        return Readiness(due_days(project, view, table, origin, at_rest, unattended=True), arriving)
 
 
 def is_arriving(project: Project, engine: Engine, table: Table, day: Day) -> bool:

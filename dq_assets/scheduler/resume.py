@@ -15,7 +15,9 @@ from dq_assets.project.table import Table, downstream
 def to_resume(project: Project, table: Table, day: date | None) -> Iterator[Selection]:
     """Change the partition inside. Running the selection, there or later, builds what waited for it."""
     with project.database.lease() as lease:
-        project.claims.add(claim := Claim(downstream(project.tables, [table.name]), lease, resumes=True, day=day))
+        project.claims.add(
+            claim := Claim(downstream(project.tables, [table.name]), lease, resumes=True, partition_key=day)
+        )
         try:
             yield _selection(project, claim)
         except DqError:
@@ -31,4 +33,4 @@ def unfinished(project: Project) -> list[Selection]:
 
 def _selection(project: Project, claim: Claim) -> Selection:
     tables = [project.tables[name] for name in downstream(project.tables, claim.tables[:1])]
-    return Selection(tables, claim.day, claim.day, resumes=claim)
+    return Selection(tables, claim.partition_key, claim.partition_key, resumes=claim)

@@ -10,10 +10,11 @@ from typing import Any
 
 from dq_assets import privacy
 from dq_assets.alerts.triggers.operational import announce_crash, announce_unreadable, tell_of_late
+from dq_assets.clock import now
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.marks import read_marks
-from dq_assets.ledger.records import Run, now
+from dq_assets.ledger.records import Run
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.execute import record_closed, refuse_blocked
@@ -24,7 +25,7 @@ from dq_assets.scheduler.readiness import Readiness, readiness
 from dq_assets.sources.locate import locate
 from dq_assets.status.drift import DRIFT, drift_due
 from dq_assets.status.lateness import last_due
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 Day = date | None
 Busy = Mapping[str, Sequence[Day]]  # The days that are being run, by asset.
@@ -126,7 +127,7 @@ class _Watcher:
     def __init__(
         self, project: Project, busy: Busy, reserved: Busy, held: Collection[str], marks: Mapping[str, str]
     ) -> None:
-        self.project, self.board, self.found = project, Board(project), Look()
+        self.project, self.view, self.found = project, StatusView(project), Look()
         self.busy, self.reserved, self.marks = dict(busy), reserved, marks
         self.deadline = time.monotonic() + _TICK_SECONDS
         running = [each for each in project.attempts.unreported() if each.outcome == "running"]
@@ -140,7 +141,7 @@ class _Watcher:
         try:
             if table.name in self.busy or table.name in self.held:
                 return
-            self.board.pin(table.name, settle(self.project, table))
+            self.view.pin(table.name, settle(self.project, table))
             with suppress(StillRunning):
                 found = Readiness() if table.file.asset else self._ask(table, seen, state)  # Its own job runs that.
                 due = found.due
@@ -149,11 +150,11 @@ class _Watcher:
         except Exception as error:  # Whatever is wrong with one table, the others must go on.
             self._failed(table, seen, error)
         if table.file.freshness.due:
-            ready = [day for day in due if not self.board.clearance(table, day).blockers]
-            self.found.late[table.name] = tell_of_late(self.project, self.board, table, ready, {*self.busy, *self.held})
+            ready = [day for day in due if not self.view.gate_result(table, day).blockers]
+            self.found.late[table.name] = tell_of_late(self.project, self.view, table, ready, {*self.busy, *self.held})
 
     def _ask(self, table: Table, seen: Seen, state: str) -> Readiness:
-        work = partial(readiness, self.project, self.board, table, list(seen.arriving))
+        work = partial(readiness, self.project, self.view, table, list(seen.arriving))
         if not table.file.source:
             return work()
         asked_at, seen.asked_at = seen.asked_at, 0
@@ -190,21 +191,27 @@ class _Watcher:
         return not (ready or found.arriving or drifting)
 
     def _past_the_gate(self, table: Table, due: Sequence[Day]) -> list[Day]:
-        known, clearances = self.board.partitions(table.name), {day: self.board.clearance(table, day) for day in due}
+        known, gate_results = self.view.partitions(table.name), {day: self.view.gate_result(table, day) for day in due}
         run = Run(job="dq_sources", user="dq_sources")
         # No run is needed to say that a day is blocked or closed.
-        red = [day for day, each in clearances.items() if any(blocker.red for blocker in each.blockers)]
-        if newly := [day for day in red if day not in known or known[day].latest.blockers != clearances[day].blockers]:
+        red = [day for day, each in gate_results.items() if any(blocker.red for blocker in each.blockers)]
+        if newly := [
+            day for day in red if day not in known or known[day].latest.blockers != gate_results[day].blockers
+        ]:
             refuse_blocked(self.project, table, newly, run)
         closed = [
-            day for day, each in clearances.items() if each.closed and not (day in known and known[day].published)
+            day for day, each in gate_results.items() if each.closed and not (day in known and known[day].published)
         ]
-        if newly := [day for day in closed if is_due(self.board, table, day, unattended=True)]:
-            record_closed(self.project, table, {day: clearances[day].versions for day in newly}, run)
+        if newly := [day for day in closed if is_due(self.view, table, day, unattended=True)]:
+            record_closed(self.project, table, {day: gate_results[day].versions for day in newly}, run)
         ready: list[Day] = []
-        for day, each in clearances.items():
+        for day, each in gate_results.items():
             # A table that reads its own earlier days takes them in order, in one run.
-            waits = [blocker for blocker in each.blockers if not (blocker.table == table.name and blocker.day in ready)]
+            waits = [
+                blocker
+                for blocker in each.blockers
+                if not (blocker.table == table.name and blocker.partition_key in ready)
+            ]
             if not waits and day not in closed:
                 ready.append(day)
         return ready
@@ -223,7 +230,7 @@ class _Watcher:
         if f"{asset} {days[0]}" in seen.dead:
             return
         # A run that died leaves these as they were; one that came to a verdict does not.
-        partition = self.board.partitions(table.name).get(days[0])
+        partition = self.view.partitions(table.name).get(days[0])
         verdict = partition.latest.id if partition and partition.latest.outcome != "interrupted" else None
         key = short_hash(state[:8], days[0], verdict if asset == table.name else self.marks.get(table.name))[:12]
         last, times = seen.starts.get(asset, (None, 0))

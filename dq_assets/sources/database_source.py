@@ -6,16 +6,16 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.project.table import Table
 from dq_assets.sources.file_source import Origin
 from dq_assets.sources.formats.text_file import scratch_file
-from dq_assets.sources.locate import Located
-from dq_assets.sources.raw import Raw
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.locate import FileListing
+from dq_assets.sources.raw import RawRows
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees
 
 Contents = dict[date | None, tuple[int, int]]
@@ -75,8 +75,8 @@ class DatabaseOrigin(Origin):
             return sum(count for count, _ in self._database.contents(day, day).values())
         return super().count(day)
 
-    def located(self, day: date | None) -> Located:
-        return Located(self._database.name, self.root, ())
+    def located(self, day: date | None) -> FileListing:
+        return FileListing(self._database.name, self.root, ())
 
     def signature(self, day: date | None) -> str:
         return self._signed(self._by_day, day)
@@ -103,11 +103,11 @@ class DatabaseOrigin(Origin):
         """As Parquet, since a database does not say what a day takes."""
         return self._bytes[day]
 
-    def prepare(self, wanted: Wanted) -> None:
+    def prepare(self, wanted: Expected) -> None:
         return
 
-    def rows(self, day: date | None, wanted: Wanted) -> Raw:
-        raw = Raw(self._database.fetch(self.engine, day, wanted.type, file := scratch_file(self.engine.scratch)))
+    def rows(self, day: date | None, wanted: Expected) -> RawRows:
+        raw = RawRows(self._database.fetch(self.engine, day, wanted.type, file := scratch_file(self.engine.scratch)))
         self._bytes[day] = file.stat().st_size
         file.unlink()
         if self.table.partition and not self._keeps_dayless:

@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from dq_assets.config.dated_paths import dated
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine
-from dq_assets.errors import DqError, nearest
+from dq_assets.engines.engine import Engine
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.ledger.records import Attempt
 from dq_assets.project.table import Table
@@ -22,10 +22,10 @@ from dq_assets.sources.conversion.partition_column import day_of
 from dq_assets.sources.conversion.union import lined_up
 from dq_assets.sources.formats.delta_table import delta_bytes
 from dq_assets.sources.formats.hudi_table import hudi_bytes
-from dq_assets.sources.locate import Located, format_of, locate
-from dq_assets.sources.raw import Raw, counted
+from dq_assets.sources.locate import FileListing, format_of, locate
+from dq_assets.sources.raw import RawRows, counted
 from dq_assets.sources.reader import read_parts, reading
-from dq_assets.sources.wanted import Styles, Wanted
+from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
@@ -48,17 +48,17 @@ class Origin:
     def __init__(self, engine: Engine, table: Table, root: Path, days: Sequence[date | None] = ()) -> None:
         """`days` are those that will be asked for, if known: only their rows are kept at hand."""
         assert table.file.source
-        self._copies = engine is engine.local  # Spark reads the files themselves.
+        self._copies = engine.in_process  # Spark reads the files themselves.
         self.engine, self.table, self.root, self.source = engine.local, table, root, table.file.source
         self.shared = bool(table.partition) and not self.source.by_day  # All days lie in the same files.
         self._keeps_dayless = bool(table.partition and table.partition.outside != "filter")
         self._days = [day for day in days if day]
-        self._located: dict[date | None, tuple[Located, str]] = {}
+        self._located: dict[date | None, tuple[FileListing, str]] = {}
         self._digests: dict[str, str | None] = {}
-        self._typed: dict[Wanted, Raw] = {}
+        self._typed: dict[Expected, RawRows] = {}
         self._earlier_cuts: dict[tuple[str | None, str | None], Origin] = {}
 
-    def located(self, day: date | None) -> Located:
+    def located(self, day: date | None) -> FileListing:
         return self._find(day)[0]
 
     def signature(self, day: date | None) -> str:
@@ -146,13 +146,13 @@ class Origin:
         total = sum(each.rows for each in self._contents.values()) if self.shared else 0
         return size * rows // total if total else size
 
-    def prepare(self, wanted: Wanted) -> None:
+    def prepare(self, wanted: Expected) -> None:
         """Reads what all days share."""
         if self.shared and self.located(None).files and wanted not in self._typed:
             self.digest(None)
             self._typed[wanted] = self._with_days(wanted)
 
-    def rows(self, day: date | None, wanted: Wanted) -> Raw:
+    def rows(self, day: date | None, wanted: Expected) -> RawRows:
         """The rows that came for the day. Where days share files, rows with no day come with each of them."""
         if not self.shared:
             parts = self._read(day, wanted)
@@ -180,7 +180,7 @@ class Origin:
         raw = replace(raw, relation=rows.conformed(schema.within(in_files)) if own else rows)
         return _leaving_out(raw, 0 if self._keeps_dayless else self._counts.get(None, 0), "no day")
 
-    def _read(self, day: date | None, wanted: Wanted) -> list[Raw]:
+    def _read(self, day: date | None, wanted: Expected) -> list[RawRows]:
         located = self.located(day).without(self.ready_file(day))
         return read_parts(self.engine, located, self.source, self.engine.scratch, wanted)
 
@@ -207,24 +207,24 @@ class Origin:
             self._digests[located.path] = None if skipped else located.digest
         return self._digests[located.path]
 
-    def _find(self, day: date | None) -> tuple[Located, str]:
+    def _find(self, day: date | None) -> tuple[FileListing, str]:
         key = day if self.source.by_day else None
         if key not in self._located:
             located = locate(self.source.path, self.root, key, self.table.storage)
-            self.engine.reach(located.root, self.table.storage)
+            self.engine.register_filesystem(located.root, self.table.storage)
             self._located[key] = located, located.signature
         return self._located[key]
 
     @cached_property
-    def _parts(self) -> list[Raw]:
+    def _parts(self) -> list[RawRows]:
         with reading(self.located(None)):
-            return self._read(None, Wanted(Schema(self.table.file.columns)))
+            return self._read(None, Expected(Schema(self.table.file.columns)))
 
     @cached_property
-    def _whole(self) -> Raw | None:
+    def _whole(self) -> RawRows | None:
         return self._lined_up(self._parts) if self._parts else None
 
-    def _lined_up(self, parts: Sequence[Raw]) -> Raw:
+    def _lined_up(self, parts: Sequence[RawRows]) -> RawRows:
         numbered = [
             replace(part, relation=part.relation.with_columns({_PART: (trees.literal(place), "INT")}))
             for place, part in enumerate(parts)
@@ -239,7 +239,7 @@ class Origin:
         if not paths.column_of(relation.schema, column):
             raise DqError(
                 f"There is no column `{column}` to split the rows into days by, and no `{{date}}` in the path. "
-                f"{nearest(column, relation.schema.keys() - {_PART})}",
+                f"{did_you_mean(column, relation.schema.keys() - {_PART})}",
                 self.located(None).path,
             )
         return day_of(self.engine, relation, column, self.table.row_timezone, self.source)
@@ -263,7 +263,7 @@ class Origin:
         with reading(self.located(None)):
             return {day: _Content(count, f"{total:x}", parts) for day, count, total, parts in self.engine.rows(query)}
 
-    def _with_days(self, wanted: Wanted) -> Raw:
+    def _with_days(self, wanted: Expected) -> RawRows:
         """All rows, typed by what the whole source shows, so that no day's types depend on which days are run."""
         assert self.table.partition
         raw = self._whole or _nothing(wanted, self.table.partition.column)
@@ -275,14 +275,14 @@ class Origin:
             if len(self._days) > 1 and self._copies:
                 asked = ":x BETWEEN :first AND :last OR :x IS NULL"
                 span = trees.template(asked, x=trees.column(_DAY), first=min(self._days), last=max(self._days))
-                rows = self.engine.keep(rows.where(span))
+                rows = self.engine.persist(rows.where(span))
         # A value that does not fit is its own day's fault alone, so those columns are converted again by day.
         return replace(raw, relation=rows, untyped=typed.remarks.untyped, styles=typed.remarks.styles)
 
 
 def for_day(
-    engine: Engine, raw: Raw, table: Table, day: date | None, options: ReadOptions, styles: Styles = frozenset()
-) -> Raw:
+    engine: Engine, raw: RawRows, table: Table, day: date | None, options: ReadOptions, styles: Styles = frozenset()
+) -> RawRows:
     """Rows that came for one day, with the partition column filled in or other days left out, as the table says."""
     rows, partition = raw.relation, table.partition
     if partition and not paths.column_of(rows.schema, partition.column):
@@ -293,17 +293,17 @@ def for_day(
     return replace(raw, relation=rows)
 
 
-def _leaving_out(raw: Raw, rows: int, day: str) -> Raw:
+def _leaving_out(raw: RawRows, rows: int, day: str) -> RawRows:
     return replace(raw, left_out=(*raw.left_out, f"{counted(rows, 'row')} of {day}")) if rows else raw
 
 
-def _all_have(parts: Sequence[Raw], wanted: Wanted, located: Located) -> None:
+def _all_have(parts: Sequence[RawRows], wanted: Expected, located: FileListing) -> None:
     for name in wanted.declared:
         if len({paths.find(part.relation.schema, name) is None for part in parts}) > 1:
             raise DqError(f"Some of the partition's files lack the declared column `{name}`. Mend them.", located.path)
 
 
-def _all_say_their_day(parts: Sequence[Raw], column: str, located: Located) -> None:
+def _all_say_their_day(parts: Sequence[RawRows], column: str, located: FileListing) -> None:
     if not all(paths.find(part.relation.schema, column) for part in parts):
         raise DqError(
             f"These files are those of several days, and have no column `{column}` to tell a row's day by, so each "
@@ -312,7 +312,7 @@ def _all_say_their_day(parts: Sequence[Raw], column: str, located: Located) -> N
         )
 
 
-def _nothing(wanted: Wanted, column: str | None = None) -> Raw:
+def _nothing(wanted: Expected, column: str | None = None) -> RawRows:
     """No rows, for a file too empty to name its columns."""
     holders = {paths.column_of(wanted.published, name) for name in wanted.declared}
     known = Schema((name, type_) for name, type_ in wanted.published.items() if name in holders or not wanted.declared)
@@ -322,4 +322,4 @@ def _nothing(wanted: Wanted, column: str | None = None) -> Raw:
         raise DqError(
             "The source is empty: it has not even a header. Wait for it to be written, or declare `columns:`."
         )
-    return Raw(parquet_as(schema, []))
+    return RawRows(parquet_as(schema, []))

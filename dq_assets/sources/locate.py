@@ -32,7 +32,7 @@ _FORMATS: dict[str, Format] = {
 
 
 @dataclass(frozen=True)
-class Located:
+class FileListing:
     path: str  # As it was asked for, with the day filled in.
     root: Path  # Hive's `key=value` folders count only below here.
     files: tuple[Path, ...]
@@ -42,7 +42,7 @@ class Located:
     left_out: tuple[str, ...] = ()  # The names of other files in its folders, which are not.
     inner_table: Path | None = None  # A Delta or Hudi table that some of its files are part of.
 
-    def without(self, marker: Path | None) -> "Located":
+    def without(self, marker: Path | None) -> "FileListing":
         files, doubtful = (tuple(file for file in own if file != marker) for own in (self.files, self.doubtful))
         return replace(self, files=files, doubtful=doubtful)
 
@@ -83,13 +83,13 @@ def _hash(listing: object) -> str:
     return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
-def locate(pattern: str, base: Path, day: date | None = None, options: storage.Options | None = None) -> Located:
+def locate(pattern: str, base: Path, day: date | None = None, options: storage.Options | None = None) -> FileListing:
     with storage.reaching(text := dated(pattern, day)):
         return _locate(text, base, options)
 
 
-def _locate(text: str, base: Path, options: storage.Options | None) -> Located:
-    path, found = storage.place(text, base, options), partial(Located, options=options or {})
+def _locate(text: str, base: Path, options: storage.Options | None) -> FileListing:
+    path, found = storage.place(text, base, options), partial(FileListing, options=options or {})
     if not format_of(path):
         if commits := sorted((path / "_delta_log").glob("*.json")):
             return found(str(path), path, tuple(commits[-1:]), "delta")

@@ -26,7 +26,7 @@ Notation = Literal[
 
 
 @dataclass(frozen=True)
-class Raw:
+class RawRows:
     relation: Relation
     untyped: Mapping[str, Notation] = field(default_factory=dict)  # By `key_of`.
     text_bytes: int = 0  # Of the text that each pass over it has to parse again.

@@ -17,32 +17,32 @@ from dq_assets.sources.formats.excel_files import read_excel
 from dq_assets.sources.formats.hudi_table import read_hudi
 from dq_assets.sources.formats.parquet_files import read_parquet_files
 from dq_assets.sources.formats.text_file import File
-from dq_assets.sources.locate import Located, format_of, sort_out
-from dq_assets.sources.raw import Raw
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.locate import FileListing, format_of, sort_out
+from dq_assets.sources.raw import RawRows
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql.relation import Session
 from dq_assets.storage import local
 
 MAX_COLUMNS = 5000
-_ANYTHING = Wanted()
+_ANYTHING = Expected()
 
 
 def read(
-    session: Session, located: Located, options: ReadOptions, scratch: Path, wanted: Wanted = _ANYTHING
-) -> Raw | None:
+    session: Session, located: FileListing, options: ReadOptions, scratch: Path, wanted: Expected = _ANYTHING
+) -> RawRows | None:
     """The source's rows, or None if its files are so empty that they name no columns."""
     parts = read_parts(session, located, options, scratch, wanted)
     return lined_up(session, parts) if parts else None
 
 
 def read_parts(
-    session: Session, located: Located, options: ReadOptions, scratch: Path, wanted: Wanted = _ANYTHING
-) -> list[Raw]:
+    session: Session, located: FileListing, options: ReadOptions, scratch: Path, wanted: Expected = _ANYTHING
+) -> list[RawRows]:
     """The source as groups of files that have the same columns."""
     if located.kind == "delta":
-        return [Raw(read_delta(session, located, scratch))]
+        return [RawRows(read_delta(session, located, scratch))]
     if located.kind == "hudi":
-        return [Raw(read_hudi(session, located, scratch))]
+        return [RawRows(read_hudi(session, located, scratch))]
     _check_files(located, options)
     parquet, left_out = [], list(located.left_out)
     groups: dict[Format, dict[hive.Keys, list[File]]] = defaultdict(lambda: defaultdict(list))
@@ -66,7 +66,7 @@ def read_parts(
 
 
 @contextmanager
-def reading(located: Located) -> Iterator[None]:
+def reading(located: FileListing) -> Iterator[None]:
     """Names the source in errors from the engine, which reads it only when its rows are needed."""
     path = str(located.files[0]) if len(located.files) == 1 else located.path
     try:
@@ -80,7 +80,7 @@ def reading(located: Located) -> Iterator[None]:
         raise DqError(f"{error.strerror or error}.", error.filename or path) from None
 
 
-def _check_files(located: Located, options: ReadOptions) -> None:
+def _check_files(located: FileListing, options: ReadOptions) -> None:
     if located.inner_table:
         raise DqError(
             "This is a Delta or Hudi table, whose folder also holds replaced rows. Make that folder the path.",
@@ -130,12 +130,12 @@ def _format(options: ReadOptions, file: Path) -> Format:
 
 
 def _read(
-    session: Session, format_: Format, files: list[File], options: ReadOptions, wanted: Wanted, scratch: Path
-) -> list[Raw]:
+    session: Session, format_: Format, files: list[File], options: ReadOptions, wanted: Expected, scratch: Path
+) -> list[RawRows]:
     if format_ == "csv":
         return csv_files.read_csv(files, options, list(wanted.declared), scratch)
     if format_ == "excel":
         return [raw for file in files if (raw := read_excel(file, options, list(wanted.declared), scratch))]
     if format_ == "duckdb":
-        return [Raw(read_table(session, file.path, options.table)) for file in files]
+        return [RawRows(read_table(session, file.path, options.table)) for file in files]
     return read_parquet_files(session, [file.path for file in files], files[0].path.parent, options, wanted)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.sources.conversion.convert import Typed, convert, convert_into
 from dq_assets.sources.locate import locate
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import RawRows
 from dq_assets.sources.reader import read, reading
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql.types import TEXT, Schema, repeated
 
 Choose = Callable[[Schema], Collection[str]]
@@ -31,13 +31,13 @@ def open_data(
 ) -> Typed:
     """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
     if not isinstance(data, str | os.PathLike):
-        return convert(engine, Raw(engine.from_frame(_with_own_names(_frame(data)))), Wanted(declared), options)
+        return convert(engine, RawRows(engine.from_frame(_with_own_names(_frame(data)))), Expected(declared), options)
     located = locate(os.fspath(data), base)
     if not located.files:
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
-    engine.reach(located.root)
+    engine.register_filesystem(located.root)
     with reading(located):
-        raw = read(engine.local, located, options, engine.scratch, wanted := Wanted(declared, marked=marked))
+        raw = read(engine.local, located, options, engine.scratch, wanted := Expected(declared, marked=marked))
         if raw is None:
             raise DqError("The file is empty: it has not even a header.", located.path)
         schema = raw.relation.schema

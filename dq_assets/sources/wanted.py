@@ -11,7 +11,7 @@ Styles = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Expected:
     declared: Schema = field(default_factory=Schema)
     published: Schema = field(default_factory=Schema)
     marked: tuple[str, ...] = ()  # The sensitive columns.

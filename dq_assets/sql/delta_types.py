@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dq_assets.errors import DqError, placed_at
+from dq_assets.errors import DqError, located_at
 from dq_assets.sql import types
 from dq_assets.sql.types import BLANK, ITEMS, Schema
 
@@ -51,7 +51,7 @@ def _field(name: str, type_: str) -> dict[str, Any]:
     while types.shape(held) in ("list", "map"):
         *_, held = types.parts(held).values()
     metadata = {_BLANK_MARK: "true"} if held == BLANK else {}
-    with placed_at(f"`{name}`"):
+    with located_at(f"`{name}`"):
         return {"name": name, "type": _delta(type_), "nullable": True, "metadata": metadata}
 
 

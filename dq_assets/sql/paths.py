@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.sql import trees, types
 from dq_assets.sql.types import BLANK, ITEMS, Schema
 
@@ -72,7 +72,7 @@ def resolve(schema: Schema, name: str) -> Path:
 
 def suggestion(schema: Schema, name: str, enter: Callable[[Path], bool] = lambda path: True) -> str:
     """A hint for a path that is unknown."""
-    return nearest(name, [path.name for path in walk(schema, enter)] if parents(name) else schema)
+    return did_you_mean(name, [path.name for path in walk(schema, enter)] if parents(name) else schema)
 
 
 def walk(schema: Schema, enter: Callable[[Path], bool] = lambda path: True) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from typing import Literal
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 
 Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "zoned", "blank", "other"]
 Shape = Literal["struct", "list", "map"]
@@ -73,7 +73,7 @@ def canonical(type_: str) -> str:
         return tree(type_).sql("duckdb")
     except SqlglotError:
         common = ("bigint", "int", "double", "decimal(12,2)", "text", "boolean", "date", "timestamp", "timestamptz")
-        raise ValueError(f"`{type_}` is not a column type. {nearest(type_, common)}") from None
+        raise ValueError(f"`{type_}` is not a column type. {did_you_mean(type_, common)}") from None
 
 
 @cache
@@ -210,7 +210,7 @@ class Schema(Mapping[str, str]):
     def name(self, name: str) -> str:
         """The column's name as this schema spells it."""
         if name not in self:
-            raise DqError(f"There is no column `{name}`. {nearest(name, self)}")
+            raise DqError(f"There is no column `{name}`. {did_you_mean(name, self)}")
         return self._names[name.lower()]
 
     def retyped(self, other: "Schema") -> list[str]:

@@ -7,12 +7,12 @@ from functools import partial
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Attempt, Partition
+from dq_assets.ledger.records import Attempt, PartitionRecord
 from dq_assets.project.project import Project
 from dq_assets.runs import staging
-from dq_assets.runs.stored_rows import Stored, kept_for
+from dq_assets.runs.stored_rows import StoredRows, kept_for
 from dq_assets.sources.file_source import Origin
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, read_parquet
@@ -27,12 +27,12 @@ def has_left(origin: Origin, version: Attempt | None, day: date | None) -> bool:
     return origin.is_gone(day) and not (version and origin.shared and origin.as_cut_for(version).has_rows(day))
 
 
-def whole_version(project: Project, origin: Origin, partition: Partition | None) -> Attempt | None:
+def whole_version(project: Project, origin: Origin, partition: PartitionRecord | None) -> Attempt | None:
     """The attempt that ageing is measured from. That is the published one, unless another saw more of the source."""
-    if not (partition and partition.latest.day):
+    if not (partition and partition.latest.partition_key):
         return None
     version, rolling = partition.published, origin.source.rolling
-    history = partial(project.attempts.history, origin.table.name, partition.latest.day)
+    history = partial(project.attempts.history, origin.table.name, partition.latest.partition_key)
     if not version:  # A red day must not pass because its bad rows aged out.
         withheld = [each for each in history() if each.outcome == "withheld" and each.rows] if rolling else []
         return max(reversed(withheld), key=_rows_read, default=None)
@@ -46,7 +46,7 @@ def whole_version(project: Project, origin: Origin, partition: Partition | None)
 
 def has_aged(origin: Origin, partitions: Partitions, version: Attempt) -> bool:
     """Whether what the source has lost since the version, if anything, may have aged out. No rows are compared."""
-    if not ((day := version.day) and version.rows):
+    if not ((day := version.partition_key) and version.rows):
         return False
     expected = origin.source.rolling or version.remainder is not None
     if not origin.shared:
@@ -93,7 +93,7 @@ def has_only_aged(project: Project, origin: Origin, partitions: Partitions, day:
 
 def kept_instead(
     project: Project, engine: Engine, origin: Origin, lake: Snapshot, partitions: Partitions, day: date | None
-) -> Stored | None:
+) -> StoredRows | None:
     """The rows to audit if the day's source has aged out, in part or, where it needs a new verdict, altogether."""
     table = origin.table
     if not table.file.load or not (partition := partitions.get(day)):
@@ -155,7 +155,7 @@ def _may_have_aged(origin: Origin, partitions: Partitions, version: Attempt) -> 
 
 def _has_thinned(origin: Origin, version: Attempt) -> bool:
     """Where days share a folder, any file of it may have been archived."""
-    located = origin.located(version.day)
+    located = origin.located(version.partition_key)
     return bool(origin.shared and located.files and not located.is_one_file and _rows_short(origin, version))
 
 
@@ -164,7 +164,7 @@ def _rows_read(version: Attempt) -> int:
 
 
 def _rows_short(origin: Origin, version: Attempt) -> int:
-    return max(_rows_read(version) - origin.as_cut_for(version).count(version.day), 0)
+    return max(_rows_read(version) - origin.as_cut_for(version).count(version.partition_key), 0)
 
 
 def _published_before(partitions: Partitions, day: date) -> Attempt | None:

@@ -8,8 +8,8 @@ from typing import Any
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import Result, plain
-from dq_assets.status.partition_status import Standing
-from dq_assets.status.view import Board
+from dq_assets.status.partition_status import PartitionStatus
+from dq_assets.status.view import StatusView
 from dq_assets.status.waivable import waiver_refusal
 
 
@@ -18,7 +18,7 @@ class Explanation:
     depth: int
     table: str
     day: date | None
-    standing: Standing | None
+    standing: PartitionStatus | None
     failed: Sequence[Result]
     waiver_refusal: str | None  # None if it can be waived.
 
@@ -38,16 +38,16 @@ class Explanation:
 
 
 def why(project: Project, table: Table, day: date | None) -> list[Explanation]:
-    board, explanations = Board(project, sources_of=project.tables), dict[tuple[str, date | None], Explanation]()
+    view, explanations = StatusView(project, sources_of=project.tables), dict[tuple[str, date | None], Explanation]()
     waiting = [(table.name, day, 0)]
     while waiting:
         name, day, depth = waiting.pop()
         if (name, day) in explanations or name not in project.tables:
             continue
-        table, standing = project.tables[name], board.standings(name).get(day)
+        table, standing = project.tables[name], view.statuses(name).get(day)
         failed = [result for result in project.results(standing.latest) if result.failed] if standing else []
-        refusal = waiver_refusal(project, board, table, day)
+        refusal = waiver_refusal(project, view, table, day)
         explanations[name, day] = Explanation(depth, name, day, standing, failed, refusal)
-        blockers = standing.blockers if standing else board.clearance(table, day).blockers
-        waiting += [(blocker.table, blocker.day, depth + 1) for blocker in reversed(blockers)]
+        blockers = standing.blockers if standing else view.gate_result(table, day).blockers
+        waiting += [(blocker.table, blocker.partition_key, depth + 1) for blocker in reversed(blockers)]
     return list(explanations.values())

@@ -6,9 +6,10 @@ from datetime import date, timedelta
 from typing import Protocol
 
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Blocker, Partition, label
-from dq_assets.project.table import DRIFT_CHECK, Table, Use
-from dq_assets.status.state import Condition
+from dq_assets.ledger.records import Blocker, PartitionRecord
+from dq_assets.partitions import PartitionRef
+from dq_assets.project.table import DRIFT_CHECK, Dependency, Table
+from dq_assets.status.state import PartitionState
 
 
 class Known(Protocol):
@@ -16,15 +17,15 @@ class Known(Protocol):
 
     def partitions(self, name: str) -> Partitions: ...
 
-    def condition(self, name: str, day: date | None) -> Condition: ...
+    def condition(self, name: str, day: date | None) -> PartitionState: ...
 
-    def drift_verdict(self, name: str, partition: Partition) -> tuple[int, ...] | None: ...
+    def drift_verdict(self, name: str, partition: PartitionRecord) -> tuple[int, ...] | None: ...
 
 
 @dataclass(frozen=True)
-class Clearance:
+class GateResult:
     shown: Mapping[str, Sequence[date | None]]  # The published partitions of each input that the day reads.
-    versions: Mapping[str, str]  # The attempt that wrote each of them, by `table day`.
+    versions: Mapping[PartitionRef, str]  # The attempt that wrote each of them, by `table day`.
     blockers: tuple[Blocker, ...]
     closed: bool  # Every daily input is closed, so there is nothing to build from.
     partly_closed: bool  # Some are, so a build may rightly have no rows.
@@ -49,7 +50,7 @@ def refusal(known: Known, name: str, day: date | None, block_on: Collection[str]
 
 
 def window(
-    table: Table, day: date | None, other: Table, use: Use, partitions: Partitions
+    table: Table, day: date | None, other: Table, use: Dependency, partitions: Partitions
 ) -> Sequence[date | None] | None:
     """The input's partitions that the day needs; None means all that there are."""
     if not other.partition:
@@ -66,8 +67,8 @@ def window(
     return days
 
 
-def clear(table: Table, day: date | None, tables: Mapping[str, Table], known: Known) -> Clearance:
-    versions: dict[str, str] = {}
+def clear(table: Table, day: date | None, tables: Mapping[str, Table], known: Known) -> GateResult:
+    versions: dict[PartitionRef, str] = {}
     shown, blockers, closed, partial = {}, [], [], False
     for name, use in table.inputs.items():
         other, partitions = tables[name], known.partitions(name)
@@ -92,26 +93,28 @@ def clear(table: Table, day: date | None, tables: Mapping[str, Table], known: Kn
         if needed is None and not published and not blockers:
             blockers.append(Blocker(name, None, "has no verdict yet", red=False))
         shown[name] = list(published)
-        versions |= {label(name, each): attempt.id for each, attempt in published.items()}
+        versions |= {PartitionRef(name, each): attempt.id for each, attempt in published.items()}
         if use.feeds and not day:
             partial = partial or any(version.partial for version in published.values())
         if use.feeds and day and day in refusals:
             closed.append(not refusals[day] and day not in published)
             partial = partial or (day in published and published[day].partial)
     expected = [
-        each for each in blockers if each.red or each.day != day or table.file.source or not table.is_closed(day)
+        each
+        for each in blockers
+        if each.red or each.partition_key != day or table.file.source or not table.is_closed(day)
     ]
     if (closed and all(closed)) or (blockers and not expected):
-        return Clearance(shown, versions, (), True, True, partial)
-    return Clearance(shown, versions, tuple(blockers), False, any(closed), partial)
+        return GateResult(shown, versions, (), True, True, partial)
+    return GateResult(shown, versions, tuple(blockers), False, any(closed), partial)
 
 
-def is_ageing(table: Table, partition: Partition | None) -> bool:
+def is_ageing(table: Table, partition: PartitionRecord | None) -> bool:
     """An external day has lost rows that it was expected to. A day that is built from it again would lose them too."""
     if not (partition and table.file.external and table.file.external.rolling):
         return False
     return _has_aged_out(table, partition) or partition.latest.remainder is not None
 
 
-def _has_aged_out(table: Table, partition: Partition) -> bool:
+def _has_aged_out(table: Table, partition: PartitionRecord) -> bool:
     return bool(table.file.external and table.file.external.rolling and partition.latest.outcome == "missing")

@@ -12,7 +12,7 @@ from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import Result
 from dq_assets.sql.types import BLANK
-from dq_assets.status.partition_status import Standing
+from dq_assets.status.partition_status import PartitionStatus
 
 DAYS = 90
 
@@ -30,12 +30,12 @@ class CheckHistory:
         return sum(result.failed for _, result in self.results)
 
 
-def check_histories(project: Project, table: Table, standings: Sequence[Standing]) -> list[CheckHistory]:
+def check_histories(project: Project, table: Table, statuses: Sequence[PartitionStatus]) -> list[CheckHistory]:
     """The standing result of each recent day or, for an unpartitioned table, of each recent attempt."""
-    attempts = [each.latest for each in standings] if table.partition else project.attempts.history(table.name, None)
+    attempts = [each.latest for each in statuses] if table.partition else project.attempts.history(table.name, None)
     found = {
         each.name: CheckHistory(each.name, f"{sentence(each)}.", each.severity, each)
-        for each in (*table.checks, *table.demands)
+        for each in (*table.checks, *table.input_checks)
     }
     for attempt in project.attempts.with_results(attempts[-DAYS:]):
         for result in attempt.results:
@@ -46,9 +46,11 @@ def check_histories(project: Project, table: Table, standings: Sequence[Standing
     return sorted(found.values(), key=lambda each: not each.failures)
 
 
-def schema_changes(project: Project, table: Table, standings: Sequence[Standing]) -> list[tuple[date | None, str]]:
+def schema_changes(
+    project: Project, table: Table, statuses: Sequence[PartitionStatus]
+) -> list[tuple[date | None, str]]:
     """The newest first."""
-    history = [each.published for each in standings] if table.partition else project.attempts.history(table.name, None)
+    history = [each.published for each in statuses] if table.partition else project.attempts.history(table.name, None)
     changes: list[tuple[date | None, str]] = []
     shown = table.sensitive.type_shown
     for before, after in pairwise(each for each in history if each and each.outcome == "published"):
@@ -60,5 +62,5 @@ def schema_changes(project: Project, table: Table, standings: Sequence[Standing]
                 for name in new
                 if old.get(name, new[name]) != new[name] and BLANK not in (old[name], new[name])
             ]
-            changes += [(after.day or after.started.date(), f"{each}.") for each in said]
+            changes += [(after.partition_key or after.started.date(), f"{each}.") for each in said]
     return changes[::-1]

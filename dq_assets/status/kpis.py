@@ -12,7 +12,7 @@ from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.sql.types import Schema
 from dq_assets.status.lateness import due_at, last_due
-from dq_assets.status.partition_status import Standing
+from dq_assets.status.partition_status import PartitionStatus
 
 WEEKS = 26
 
@@ -113,10 +113,10 @@ class Tally:
 Tallies = Mapping[tuple[str, date | None], Tally]  # By KPI and the Monday of a week; None is all the weeks.
 
 
-def tallies_of(project: Project, table: Table, standings: Mapping[date | None, Standing]) -> Tallies:
+def tallies_of(project: Project, table: Table, statuses: Mapping[date | None, PartitionStatus]) -> Tallies:
     """Over the table's own last weeks."""
     found: dict[tuple[str, date | None], Tally] = defaultdict(Tally)
-    newest = max(filter(None, standings), default=table.today())
+    newest = max(filter(None, statuses), default=table.today())
     first, arrivals = newest - timedelta(weeks=WEEKS - 1, days=newest.weekday()), project.attempts.arrivals(table.name)
 
     def at(kpi: str, day: date) -> list[Tally]:
@@ -131,7 +131,7 @@ def tallies_of(project: Project, table: Table, standings: Mapping[date | None, S
         for each in at(_OF_CHECKS.get(type_, "accuracy"), day or newest)[: 2 if day else 1]:
             each.add(count - failed, count)
     began, last = min(arrivals.values(), default=None), last_due(table)
-    for day, standing in standings.items():
+    for day, standing in statuses.items():
         if (
             day
             and began
@@ -157,13 +157,13 @@ def tallies_of(project: Project, table: Table, standings: Mapping[date | None, S
             and alert.closed_at - alert.opened_at > timedelta(seconds=1)
         ):
             timed("resolve", min(alert.opened_at.date(), newest), alert.closed_at - alert.opened_at)
-    if schema := latest_schema(standings):
+    if schema := latest_schema(statuses):
         found["coverage", None].add(len(covered(project, table, schema)), len(schema))
     return found
 
 
-def latest_schema(standings: Mapping[date | None, Standing]) -> Schema:
-    return Schema(next((each.published.schema for each in reversed(list(standings.values())) if each.published), {}))
+def latest_schema(statuses: Mapping[date | None, PartitionStatus]) -> Schema:
+    return Schema(next((each.published.schema for each in reversed(list(statuses.values())) if each.published), {}))
 
 
 def covered(project: Project, table: Table, schema: Schema) -> set[str]:

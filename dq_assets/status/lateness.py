@@ -3,8 +3,8 @@
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from dq_assets.clock import now
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import now
 from dq_assets.project.table import Table
 from dq_assets.status.state import is_closed
 

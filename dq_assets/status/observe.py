@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from dq_assets.clock import now
 from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Attempt, Partition, Run, now
+from dq_assets.ledger.records import Attempt, PartitionRecord, Run
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.stores.delta.integrity import Inspection
@@ -61,7 +62,9 @@ def observe(
             altered = ADDED
         if altered and any(attempt_of(file) in unknown_ids for file in snapshot.files.get(day, ())):
             altered = ANOTHER_LEDGER
-        partition = partition or Partition(Attempt(table.name, day, OUTSIDE, "", ended=now(), outcome="missing"), None)
+        partition = partition or PartitionRecord(
+            Attempt(table.name, day, OUTSIDE, "", ended=now(), outcome="missing"), None
+        )
         partitions[day] = partition if partition.altered == altered else replace(partition, altered=altered)
     return Observed(stored, partitions, signatures)
 
@@ -72,7 +75,18 @@ def abandoned(project: Project, table: str | None = None) -> list[Attempt]:
     dead = {lease for lease in {each.lease for each in running} if not project.database.is_held(lease)}
     message = "The run was stopped before it ended. Nothing was published."
     return [
-        Attempt(each.table, each.day, each.run, each.lease, each.id, each.started, now(), "interrupted", None, message)
+        Attempt(
+            each.table,
+            each.partition_key,
+            each.run,
+            each.lease,
+            each.id,
+            each.started,
+            now(),
+            "interrupted",
+            None,
+            message,
+        )
         for each in running
         if each.lease in dead
     ]
@@ -80,16 +94,16 @@ def abandoned(project: Project, table: str | None = None) -> list[Attempt]:
 
 def _committed(
     project: Project, snapshot: Snapshot, stored: Partitions, attempts: Sequence[Attempt]
-) -> dict[date | None, Partition]:
+) -> dict[date | None, PartitionRecord]:
     """Those of the attempts that have committed their files since the ledger was read, or died before recording it."""
     partitions = {}
     for attempt in sorted(attempts, key=lambda each: each.id):
-        before = stored[attempt.day].published if attempt.day in stored else None
+        before = stored[attempt.partition_key].published if attempt.partition_key in stored else None
         if attempt.outcome == "running":
             version = project.lake.version_of(snapshot, attempt.id)
             attempt = replace(attempt, outcome="published", version=version, ended=now(), staging=None)
         # An older one is there by Delta's RESTORE, which is an outside change.
         newer = before is None or (attempt.ended or now()) > (before.ended or now())
         if attempt.outcome == "published" and newer:
-            partitions[attempt.day] = Partition(attempt, attempt)
+            partitions[attempt.partition_key] = PartitionRecord(attempt, attempt)
     return partitions

@@ -20,9 +20,9 @@ from dq_assets.project.table import Table, downstream
 from dq_assets.runs.recover import refresh_views
 from dq_assets.sources.locate import locate
 from dq_assets.status.lateness import last_due
-from dq_assets.status.partition_status import Standing
+from dq_assets.status.partition_status import PartitionStatus
 from dq_assets.status.state import STOPPED, State
-from dq_assets.status.view import Board, standing_of_broken
+from dq_assets.status.view import StatusView, status_of_broken
 
 MOST_STOPPED = 15
 
@@ -55,22 +55,22 @@ class Outline:
 _FILE = TypeAdapter(dict[str, tuple[str, str, Outline | None]])  # By table: its version, data stamp and outline.
 
 
-def outline_of(standings: Sequence[Standing]) -> Outline:
+def outline_of(statuses: Sequence[PartitionStatus]) -> Outline:
     """Of one table's partitions, in order."""
-    first, last = standings[0].latest, standings[-1].latest
-    published = [each.published for each in standings if each.published]
-    stopped = sorted((each for each in standings if each.state in STOPPED), key=lambda each: STOPPED.index(each.state))
-    incidents = {one.id: one for each in standings for one in each.incidents if one.open}
+    first, last = statuses[0].latest, statuses[-1].latest
+    published = [each.published for each in statuses if each.published]
+    stopped = sorted((each for each in statuses if each.state in STOPPED), key=lambda each: STOPPED.index(each.state))
+    incidents = {one.id: one for each in statuses for one in each.incidents if one.open}
     return Outline(
         first.table,
-        first.day,
-        last.day,
-        dict(Counter(each.state for each in standings)),
+        first.partition_key,
+        last.partition_key,
+        dict(Counter(each.state for each in statuses)),
         sum(each.rows or 0 for each in published),
         sum(each.bytes or 0 for each in published),
-        [Stop(first.table, each.latest.day, each.state, each.reason) for each in stopped[:MOST_STOPPED]],
+        [Stop(first.table, each.latest.partition_key, each.state, each.reason) for each in stopped[:MOST_STOPPED]],
         [f"{each.table} since {each.first}, incident {each.id}: {each.sentence}" for each in incidents.values()],
-        sum(bool(each.predates) for each in standings),
+        sum(bool(each.predates) for each in statuses),
     )
 
 
@@ -101,22 +101,22 @@ def outlines(project: Project) -> list[Outline]:
     kept, wanted, tables = _read(project), versions(project), project.tables
     stamps = {name: data_stamp(project, table) for name, table in tables.items()}
     changed = [name for name in tables if not stamps[name] or kept.get(name, ())[:2] != (wanted[name], stamps[name])]
-    board, result = Board(project, sources_of=tables), {name: kept[name][2] for name in tables if name in kept}
+    view, result = StatusView(project, sources_of=tables), {name: kept[name][2] for name in tables if name in kept}
     for name in _inputs_next(tables, downstream(tables, changed)):
-        result[name] = _outline(board, name)
-    broken = [outline_of([standing_of_broken(each)]) for each in project.broken.values()]
+        result[name] = _outline(view, name)
+    broken = [outline_of([status_of_broken(each)]) for each in project.broken.values()]
     return [*filter(None, map(result.get, tables)), *broken]
 
 
 def store_outlines(project: Project, names: Collection[str], seconds: float = math.inf) -> None:
     """Brings the file and the SQL views up to date for these tables, for at most so long. No source is looked at."""
-    deadline, kept, wanted, board = time.monotonic() + seconds, _read(project), versions(project), Board(project)
+    deadline, kept, wanted, view = time.monotonic() + seconds, _read(project), versions(project), StatusView(project)
     behind = [name for name in names if name not in kept or kept[name][0] != wanted[name]]
     for name in _inputs_next(project.tables, behind):
         table = project.tables[name]
         stamp = "" if table.file.external else data_stamp(project, table)
-        refresh_views(project, board, [name])
-        kept[name] = wanted[name], stamp, _outline(board, name)
+        refresh_views(project, view, [name])
+        kept[name] = wanted[name], stamp, _outline(view, name)
         if time.monotonic() > deadline:
             break
     if behind or kept.keys() - wanted.keys():
@@ -124,10 +124,10 @@ def store_outlines(project: Project, names: Collection[str], seconds: float = ma
             _path(project).write_bytes(_FILE.dump_json({name: kept[name] for name in wanted if name in kept}))
 
 
-def _outline(board: Board, name: str) -> Outline | None:
-    standings = list(board.standings(name).values())
-    board.forget()
-    return outline_of(standings) if standings else None
+def _outline(view: StatusView, name: str) -> Outline | None:
+    statuses = list(view.statuses(name).values())
+    view.forget()
+    return outline_of(statuses) if statuses else None
 
 
 def _inputs_next(tables: Mapping[str, Table], names: Sequence[str]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from dq_assets.status.state import State
 
 
 @dataclass(frozen=True)
-class Standing:
+class PartitionStatus:
     latest: Attempt
     state: State
     published: Attempt | None = None
@@ -58,7 +58,7 @@ class Standing:
         }
         fields: dict[str, Any] = {
             "table": latest.table,
-            "partition": latest.day,
+            "partition": latest.partition_key,
             "state": self.state,
             "light": self.light,
             "published": self.is_published,
@@ -81,7 +81,9 @@ class Standing:
             "published_version": version,
         }
         if self.blockers:
-            fields["blocked_by"] = [{"table": blocker.table, "partition": blocker.day} for blocker in self.blockers]
+            fields["blocked_by"] = [
+                {"table": blocker.table, "partition": blocker.partition_key} for blocker in self.blockers
+            ]
         if self.stale_inputs:
             fields["stale_inputs"] = self.stale_inputs
         result: dict[str, Any] = plain(fields)

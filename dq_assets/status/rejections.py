@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from dq_assets.ledger.records import Attempt, Blocker, now
+from dq_assets.clock import now
+from dq_assets.ledger.records import Attempt, Blocker
 from dq_assets.project.project import Project
 
 _SLACK = timedelta(days=1)  # An attempt ends before its range of days is recorded, and machines' clocks differ.
@@ -37,7 +38,9 @@ class Rejections:
     @cached_property
     def _rejected(self) -> Mapping[str, Blocker]:
         reason = "failed a new check after this was built from it"
-        return {version.id: Blocker(version.table, version.day, reason, red=True) for version in self._versions}
+        return {
+            version.id: Blocker(version.table, version.partition_key, reason, red=True) for version in self._versions
+        }
 
     @cached_property
     def _period(self) -> tuple[datetime, datetime]:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.drift.series import Series
 from dq_assets.drift.statistics import KEY
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.project.masking.statistics import VisibleStatistics
 from dq_assets.project.project import Project
 from dq_assets.sql import trees

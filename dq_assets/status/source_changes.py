@@ -62,7 +62,7 @@ def is_unproven(origin: Origin, attempt: Attempt) -> bool:
 
 
 def _matches_format_0002(origin: Origin, attempt: Attempt) -> bool:
-    return origin.signature(attempt.day).startswith(f"{attempt.signature}.")
+    return origin.signature(attempt.partition_key).startswith(f"{attempt.signature}.")
 
 
 def _compare_day(project: Project, origin: Origin, partitions: Partitions, day: Day, found: Comparison) -> None:
@@ -89,4 +89,4 @@ def _compare_day(project: Project, origin: Origin, partitions: Partitions, day: 
 def _has_same_content(origin: Origin, attempt: Attempt) -> bool:
     if attempt.digest is None:
         return _matches_format_0002(origin, attempt)
-    return attempt.digest == origin.digest(attempt.day)
+    return attempt.digest == origin.digest(attempt.partition_key)

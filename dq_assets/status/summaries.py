@@ -12,9 +12,9 @@ from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
 from dq_assets.status.kpis import Tallies, tallies_of
 from dq_assets.status.outlines import data_stamp, versions
-from dq_assets.status.partition_status import Standing
+from dq_assets.status.partition_status import PartitionStatus
 from dq_assets.status.state import STOPPED, State
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 STRIP_DAYS = 14
 _TROUBLES = 5
@@ -24,7 +24,7 @@ _TROUBLES = 5
 class Flow:
     """A partition's volumes, with the rows that it was built from."""
 
-    standing: Standing
+    standing: PartitionStatus
     rows_in: Mapping[str, int]
 
     @property
@@ -36,7 +36,7 @@ class Flow:
 class Summary:
     name: str
     strip: Sequence[tuple[date | None, State]]
-    troubles: Sequence[Standing]  # The latest of the partitions that are stopped.
+    troubles: Sequence[PartitionStatus]  # The latest of the partitions that are stopped.
     trouble_count: int
     latest: Flow | None
     newest: date | None  # The latest published day.
@@ -52,17 +52,17 @@ class Summary:
         return self.strip[-1][1] if self.strip else None
 
 
-def flow_of(board: Board, table: Table, standing: Standing) -> Flow:
+def flow_of(view: StatusView, table: Table, standing: PartitionStatus) -> Flow:
     rows_in = {}
-    for name, days in board.clearance(table, standing.latest.day).shown.items():
+    for name, days in view.gate_result(table, standing.latest.partition_key).shown.items():
         if table.inputs[name].feeds and standing.latest.rows is not None:
-            rows_in[name] = sum(each.rows or 0 for day in days if (each := board.partitions(name)[day].published))
+            rows_in[name] = sum(each.rows or 0 for day in days if (each := view.partitions(name)[day].published))
     return Flow(standing, rows_in)
 
 
-def summary_of(project: Project, board: Board, table: Table) -> Summary:
-    standings = board.standings(table.name)
-    ordered = list(standings.values())
+def summary_of(project: Project, view: StatusView, table: Table) -> Summary:
+    statuses = view.statuses(table.name)
+    ordered = list(statuses.values())
     published = [each.published for each in ordered if each.published]
     stopped = [each for each in reversed(ordered) if each.state in STOPPED]
     judged = (
@@ -70,17 +70,17 @@ def summary_of(project: Project, board: Board, table: Table) -> Summary:
     )
     return Summary(
         table.name,
-        [(each.latest.day, each.state) for each in ordered[-STRIP_DAYS:]],
+        [(each.latest.partition_key, each.state) for each in ordered[-STRIP_DAYS:]],
         sorted(stopped, key=lambda each: STOPPED.index(each.state))[:_TROUBLES],
         len(stopped),
-        flow_of(board, table, ordered[-1]) if ordered else None,
-        published[-1].day if published else None,
+        flow_of(view, table, ordered[-1]) if ordered else None,
+        published[-1].partition_key if published else None,
         max((each.ended for each in published if each.ended), default=None),
         sum(each.rows or 0 for each in published),
         sum(each.bytes or 0 for each in published),
         project.drift.incidents(table.name) if table.file.drift else [],
         judged[-1] if judged else None,
-        tallies_of(project, table, standings),
+        tallies_of(project, table, statuses),
     )
 
 
@@ -101,7 +101,7 @@ class Summaries:
             with self._lock:
                 if self._kept.get(name := behind.pop(0), (None,))[0] != keys[name]:
                     self._stamps[name] = self._stamps.get(name) or data_stamp(project, tables[name])
-                    self._kept[name] = keys[name], summary_of(project, Board(project, files), tables[name])
+                    self._kept[name] = keys[name], summary_of(project, StatusView(project, files), tables[name])
         return {name: self._kept[name][1] for name in sorted(keys) if name in self._kept}, len(behind)
 
     def _notice_changed_data(self, project: Project, deadline: float) -> None:

@@ -11,16 +11,16 @@ from dq_assets.alerts.messages import command
 from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.ledger.records import Attempt, Blocker, Partition, Run, label
-from dq_assets.ledger.rows import day_of
+from dq_assets.ledger.records import Attempt, Blocker, PartitionRecord, Run
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
-from dq_assets.project.table import Broken, Table
+from dq_assets.project.table import BrokenTable, Table
 from dq_assets.status import gate
 from dq_assets.status.lateness import overdue
 from dq_assets.status.observe import abandoned, observe
-from dq_assets.status.partition_status import Standing
+from dq_assets.status.partition_status import PartitionStatus
 from dq_assets.status.rejections import Rejections
-from dq_assets.status.state import Condition, condition_of, version_of
+from dq_assets.status.state import PartitionState, condition_of, version_of
 
 Day = date | None
 _REMEMBERED = 100  # Tables.
@@ -28,22 +28,24 @@ _GLANCE_SECONDS = 5  # For a database to say whether an external table has chang
 _NO_RUN = Run("", user="")
 
 
-class Board:
+class StatusView:
     """The ledger and the lake at one moment, read a table at a time as it is needed."""
 
     def __init__(self, project: Project, sources_of: Collection[str] = ()) -> None:
         """Of the external tables in `sources_of` it also looks at the source, which can be slow."""
         self._project, self._sources_of, self.rejections = project, sources_of, Rejections(project)
         self._partitions: dict[str, Partitions] = {}
-        self._conditions: dict[str, dict[Day, Condition]] = {}
+        self._conditions: dict[str, dict[Day, PartitionState]] = {}
         self._drift: dict[str, tuple[Mapping[date, DriftDay], Sequence[Incident]]] = {}
         self._changed: dict[str, Collection[Day]] = {}
         self._late: dict[str, dict[Day, str]] = {}
-        self._standings: dict[str, dict[Day, Standing]] = {}
+        self._standings: dict[str, dict[Day, PartitionStatus]] = {}
 
     def partitions(self, name: str) -> Partitions:
         if name not in self._partitions:
-            stopped = {each.day: Partition(each, None) for each in self._abandoned if each.table == name}
+            stopped = {
+                each.partition_key: PartitionRecord(each, None) for each in self._abandoned if each.table == name
+            }
             partitions = stopped | dict(observe(self._project, self._project.tables[name]).partitions)
             self.pin(name, dict(sorted(partitions.items(), key=lambda item: str(item[0]))) if stopped else partitions)
         return self._partitions[name]
@@ -64,7 +66,7 @@ class Board:
             for name in list(kept)[:-_REMEMBERED]:
                 del kept[name]
 
-    def condition(self, name: str, day: Day) -> Condition:
+    def condition(self, name: str, day: Day) -> PartitionState:
         table, partitions = self._project.tables[name], self.partitions(name)
         if name not in self._conditions:
             self._conditions[name] = {}
@@ -75,13 +77,13 @@ class Board:
             known[day] = self.judge(table, day, partitions.get(day))
         return known[day]
 
-    def judge(self, table: Table, day: Day, partition: Partition | None) -> Condition:
+    def judge(self, table: Table, day: Day, partition: PartitionRecord | None) -> PartitionState:
         return condition_of(table, day, partition, self._blockers(table, partition) if partition else ())
 
-    def _blockers(self, table: Table, partition: Partition) -> Sequence[Blocker]:
+    def _blockers(self, table: Table, partition: PartitionRecord) -> Sequence[Blocker]:
         latest = partition.latest
         if latest.outcome == "blocked":
-            return self.clearance(table, latest.day).blockers
+            return self.gate_result(table, latest.partition_key).blockers
         if latest.outcome == "closed" and not table.file.source:
             return self._reopened_by(table, latest)
         if latest.outcome != "published":
@@ -100,19 +102,19 @@ class Board:
 
     def _reopened_by(self, table: Table, closed: Attempt) -> Sequence[Blocker]:
         """A built day is closed only for as long as its inputs are as they were."""
-        clearance = self.clearance(table, closed.day)
-        if clearance.closed or clearance.blockers:
-            return clearance.blockers
-        changed = (key.partition(" ") for key in self.changed_inputs(table, closed))
-        return [Blocker(name, day_of(day), "has changed since this day was closed", False) for name, _, day in changed]
+        gate_result = self.gate_result(table, closed.partition_key)
+        if gate_result.closed or gate_result.blockers:
+            return gate_result.blockers
+        changed = (PartitionRef.parse(key) for key in self.changed_inputs(table, closed))
+        return [Blocker(name, day, "has changed since this day was closed", False) for name, day in changed]
 
-    def clearance(self, table: Table, day: Day) -> gate.Clearance:
+    def gate_result(self, table: Table, day: Day) -> gate.GateResult:
         return gate.clear(table, day, self._project.tables, self)
 
-    def drift_verdict(self, name: str, partition: Partition) -> tuple[int, ...] | None:
+    def drift_verdict(self, name: str, partition: PartitionRecord) -> tuple[int, ...] | None:
         """The incidents that stand against the published version, or None if it has not been judged."""
         records, incidents = self._drift_of(name)
-        record = records.get(partition.latest.day or max(records, default=date.min))
+        record = records.get(partition.latest.partition_key or max(records, default=date.min))
         if not (record and record.limits_config and partition.published and record.attempt == partition.published.id):
             return None
         return tuple(incident.id for incident in incidents if incident.covers(record.day))
@@ -127,21 +129,21 @@ class Board:
         """What has changed since the attempt read it, in so far as that is a reason to run it again."""
         if not table.inputs and not attempt.inputs and not table.is_repartitioned_since(attempt):
             return []
-        versions = self.clearance(table, attempt.day).versions
+        versions = self.gate_result(table, attempt.partition_key).versions
         read = attempt.inputs if attempt.accepted is None else attempt.accepted
 
-        def counts(key: str) -> bool:
-            name, _, day = key.partition(" ")
+        def counts(key: PartitionRef) -> bool:
+            name, day = key
             if attempt.restores and name in table.inputs and not table.inputs[name].feeds:
                 return False  # A table that a check compares with does not end a rollback.
-            if attempt.day and attempt.outcome == "published" and name in table.inputs:
+            if attempt.partition_key and attempt.outcome == "published" and name in table.inputs:
                 other = self._project.tables[name]
-                if gate.is_ageing(other, self.partitions(name).get(day_of(day))):
+                if gate.is_ageing(other, self.partitions(name).get(day)):
                     return False
             # A new version of an unpartitioned input does not count against days that are already published.
             return bool(day) or not table.partition or attempt.outcome != "published"
 
-        changed = [key for key in {**read, **versions} if read.get(key) != versions.get(key) and counts(key)]
+        changed = [str(key) for key in {**read, **versions} if read.get(key) != versions.get(key) and counts(key)]
         return [*changed, "the partition's time zone or column"] if table.is_repartitioned_since(attempt) else changed
 
     def late(self, name: str) -> dict[Day, str]:
@@ -149,34 +151,36 @@ class Board:
         if name not in self._late:
             table, late = self._project.tables[name], {}
             for day, due in overdue(table, self.partitions(name)).items():
-                clearance = self.clearance(table, day)
-                if not (clearance.closed or self.condition(name, day).red or any(b.red for b in clearance.blockers)):
-                    waits = f" {clearance.blockers[0]}." if clearance.blockers else ""
+                gate_result = self.gate_result(table, day)
+                if not (
+                    gate_result.closed or self.condition(name, day).red or any(b.red for b in gate_result.blockers)
+                ):
+                    waits = f" {gate_result.blockers[0]}." if gate_result.blockers else ""
                     late[day] = f"It was due at {due.astimezone(ZoneInfo(table.timezone)):%Y-%m-%d %H:%M %Z}.{waits}"
             self._late[name] = late
         return self._late[name]
 
-    def standings(self, name: str) -> Mapping[Day, Standing]:
+    def statuses(self, name: str) -> Mapping[Day, PartitionStatus]:
         """Of the partitions that were tried or are late, in order."""
         if name not in self._standings:
             table, late = self._project.tables[name], self.late(name)
-            standings = self._standings[name] = {}  # A table that reads itself needs its earlier days.
+            statuses = self._standings[name] = {}  # A table that reads itself needs its earlier days.
             changed = self.changed_at_source(table)
             for day in sorted({*self.partitions(name), *late}, key=str):
                 standing = self._standing(table, day, day in changed)
                 if day in late:
-                    waits = self.clearance(table, day).blockers
+                    waits = self.gate_result(table, day).blockers
                     standing = replace(standing, state="late", cause=late[day], blockers=waits)
-                standings[day] = standing
+                statuses[day] = standing
         return self._standings[name]
 
-    def _standing(self, table: Table, day: Day, source_changed: bool) -> Standing:
+    def _standing(self, table: Table, day: Day, source_changed: bool) -> PartitionStatus:
         if (partition := self.partitions(table.name).get(day)) is None:
-            return Standing(Attempt(table.name, day, _NO_RUN, "", "", outcome="missing"), "missing")
+            return PartitionStatus(Attempt(table.name, day, _NO_RUN, "", "", outcome="missing"), "missing")
         condition, version = self.condition(table.name, day), version_of(table, partition)
         incidents = self._drift_of(table.name)[1] if version and table.file.drift else ()
         stale = ("The source",) if source_changed and version else self._stale(table, version) if version else ()
-        standing = Standing(
+        standing = PartitionStatus(
             partition.latest,
             condition.state,
             version,
@@ -192,7 +196,7 @@ class Board:
             return "its files"
         # A rollback has the rows of an earlier version, whose inputs today's demands may not have seen.
         [made] = self._project.attempts.get([version.restores]) if version.restores else [version]
-        today, judged = table.fingerprint_on(version.day), [version, *([made] if table.demands else [])]
+        today, judged = table.fingerprint_on(version.partition_key), [version, *([made] if table.input_checks else [])]
         made_by = "its SQL" if table.sql else "its code" if table.python else "its settings"
         edited = {
             f"{made_by} or columns": made.fingerprint.rows != today.rows,
@@ -202,10 +206,10 @@ class Board:
 
     def _stale(self, table: Table, version: Attempt) -> tuple[str, ...]:
         inherited = [
-            label(name, day)
-            for name, days in (self.clearance(table, version.day).shown.items() if table.inputs else ())
+            str(PartitionRef(name, day))
+            for name, days in (self.gate_result(table, version.partition_key).shown.items() if table.inputs else ())
             for day in days
-            if (day or not table.partition) and (input_ := self.standings(name).get(day)) and input_.stale_inputs
+            if (day or not table.partition) and (input_ := self.statuses(name).get(day)) and input_.stale_inputs
         ]
         return tuple(dict.fromkeys([*self.changed_inputs(table, version), *inherited]))
 
@@ -225,9 +229,9 @@ class Board:
         return self._changed[table.name]
 
 
-def _explained(table: Table, standing: Standing, partition: Partition) -> Standing:
+def _explained(table: Table, standing: PartitionStatus, partition: PartitionRecord) -> PartitionStatus:
     """With its cause and the command that builds it, where its latest attempt does not tell those."""
-    day = standing.latest.day
+    day = standing.latest.partition_key
     run = command("run", table.name, day)
     if partition.altered and standing.latest.outcome not in ("withheld", "error"):
         cause = f"It was changed in the lake from outside ({partition.altered})."
@@ -246,14 +250,12 @@ def _explained(table: Table, standing: Standing, partition: Partition) -> Standi
     return standing
 
 
-def standing_of_broken(broken: Broken) -> Standing:
-    return Standing(Attempt(broken.name, None, _NO_RUN, "", "", outcome="error"), "broken", cause=broken.error)
+def status_of_broken(broken: BrokenTable) -> PartitionStatus:
+    return PartitionStatus(Attempt(broken.name, None, _NO_RUN, "", "", outcome="error"), "broken", cause=broken.error)
 
 
-def status(project: Project, names: Sequence[str] = ()) -> list[Standing]:
+def status(project: Project, names: Sequence[str] = ()) -> list[PartitionStatus]:
     """Of these tables, or of all, those that cannot be loaded too."""
-    board = Board(project, sources_of=project.tables)
-    standings = [
-        each for name in names or project.tables for each in board.standings(project.table(name).name).values()
-    ]
-    return standings if names else [*standings, *map(standing_of_broken, project.broken.values())]
+    view = StatusView(project, sources_of=project.tables)
+    statuses = [each for name in names or project.tables for each in view.statuses(project.table(name).name).values()]
+    return statuses if names else [*statuses, *map(status_of_broken, project.broken.values())]

@@ -4,27 +4,28 @@ from datetime import date
 from pathlib import Path
 
 from dq_assets.alerts.messages import command
-from dq_assets.ledger.records import Attempt, label
+from dq_assets.ledger.records import Attempt
+from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.sql import paths
 from dq_assets.sql.types import Schema
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 
-def waiver_refusal(project: Project, board: Board, table: Table, day: date | None) -> str | None:
+def waiver_refusal(project: Project, view: StatusView, table: Table, day: date | None) -> str | None:
     """Why not, and what to do instead; None if it can."""
-    name, partition = label(table.name, day), board.partitions(table.name).get(day)
+    name, partition = PartitionRef(table.name, day), view.partitions(table.name).get(day)
     if not partition or partition.latest.outcome != "withheld":
-        state = board.condition(table.name, day).refusal or "is published already"
+        state = view.condition(table.name, day).refusal or "is published already"
         state = "could not be built" if partition and partition.latest.outcome == "error" else state
         return f"{name} {state}, so it has no red attempt to waive. See `{command('why', table.name, day)}`."
     [red], again = project.attempts.with_results([partition.latest]), f"Run `{command('run', table.name, day)}` again."
     if table.is_edited_since(red):
         return f"{table.name} has been edited since then. {again}"
-    if day in board.changed_at_source(table):
+    if day in view.changed_at_source(table):
         return f"The source of {name} has changed since it was audited. {again}"
-    if board.clearance(table, day).blockers or board.changed_inputs(table, red):
+    if view.gate_result(table, day).blockers or view.changed_inputs(table, red):
         return f"The inputs of {name} have changed since it was built. {again}"
     failed = {result.name: result for result in red.results if result.blocks}
     if "in_partition" in failed:

@@ -2,7 +2,7 @@
 
 import json
 
-from dq_assets.alerts.dedup import Notice
+from dq_assets.alerts.dedup import Notification
 from dq_assets.alerts.outbox import deliver, listed
 from dq_assets.alerts.routes import routes_for
 from dq_assets.alerts.triggers.quality import desk_of
@@ -17,7 +17,9 @@ def route(shop, *urls):
 
 def raise_alert(shop, title="red", details="It failed.", subject="raw.orders", kind="red"):
     project = shop.project
-    notice = Notice(title, f"{LOOK}\n{NEXT}\n\n{details}", routes_for(kind, project.folder.settings.alerts, "", None))
+    notice = Notification(
+        title, f"{LOOK}\n{NEXT}\n\n{details}", routes_for(kind, project.folder.settings.alerts, "", None)
+    )
     desk_of(project, subject).trouble(kind, [title], ["2026-01-01"], lambda: notice)
     return deliver(project)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from dq_assets.alerts.dedup import Notice
+from dq_assets.alerts.dedup import Notification
 from dq_assets.alerts.triggers.operational import announce_check
 from dq_assets.alerts.triggers.quality import desk_of
 from dq_assets_tests.shop import LOADED
@@ -63,7 +63,9 @@ def test_every_check_is_named_after_the_link_and_the_command(shop):
 
 def test_a_failed_check_leaves_a_red_alert_of_another_sort_open(shop):
     table(shop)
-    desk_of(shop.project, "raw.orders").trouble("red", ["altered"], ["2026-01-01"], lambda: Notice("altered", "", []))
+    desk_of(shop.project, "raw.orders").trouble(
+        "red", ["altered"], ["2026-01-01"], lambda: Notification("altered", "", [])
+    )
     play(shop, 1, "a")
     assert told(shop, only_open=True) == ["altered", "a"]
 

@@ -9,9 +9,9 @@ import pytest
 
 from dq_assets import DqError
 from dq_assets.config.drift import Drift
-from dq_assets.config.table import days_between
 from dq_assets.demo.writing import data_file
 from dq_assets.drift.detect import detectors
+from dq_assets.partitions import days_between
 
 
 def real_series(days):

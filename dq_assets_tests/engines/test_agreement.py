@@ -15,7 +15,7 @@ import pytest
 from sqlglot import exp
 
 import dq_assets
-from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.engines.spark.engine import as_arrow
 from dq_assets.engines.spark.sql import to_sql
 from dq_assets.errors import DqError
@@ -74,7 +74,7 @@ def tried_on_spark(spark, rows, translated):
         jvm.catalyst.expressions.TryEval(parser.parseExpression(f"named_struct('v', {sql})")) for sql in translated
     )
     columns = (Column(jvm.classic.ExpressionUtils.column(each)).alias(f"c{index}") for index, each in enumerate(tried))
-    return as_arrow(spark.lazy(rows).select(*columns))
+    return as_arrow(spark.builder_frame(rows).select(*columns))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

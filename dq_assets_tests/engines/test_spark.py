@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 import dq_assets
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.engines.spark.engine import SparkEngine
 from dq_assets_tests.drift.days import near, orders, replay, spoil
 from dq_assets_tests.metrics.test_fast_paths import CHECKS, tables
@@ -120,10 +120,10 @@ def test_a_graph_that_mixes_engines(shop, monkeypatch):
     shop.write("tables/mart/total.py", BUILDER)
     shop.table("mart.total", "python: total.py:build\ninputs: [mart.by_city]\n" + DAILY)
     shop.table("mart.twice", "engine: duckdb\n" + DAILY, "select total * 2 as total from mart.total")
-    by_driver, write = [], Engine._write
+    by_driver, write = [], DuckDBEngine.write_files
     monkeypatch.setattr(
-        Engine,
-        "_write",
+        DuckDBEngine,
+        "write_files",
         lambda self, query, folder, name: by_driver.append(folder.parent.name) or write(self, query, folder, name),
     )
     assert shop.dq("validate").code == 0

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq_assets
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.metrics.fast import matching, paths, sorting
 
 LONG = "x" * 5000  # Longer than any writer keeps in a footer.
@@ -64,7 +64,7 @@ def answers(path):
 
 def by_shortcuts(path):
     with (
-        patch.multiple(shortcuts, LARGE=1, WORTH_POLARS=1),
+        patch.multiple(paths, LARGE=1, WORTH_POLARS=1),
         patch.object(sorting, "KEYS_A_PASS", 7),
         patch.object(matching, "_ROWS_A_PASS", 3),
     ):
@@ -102,6 +102,6 @@ def test_footers_alone_answer_for_missing_values_and_ranges(tmp_path):
         {"type": "non_negative", "column": "n"},
         {"type": "max", "column": "n", "max": 1e6},
     ]
-    with patch.object(Engine, "rows", autospec=True, side_effect=Engine.rows) as rows:
+    with patch.object(DuckDBEngine, "rows", autospec=True, side_effect=DuckDBEngine.rows) as rows:
         assert dq_assets.check(path, checks).light == "green"
     assert ["parquet_metadata" in call.args[1].sql().lower() for call in rows.call_args_list] == [True]

@@ -9,7 +9,7 @@ from dq_assets.config.drift import Drift
 from dq_assets.drift.measure.measurer import Measurer
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
-from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.registry import open_engine
 
 DAYS = [date(2026, 1, 1) + timedelta(each) for each in range(3)]
 

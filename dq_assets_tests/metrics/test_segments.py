@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from dq_assets.engines.duckdb import Engine, open_engine
+from dq_assets.engines.duckdb import DuckDBEngine
+from dq_assets.engines.registry import open_engine
 from dq_assets.metrics.fast import paths, percentiles
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.metrics.segments import DAY, by_segment, plainly
@@ -52,7 +53,7 @@ def test_the_number_of_scans_does_not_grow_with_the_monitors():
     def scans(rows, **options):
         with (
             patch("dq_assets.engines.duckdb.trees.to_sql", side_effect=trees.to_sql) as written,
-            patch.object(Engine, "describe", autospec=True, side_effect=Engine.describe) as described,
+            patch.object(DuckDBEngine, "describe", autospec=True, side_effect=DuckDBEngine.describe) as described,
         ):
             replay(rows, **options)
 

@@ -8,8 +8,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from dq_assets.config.table import days_between
 from dq_assets.ledger.records import Run
+from dq_assets.partitions import days_between
 from dq_assets.runs.execute import run_table
 
 DAYS = days_between(date(2025, 3, 1), date(2025, 3, 30))

@@ -100,7 +100,7 @@ def test_drift_that_runs_before_the_erasure_stores_no_old_value_again(marked_lat
 
 
 def test_an_erasure_that_is_cut_short_is_finished_by_the_next(marked_later):
-    for step in ("lake.delta.Lake.publish", "lake.delta.Lake.discard", "ledger.erasure.compact"):
+    for step in ("stores.delta.lake.Lake.publish", "stores.delta.lake.Lake.discard", "ledger.erasure.compact"):
         with patch(f"dq_assets.{step}", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
             erase(marked_later)
     erase(marked_later)

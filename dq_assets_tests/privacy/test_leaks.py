@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import dq_assets
-from dq_assets.redaction import conceal
+from dq_assets.redaction import redact
 from dq_assets_tests.privacy.searching import leaks, outputs, stores
 from dq_assets_tests.shop import LOADED, dq, result
 
@@ -212,8 +212,8 @@ def test_a_variable_that_is_an_ordinary_word_leaves_names_and_queries_whole(shop
     assert result(attempt, "rule").message.startswith("Expected postgres_id = '${LOGIN}' in")
     assert "'${LOGIN}'" in result(attempt, "rule").query
     assert "Did you mean `raw.orders`?" in shop.dq("why", "raw.order").err
-    assert conceal("postgresql://postgres@db holds postgres42") == "postgresql://${LOGIN}@db holds ${LOGIN}42"
-    assert conceal("No postgres_orders.csv for postgres.") == "No ${LOGIN}_${DATABASE}.csv for ${LOGIN}."
+    assert redact("postgresql://postgres@db holds postgres42") == "postgresql://${LOGIN}@db holds ${LOGIN}42"
+    assert redact("No postgres_orders.csv for postgres.") == "No ${LOGIN}_${DATABASE}.csv for ${LOGIN}."
 
 
 def test_a_query_shows_no_variable_with_its_accents_decomposed(people, monkeypatch):

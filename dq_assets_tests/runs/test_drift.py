@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from dq_assets.drift.measure.measurer import Measurer
-from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.ledger.records import Run
 from dq_assets.runs.drift import follow
 from dq_assets.runs.execute import run_table

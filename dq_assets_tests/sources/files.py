@@ -6,7 +6,7 @@ import zipfile
 import xlsxwriter
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.registry import open_engine
 from dq_assets.sources.standalone import open_data
 from dq_assets.sql import types
 from dq_assets.sql.types import Schema

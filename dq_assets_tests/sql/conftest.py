@@ -1,6 +1,6 @@
 import pytest
 
-from dq_assets.engines.duckdb import open_engine
+from dq_assets.engines.registry import open_engine
 
 
 @pytest.fixture(params=["duckdb", "spark"])

@@ -95,7 +95,7 @@ def test_an_unpartitioned_table_reads_every_published_day_unless_one_is_red(shop
 def test_an_attempt_records_the_input_versions_that_it_read(shop):
     first, second = land_ones(shop, 1, 2)
     shop.table("mart.t", DAILY + "inputs: {raw.t: {lookback: 1}}", "select count(*) as n from raw.t")
-    assert shop.run("mart.t", 2)[0].inputs == {"raw.t 2026-01-01": first.id, "raw.t 2026-01-02": second.id}
+    assert shop.run("mart.t", 2)[0].inputs == {("raw.t", jan(1)): first.id, ("raw.t", jan(2)): second.id}
 
 
 def test_sql_in_another_dialect_is_translated_or_refused(shop):

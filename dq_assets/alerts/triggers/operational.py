@@ -4,39 +4,39 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from functools import partial
 
-from dq_assets.alerts.dedup import Notice
+from dq_assets.alerts.dedup import Notification
 from dq_assets.alerts.messages import command, notice, span
 from dq_assets.alerts.routes import routes_for
 from dq_assets.alerts.triggers.quality import desk_of
 from dq_assets.checks.wording import listing
 from dq_assets.ledger.alerts import Kind
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Attempt, label
-from dq_assets.ledger.rows import key_of
+from dq_assets.ledger.records import Attempt
+from dq_assets.partitions import PartitionRef, format_key
 from dq_assets.project.project import Project
-from dq_assets.project.table import DRIFT_CHECK, Broken, Table
+from dq_assets.project.table import DRIFT_CHECK, BrokenTable, Table
 from dq_assets.status.lateness import overdue
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 _MISTAKE, _OUTSIDE = "a mistake", "an outside change"
 
 
 def tell_of_late(
-    project: Project, board: Board, table: Table, ready: Collection[date | None] = (), busy: Collection[str] = ()
+    project: Project, view: StatusView, table: Table, ready: Collection[date | None] = (), busy: Collection[str] = ()
 ) -> dict[date | None, str]:
     """Returns the days that have just become late, with why. Those that are `ready` are about to be run."""
 
     def own_fault(table: Table, day: date | None) -> bool:
         """Not if it waits for an input that is late itself or is being run, or for one that waits for such a one."""
-        waits = (each for each in board.clearance(table, day).blockers if each.table != table.name)
+        waits = (each for each in view.gate_result(table, day).blockers if each.table != table.name)
         return not any(
             each.table in busy
-            or each.day in board.late(each.table)
-            or not own_fault(project.tables[each.table], each.day)
+            or each.partition_key in view.late(each.table)
+            or not own_fault(project.tables[each.table], each.partition_key)
             for each in waits
         )
 
-    late = board.late(table.name)
+    late = view.late(table.name)
     at_fault = [day for day in late if day not in ready and own_fault(table, day)]
     if not late and not any(each.kind == "late" for each in project.alerts.alerts(table.name, only_open=True)):
         return {}
@@ -44,14 +44,14 @@ def tell_of_late(
         # The board may be older than a run that has just ended.
         still, desk = overdue(table, project.attempts.partitions(table.name)), desk_of(project, table.name)
         for alert in desk.open("late"):
-            desk.over(alert, set(alert.days) - set(map(key_of, still)), f"{table.name} is no longer late.")
+            desk.over(alert, set(alert.days) - set(map(format_key, still)), f"{table.name} is no longer late.")
         told = {day for alert in desk.open("late") for day in alert.days}
-        if new := [day for day in at_fault if day in still and key_of(day) not in told]:
+        if new := [day for day in at_fault if day in still and format_key(day) not in told]:
             title, next_ = f"{table.name} is late{span(new)}", command("why", table.name, new[-1])
             desk.trouble(
                 "late",
                 ["late"],
-                list(map(key_of, new)),
+                list(map(format_key, new)),
                 lambda: notice(project, table, "late", title, [late[new[-1]]], next_),
             )
         return {day: late[day] for day in new}
@@ -64,7 +64,7 @@ def announce_crash(project: Project, table: Table, asset: str, days: Sequence[da
         desk_of(project, asset).trouble(
             "crashed",
             ["crashed"],
-            list(map(key_of, days)),
+            list(map(format_key, days)),
             lambda: notice(
                 project, table, "crashed" if asset == table.name else "check", title, [message], next_, [DRIFT_CHECK]
             ),
@@ -91,7 +91,7 @@ def announce_mistakes(project: Project) -> None:
 def announce_settings(project: Project, error: str) -> None:
     """`project` is the last that could be opened: since then, dq.yaml has a mistake."""
     routes = routes_for("crashed", project.folder.settings.alerts, "dq.yaml", None)
-    told = partial(Notice, "dq.yaml has a mistake, and nothing runs", f"Next: dq validate\n\n{error}", routes)
+    told = partial(Notification, "dq.yaml has a mistake, and nothing runs", f"Next: dq validate\n\n{error}", routes)
     _tell_while(project, "dq.yaml", _MISTAKE, told, "")
 
 
@@ -99,18 +99,18 @@ def announce_unloaded(project: Project, names: Sequence[str]) -> None:
     """Dagster has long had outdated definitions of these tables or, with no `names`, has not."""
     body = f"Next: reload the code location in Dagster.\n\nUntil then the sensor starts no run of {listing(names, 12)}."
     routes = routes_for("crashed", project.folder.settings.alerts, "dq.yaml", None)
-    told = partial(Notice, "Dagster has not read the edited tables", body, routes)
+    told = partial(Notification, "Dagster has not read the edited tables", body, routes)
     _tell_while(project, "dq.yaml", "outdated definitions", told if names else None, "It has read them.")
 
 
-def _mistake(project: Project, broken: Broken) -> Notice:
+def _mistake(project: Project, broken: BrokenTable) -> Notification:
     stopped = [name for name, each in project.broken.items() if each.cause == broken.name and each is not broken]
     body = f"Next: dq validate\n\n{broken.error}\n\nStopped downstream: {listing(stopped, 12) or 'nothing'}."
     routes = routes_for("crashed", project.folder.settings.alerts, broken.name, broken.audience)
-    return Notice(f"{broken.name} has a mistake in its files, and does not run", body, routes)
+    return Notification(f"{broken.name} has a mistake in its files, and does not run", body, routes)
 
 
-def _tell_while(project: Project, subject: str, cause: str, told: Callable[[], Notice] | None, how: str) -> None:
+def _tell_while(project: Project, subject: str, cause: str, told: Callable[[], Notification] | None, how: str) -> None:
     """For a trouble of a table as a whole. With nothing to be `told` it is over, as `how` says."""
     if not told and not any(cause in each.causes for each in project.alerts.alerts(subject, only_open=True)):
         return
@@ -126,26 +126,26 @@ def announce_altered(project: Project, table: Table, partitions: Partitions) -> 
     """These partitions were changed in the lake from outside or, if they are not `altered`, are as they were again."""
     desk, altered = desk_of(project, table.name), [day for day, each in partitions.items() if each.altered]
     for alert in (each for each in desk.open("red") if _OUTSIDE in each.causes):
-        restored = [key_of(day) for day in partitions if day not in altered]
+        restored = [format_key(day) for day in partitions if day not in altered]
         desk.over(alert, restored, "Its files are as they were audited again.")
     if altered:
         day, dated = altered[0], [each for each in altered if each]
         title = f"{table.name} was changed in the lake from outside{span(dated) if dated else ''}"
         lines = [
-            f"{label(table.name, day)}: {partitions[day].altered}. Its gate is shut.",
+            f"{PartitionRef(table.name, day)}: {partitions[day].altered}. Its gate is shut.",
             f"To keep the rows as they are now, if they pass their checks: {command('audit', table.name, day)}",
         ]
         told = partial(notice, project, table, "red", title, lines, command("run", table.name, day))
-        desk.trouble("red", [_OUTSIDE], list(map(key_of, altered)), told)
+        desk.trouble("red", [_OUTSIDE], list(map(format_key, altered)), told)
 
 
 def announce_lost_source(project: Project, table: Table, attempts: Sequence[Attempt]) -> None:
     """An external table's data is gone from days that had passed."""
-    if days := [attempt.day for attempt in attempts]:
+    if days := [attempt.partition_key for attempt in attempts]:
         title, next_ = f"{table.name} has lost its source{span(days)}", command("why", table.name, days[0])
         lines = [attempts[0].message, "If its old days are meant to go, set `rolling: true` on the source."]
         told = partial(notice, project, table, "red", title, lines, next_)
-        desk_of(project, table.name).trouble("red", ["a lost source"], list(map(key_of, days)), told)
+        desk_of(project, table.name).trouble("red", ["a lost source"], list(map(format_key, days)), told)
 
 
 def announce_check(
@@ -163,7 +163,7 @@ def announce_check(
                 kind,
                 [check],
                 [day],
-                lambda: Notice(title, body, routes_for(kind, project.folder.settings.alerts, name, None)),
+                lambda: Notification(title, body, routes_for(kind, project.folder.settings.alerts, name, None)),
             )
         for alert in () if failure else desk.open("check", "warning"):
             if check in alert.causes:

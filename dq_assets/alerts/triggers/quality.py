@@ -4,23 +4,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from dq_assets.alerts.dedup import Desk, Notice
+from dq_assets.alerts.dedup import Deduplicator, Notification
 from dq_assets.alerts.messages import MOST_LINES, command, notice, span
 from dq_assets.checks.wording import listing
 from dq_assets.ledger.alerts import Kind
 from dq_assets.ledger.drift_records import Incident
-from dq_assets.ledger.records import Attempt, label
-from dq_assets.ledger.rows import key_of
+from dq_assets.ledger.records import Attempt
+from dq_assets.partitions import PartitionRef, format_key
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, Table
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 from dq_assets.status.waivable import waiver_refusal
 
 _ERROR = "an error"  # The cause of an attempt that could not be audited.
 
 
-def desk_of(project: Project, subject: str, batch: str = "") -> Desk:
-    return Desk(project.alerts, project.folder.settings, subject, batch)
+def desk_of(project: Project, subject: str, batch: str = "") -> Deduplicator:
+    return Deduplicator(project.alerts, project.folder.settings, subject, batch)
 
 
 def announce(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
@@ -29,43 +29,45 @@ def announce(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
     desk, troubles = desk_of(project, table.name, ended[0].run.batch or ended[0].run.id), _troubles(table, ended)
     good = [each for each in ended if each.outcome in ("published", "closed")]
     for alert in desk.open("late"):
-        came = [each for each in ended if (each.light or each in good) and key_of(each.day) in alert.days]
+        came = [each for each in ended if (each.light or each in good) and format_key(each.partition_key) in alert.days]
         if came:
             desk.over(
                 alert,
-                [key_of(each.day) for each in came],
-                f"{label(table.name, came[-1].day)} has arrived, and is {came[-1].light or 'closed'}.",
+                [format_key(each.partition_key) for each in came],
+                f"{PartitionRef(table.name, came[-1].partition_key)} has arrived, and is {came[-1].light or 'closed'}.",
             )
     for (kind, causes), attempts in troubles.items():
-        days = [key_of(each.day) for each in attempts]
+        days = [format_key(each.partition_key) for each in attempts]
         news = desk.untold(kind, causes, days) or causes
         desk.trouble(kind, causes, days, partial(_notice, project, table, kind, attempts, news))
     for attempt in ended:
         if attempt.outcome == "withheld":
             _resolve_passed(desk, attempt)
     for alert in desk.open("red", "blocked", "crashed"):
-        if mended := [each for each in good if key_of(each.day) in alert.days]:
-            title = f"{table.name} is back{span([each.day for each in mended])}"
-            desk.over(alert, [key_of(each.day) for each in mended], _how(mended[-1]), f"Resolved: {title}")
+        if mended := [each for each in good if format_key(each.partition_key) in alert.days]:
+            title = f"{table.name} is back{span([each.partition_key for each in mended])}"
+            desk.over(
+                alert, [format_key(each.partition_key) for each in mended], _how(mended[-1]), f"Resolved: {title}"
+            )
     for alert in desk.open("yellow"):
         clean = [each for each in good if each.light and not set(each.findings) & set(alert.causes)]
         # A warning is over once a later day is free of it. No one is expected to mend the past.
-        later = bool(clean) and key_of(clean[-1].day) >= alert.days[-1]
+        later = bool(clean) and format_key(clean[-1].partition_key) >= alert.days[-1]
         if clean:
-            how = f"{label(table.name, clean[-1].day)} has no such finding."
-            desk.over(alert, None if later else [key_of(each.day) for each in clean], how)
+            how = f"{PartitionRef(table.name, clean[-1].partition_key)} has no such finding."
+            desk.over(alert, None if later else [format_key(each.partition_key) for each in clean], how)
 
 
-def _resolve_passed(desk: Desk, withheld: Attempt) -> None:
+def _resolve_passed(desk: Deduplicator, withheld: Attempt) -> None:
     """Takes a day that is still red out of the alerts whose causes are all known to be gone."""
     passed = {_ERROR, *(result.name for result in withheld.results if result.status == "pass")}
     blocking = [result.name for result in withheld.results if result.blocks]
-    name = label(withheld.table, withheld.day)
+    name = PartitionRef(withheld.table, withheld.partition_key)
     for alert in desk.open("red"):
         if passed.issuperset(alert.causes):
             fixed = listing(alert.causes, 3)
             how = f"{name} is no longer red for {fixed}. It is still withheld for {listing(blocking, 3)}."
-            desk.over(alert, [key_of(withheld.day)], how, f"Resolved: {fixed}, but {name} is still red")
+            desk.over(alert, [format_key(withheld.partition_key)], how, f"Resolved: {fixed}, but {name} is still red")
 
 
 def _troubles(table: Table, ended: Sequence[Attempt]) -> dict[tuple[Kind, tuple[str, ...]], list[Attempt]]:
@@ -90,20 +92,22 @@ def _trouble(table: Table, attempt: Attempt) -> tuple[Kind, set[str]] | None:
     return ("yellow", warnings) if attempt.outcome == "published" and warnings and not attempt.restores else None
 
 
-def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attempt], causes: Sequence[str]) -> Notice:
+def _notice(
+    project: Project, table: Table, kind: Kind, attempts: Sequence[Attempt], causes: Sequence[str]
+) -> Notification:
     first = attempts[0]
     failed = [result for result in first.results if result.failed and result.name in causes]
-    day = f" ({first.day})" if len(attempts) > 1 else ""
+    day = f" ({first.partition_key})" if len(attempts) > 1 else ""
     lines = [f"{result.name}{day}: {result.message}" for result in failed]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = [f"Also failed: {', '.join(result.name for result in failed[MOST_LINES - 1 :])}."]
     state = {"red": "is red and was withheld", "blocked": "is withheld, since an input is red", "yellow": "is yellow"}[
         kind
     ]
-    next_ = command("why", table.name, first.day)
-    if kind == "red" and waiver_refusal(project, Board(project), table, first.day) is None:
-        next_ += f'\nIf the data is right after all: {command("waive", table.name, first.day)} --reason "…"'
-    title = f"{table.name} {state}{span([each.day for each in attempts])}: {listing(causes, 3)}"
+    next_ = command("why", table.name, first.partition_key)
+    if kind == "red" and waiver_refusal(project, StatusView(project), table, first.partition_key) is None:
+        next_ += f'\nIf the data is right after all: {command("waive", table.name, first.partition_key)} --reason "…"'
+    title = f"{table.name} {state}{span([each.partition_key for each in attempts])}: {listing(causes, 3)}"
     return notice(
         project,
         table,
@@ -112,13 +116,13 @@ def _notice(project: Project, table: Table, kind: Kind, attempts: Sequence[Attem
         lines or [first.message],
         next_,
         causes,
-        f"tables/{table.name}/days/{first.day or 'all'}",
+        f"tables/{table.name}/days/{first.partition_key or 'all'}",
     )
 
 
 def _how(attempt: Attempt) -> str:
     name, reason = (
-        label(attempt.table, attempt.day),
+        PartitionRef(attempt.table, attempt.partition_key),
         next((each.waived for each in attempt.results if each.waived), None),
     )
     if attempt.restores:
@@ -131,7 +135,7 @@ def _how(attempt: Attempt) -> str:
 
 
 def announce_incidents(project: Project, table: Table, new: Sequence[Incident], changed: Sequence[Incident]) -> None:
-    def told(incidents: Sequence[Incident]) -> Notice:
+    def told(incidents: Sequence[Incident]) -> Notification:
         lines = [f"Incident {each.id} ({each.first}): {each.sentence}" for each in incidents]
         title = f"{table.name} drifted{span([incidents[0].first])}: {incidents[0].sentence}"
         title = title if len(incidents) == 1 else f"{table.name} has {len(incidents)} drift incidents"

@@ -13,14 +13,14 @@ from sqlglot import exp
 from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside, without_noise
 from dq_assets.checks.check import OnColumns, Probe, check_type
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Names, Share
 from dq_assets.errors import DqError
 from dq_assets.sql import trees
 
 # Aggregates by name, and what makes a verdict of their values.
-_Measured = tuple[dict[str, exp.Expr], Callable[..., Verdict]]
+_Measured = tuple[dict[str, exp.Expr], Callable[..., CheckOutcome]]
 
 
 class _Aggregate(OnColumns, Bounded):
@@ -43,32 +43,32 @@ class _Aggregate(OnColumns, Bounded):
     def expects(self) -> str:
         return f"the {self.noun} {wording.listing(self.columns)} to be {self.span()}"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         items = data.items(self.columns)
         functions, judge = self.measured(items)
         return Probe({name: data.aggregate(function, items) for name, function in functions.items()}, judge)
 
-    def measured(self, data: Subject) -> _Measured:
-        def judge(value: Any) -> Verdict:
+    def measured(self, data: CheckData) -> _Measured:
+        def judge(value: Any) -> CheckOutcome:
             return self.verdict(without_noise(value) if isinstance(value, float) else value, data.timezone)
 
         return {"value": self.aggregate(data)}, judge
 
-    def aggregate(self, data: Subject) -> exp.Expr:
+    def aggregate(self, data: CheckData) -> exp.Expr:
         return trees.template(self.function, x=self.values(data))
 
-    def values(self, data: Subject) -> exp.Expr:
+    def values(self, data: CheckData) -> exp.Expr:
         [values] = data.times(self.column, zoned=False).values() if self.of_times else [data.numbers(self.column)]
         return values
 
-    def is_exact(self, data: Subject) -> bool:
+    def is_exact(self, data: CheckData) -> bool:
         return data.kind(self.column) in exact.EXACT and not self.of_times
 
 
 class _Extreme(_Aggregate):
     takes_times = True
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         # Only a bound on the extreme's own side is broken by particular rows.
         least, most = (self.min, None) if self.noun == "least" else (None, self.max)
         if least is None and most is None:
@@ -76,24 +76,24 @@ class _Extreme(_Aggregate):
         bad = data.any_item(self.columns, lambda items: outside(items, self.column, least, most))
         return replace(super().probe(data), bad=bad)
 
-    def measured(self, data: Subject) -> _Measured:
+    def measured(self, data: CheckData) -> _Measured:
         return self._of_times(data) if self.of_times else self._of_numbers(data)
 
-    def _of_numbers(self, data: Subject) -> _Measured:
-        def judge(value: Any) -> Verdict:
+    def _of_numbers(self, data: CheckData) -> _Measured:
+        def judge(value: Any) -> CheckOutcome:
             single = value is not None and data.type(self.column) == "REAL" and Decimal(value) not in self.given()
             return self.verdict(float(exact.shortest(value, "REAL")) if single else value)
 
         return {"value": trees.template(self.function, x=data.numbers(self.column, self.given()))}, judge
 
-    def _of_times(self, data: Subject) -> _Measured:
+    def _of_times(self, data: CheckData) -> _Measured:
         times = data.times(self.column, precise=any(isinstance(bound, datetime) for bound in self.given()))
         functions: dict[str, exp.Expr] = {kind: trees.template(self.function, x=x) for kind, x in times.items()}
         if data.type(self.column) == "TIMESTAMP_NS":  # Python's times end at the microsecond, so the engine judges.
             late = outside(data, self.column, None, self.max) if self.max else exp.false()
             functions["late"] = trees.template(self.function, x=trees.cast(late, "INT"))
 
-        def judge(late: int | None = None, **extremes: Any) -> Verdict:
+        def judge(late: int | None = None, **extremes: Any) -> CheckOutcome:
             known = [value for value in extremes.values() if value is not None]
             choose = min if self.noun == "least" else max
             value = choose(known, key=lambda moment: exact.instant(moment, data.timezone), default=None)
@@ -106,13 +106,13 @@ class _Extreme(_Aggregate):
 class _OfDeviations(_Aggregate):
     """Engines work these out in doubles, which cannot tell large numbers apart that lie close together."""
 
-    def measured(self, data: Subject) -> _Measured:
+    def measured(self, data: CheckData) -> _Measured:
         functions, judge = super().measured(data)
         names = {str(index): name for index, name in enumerate(self.columns) if data.kind(name) in exact.EXACT}
         for key, name in names.items():
             functions |= {f"{end}_{key}": trees.template(f"{end}(:x)", x=data.value(name)) for end in ("MIN", "MAX")}
 
-        def checked(value: Any, **ends: Any) -> Verdict:
+        def checked(value: Any, **ends: Any) -> CheckOutcome:
             for key, name in names.items():
                 least, most = ends[f"MIN_{key}"], ends[f"MAX_{key}"]
                 if least != most and (most - least) * 10**12 < max(abs(least), abs(most)):
@@ -145,7 +145,7 @@ class Mean(_Aggregate):
 
     function, noun, takes_times = "AVG(:x)", "mean of", True
 
-    def measured(self, data: Subject) -> _Measured:
+    def measured(self, data: CheckData) -> _Measured:
         if not self.is_exact(data):
             return super().measured(data)
         values = self.values(data)
@@ -176,12 +176,12 @@ class Median(_Aggregate):
     def share(self) -> Decimal:
         return Decimal("0.5")
 
-    def aggregate(self, data: Subject) -> exp.Expr:
+    def aggregate(self, data: CheckData) -> exp.Expr:
         # DuckDB would cut a value between two decimals to their scale.
         values = trees.cast(self.values(data), "DOUBLE") if data.kind(self.column) == "decimal" else self.values(data)
         return trees.template("QUANTILE_CONT(:x, :q)", x=values, q=self.share())
 
-    def measured(self, data: Subject) -> _Measured:
+    def measured(self, data: CheckData) -> _Measured:
         """Engines interpolate in doubles. The values on either side of each bound tell exactly where it lies."""
         functions, roughly = super().measured(data)
         if not self.is_exact(data):
@@ -199,14 +199,14 @@ class Median(_Aggregate):
             ):
                 functions[f"{name}_{side}"] = trees.template(function, low=low, x=values)
 
-        def judge(value: float | None, count: int | None, **near: Any) -> Verdict:
+        def judge(value: float | None, count: int | None, **near: Any) -> CheckOutcome:
             if value is None or not count:
                 return roughly(None)
             rank, passes, shown = Fraction(self.share()) * (count - 1), True, Fraction(value)
             for side in sides:
-                nearest = _nearest(rank, near[f"lower_{side}"], near[f"last_{side}"], near[f"next_{side}"])
-                passes &= nearest >= Fraction(self.min) if side == "min" else nearest <= Fraction(self.max)
-                shown = nearest if abs(nearest - Fraction(value)) <= abs(nearest) / 10**15 else shown
+                did_you_mean = _nearest(rank, near[f"lower_{side}"], near[f"last_{side}"], near[f"next_{side}"])
+                passes &= did_you_mean >= Fraction(self.min) if side == "min" else did_you_mean <= Fraction(self.max)
+                shown = did_you_mean if abs(did_you_mean - Fraction(value)) <= abs(did_you_mean) / 10**15 else shown
             return replace(self.verdict(shown), status="pass" if passes else "fail")
 
         return functions, judge
@@ -238,7 +238,7 @@ class Distinct(_Aggregate):
 
     noun, counts = "number of different", True
 
-    def aggregate(self, data: Subject) -> exp.Expr:
+    def aggregate(self, data: CheckData) -> exp.Expr:
         return trees.template("COUNT(DISTINCT :x)", x=data.value(self.column))
 
 
@@ -250,5 +250,5 @@ class Correlation(_OfDeviations):
 
     noun, together = "correlation of", True
 
-    def aggregate(self, data: Subject) -> exp.Expr:
+    def aggregate(self, data: CheckData) -> exp.Expr:
         return trees.template("CORR(:x, :y)", x=data.numbers(self.columns[0]), y=data.numbers(self.columns[1]))

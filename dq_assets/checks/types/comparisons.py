@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from dq_assets.checks import differences, wording
 from dq_assets.checks.check import Check, Probe, check_type
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Names, Number, number
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Count
@@ -51,7 +51,7 @@ class _OfMetric(Check):
     def reveals(self, table: Sensitive, dialect: str) -> bool:
         return bool(table) and _reveals(self.metric, self.hidden_in_tested(table, dialect), table, dialect)
 
-    def function(self, data: Subject, metric: str) -> tuple[Subject, exp.Expr]:
+    def function(self, data: CheckData, metric: str) -> tuple[CheckData, exp.Expr]:
         """The rows or the items that a metric is measured on, and its SQL."""
         lists = data.lists(names := data.paths_in(metric))
         function = (items := data.items(names)).condition(metric)
@@ -65,7 +65,7 @@ class _OfMetric(Check):
                 )
         return items, function
 
-    def aggregate(self, data: Subject, metric: str, elsewhere: bool = False) -> Aggregate:
+    def aggregate(self, data: CheckData, metric: str, elsewhere: bool = False) -> Aggregate:
         """`elsewhere` says that these are not the rows under audit."""
         items, function = self.function(data, metric)
         # A filter can be put on each aggregate only where all are known, and none is a subquery's.
@@ -119,7 +119,7 @@ class Reconcile(_OfMetric):
     def other_expressions(self) -> Iterator[str]:
         yield from filter(None, [self.to_where, self.to_metric])
 
-    def tested_paths(self, data: Subject) -> list[str]:
+    def tested_paths(self, data: CheckData) -> list[str]:
         return [*self.keys, *super().tested_paths(data)]
 
     def compared_tables(self) -> Mapping[str, bool]:
@@ -164,7 +164,7 @@ class Reconcile(_OfMetric):
         theirs = bool(table) and _reveals(self.to_metric or self.metric, table.of(self.to), table, dialect)
         return theirs or super().reveals(table, dialect)
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         other = replace(data, relation=data.table(self.to), where=None).items(self.by)
         if self.to_where:
             other = other.chosen_by(self.to_where, [*self.keys, *other.paths_in(self.to_metric or self.metric)])
@@ -175,26 +175,26 @@ class Reconcile(_OfMetric):
         theirs = self.aggregate(other, self.to_metric or self.metric, elsewhere=True)
         return Probe({"ours": self.aggregate(data, self.metric), "theirs": theirs}, self.judge)
 
-    def judge(self, ours: Any, theirs: Any) -> Verdict:
+    def judge(self, ours: Any, theirs: Any) -> CheckOutcome:
         ours, theirs = (None if value != value else value for value in (ours, theirs))
         if ours is None and theirs is None:
-            return Verdict("no_data", "neither side has a value")
+            return CheckOutcome("no_data", "neither side has a value")
         if not all(isinstance(value, _NUMBER) and math.isfinite(value or 0) for value in (ours, theirs)):
             if number(self.tolerance) and not any(isinstance(value, float) for value in (ours, theirs)):
                 raise DqError(f"`{self.metric}` is not a number, so `tolerance` has no effect. Remove it.")
             found = f"found {wording.shown(ours)} against {wording.shown(theirs)}"
-            return Verdict("pass" if ours == theirs else "fail", found)
+            return CheckOutcome("pass" if ours == theirs else "fail", found)
         here, there = (
             Decimal(f"{each:.14g}") if isinstance(each, float) else Decimal(each or 0) for each in (ours, theirs)
         )
         gap, allowed = abs(here - there), number(self.tolerance) * (abs(there) if self.tolerance.endswith("%") else 1)
         found = f"found {wording.shown(here)} against {wording.shown(there)}"
-        return Verdict("fail" if gap > allowed else "pass", found, gap, badness=float(gap - allowed))
+        return CheckOutcome("fail" if gap > allowed else "pass", found, gap, badness=float(gap - allowed))
 
     def _by_columns(self) -> bool:
         return bool(self.keys) and "metric" not in self.model_fields_set
 
-    def _by_key(self, sides: list[Subject]) -> Probe:
+    def _by_key(self, sides: list[CheckData]) -> Probe:
         keys = list({key.lower(): key for key in (*self.by, *self.keys)}.values())
         sides = [side.items(keys) for side in sides]
         tolerance = differences.Tolerance(number(self.tolerance), self.tolerance.endswith("%"))
@@ -206,8 +206,8 @@ class Reconcile(_OfMetric):
             )
             differing = differences.of_metrics(measured, keys, functions, tolerance)
 
-        def judge(keys: int) -> Verdict:
-            return Verdict("fail" if keys else "pass", f"{keys:,} differ", keys, keys, badness=keys)
+        def judge(keys: int) -> CheckOutcome:
+            return CheckOutcome("fail" if keys else "pass", f"{keys:,} differ", keys, keys, badness=keys)
 
         count = Count(on=Relation.of(differing, Schema()), by=tuple(map(trees.column, self.by)))
         return Probe({"keys": count}, judge, bad_rows=differing)
@@ -248,7 +248,7 @@ class Change(_OfMetric):
     def expects(self) -> str:
         return f"{self.metric} to change by {self.limit()} against {self.against.replace('_', ' ')}"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         steps = {"yesterday": None, "last_week": [7], "trailing_mean": list(range(1, self.days + 1))}[self.against]
         earlier = {
             f"day_{place}": self.aggregate(self.narrowed(replace(data, relation=rows)), self.metric, elsewhere=True)
@@ -256,18 +256,20 @@ class Change(_OfMetric):
         }
         return Probe({"today": self.aggregate(data, self.metric), **earlier}, self.judge)
 
-    def judge(self, today: Any, **earlier: Any) -> Verdict:
+    def judge(self, today: Any, **earlier: Any) -> CheckOutcome:
         if not all(isinstance(each, _NUMBER) for each in (today, *earlier.values())):
             raise DqError(f"`{self.metric}` is not a number, so it has no relative change. For dates, use `freshness`.")
         if today is not None and not math.isfinite(today):
-            return Verdict("fail", f"found {today}", badness=math.inf)
+            return CheckOutcome("fail", f"found {today}", badness=math.inf)
         known = [float(each) for each in earlier.values() if each is not None and math.isfinite(each)]
         if not known:
-            return Verdict("no_data", "there is nothing earlier to compare with", excused=True)
+            return CheckOutcome("no_data", "there is nothing earlier to compare with", excused=True)
         now, before = float(today or 0), fmean(known)
         found = f"found {wording.shown(now)} against {wording.shown(before)}"
         if not before:
-            return Verdict("fail" if now else "pass", found, None if now else 0.0, badness=abs(now))
+            return CheckOutcome("fail" if now else "pass", found, None if now else 0.0, badness=abs(now))
         change = round((now - before) / abs(before), 12)
         found += f", {'up' if change >= 0 else 'down'} {wording.percent(abs(change))}"
-        return Verdict("fail" if abs(change) > float(self.max) else "pass", found, abs(change), badness=abs(change))
+        return CheckOutcome(
+            "fail" if abs(change) > float(self.max) else "pass", found, abs(change), badness=abs(change)
+        )

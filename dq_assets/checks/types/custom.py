@@ -8,8 +8,8 @@ from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, mode
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe, check_type
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count
 from dq_assets.config.user_code import Given, UserCode
 from dq_assets.errors import DqError
@@ -45,9 +45,9 @@ class _Own(Check):
     def finds(self, finder: str) -> str:
         return f"{finder} to find {f'at most {self.max_failed_rows:,}' if self.max_failed_rows else 'no'} bad rows"
 
-    def judge(self, bad: int, frame: Any = None, note: str = "") -> Verdict:
+    def judge(self, bad: int, frame: Any = None, note: str = "") -> CheckOutcome:
         passes, found = bad <= self.max_failed_rows, f"it found {bad:,}{note}"
-        return Verdict("pass" if passes else "fail", found, bad, bad, badness=bad, bad_frame=frame)
+        return CheckOutcome("pass" if passes else "fail", found, bad, bad, badness=bad, bad_frame=frame)
 
 
 @check_type("sql")
@@ -62,7 +62,7 @@ class Sql(_Own):
     def expects(self) -> str:
         return self.finds("the query")
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         query = data.query(self.query)
         found = Relation.of(query, data.describe(query) if self.by else Schema()).unnested(self.by)
         return Probe({"bad": Rows(on=found, where=data.where)}, self.judge, bad_rows=found.select(where=data.where))
@@ -75,8 +75,8 @@ class _InPython(_Own):
             raise ValueError("A check in Python does not take `by`. Group the frame in the code.")
         return self
 
-    def probe(self, data: Subject) -> Probe:
-        def judge() -> Verdict:
+    def probe(self, data: CheckData) -> Probe:
+        def judge() -> CheckOutcome:
             rows = data.relation.select(where=data.where)
             verdict = self.run(data.frame(rows))
             if not data.sensitive.hides_any or verdict.bad_frame is None or not verdict.bad_frame.height:
@@ -86,7 +86,7 @@ class _InPython(_Own):
 
         return Probe({}, judge)
 
-    def run(self, frame: Any) -> Verdict:
+    def run(self, frame: Any) -> CheckOutcome:
         raise NotImplementedError
 
 
@@ -111,7 +111,7 @@ class Python(_InPython):
     def expects(self) -> str:
         return self.finds(self.function.name)
 
-    def run(self, frame: Any) -> Verdict:
+    def run(self, frame: Any) -> CheckOutcome:
         import numpy as np
         import polars as pl
 
@@ -120,7 +120,7 @@ class Python(_InPython):
             found = frame.filter(~found) if isinstance(found, pl.Expr | pl.Series) else found
             found = found.collect() if isinstance(found, pl.LazyFrame) else found
         if isinstance(found, bool | np.bool_):
-            return Verdict("pass" if found else "fail", f"it returned {found}", bool(found))
+            return CheckOutcome("pass" if found else "fail", f"it returned {found}", bool(found))
         if not isinstance(found, pl.DataFrame):
             raise DqError(
                 f"{self.function.name} returned {type(found).__name__}. Return bad rows, a Boolean series or a bool."
@@ -137,7 +137,7 @@ class Pandera(_InPython):
     def expects(self) -> str:
         return self.finds(self.model.name)
 
-    def run(self, frame: Any) -> Verdict:
+    def run(self, frame: Any) -> CheckOutcome:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Importing pandera imports pyspark, which warns about pandas.
             from pandera.errors import SchemaErrors
@@ -156,5 +156,5 @@ class Pandera(_InPython):
         rows = sorted({int(index) for _, _, index in faults if index is not None and index == index})
         names = wording.listing(dict.fromkeys(f"{column}: {check}" for column, check, _ in faults), most=4)
         if any(index is None or index != index for _, _, index in faults):
-            return Verdict("fail", f"the table as a whole breaks it ({names})", len(rows), bad_frame=frame[rows])
+            return CheckOutcome("fail", f"the table as a whole breaks it ({names})", len(rows), bad_frame=frame[rows])
         return self.judge(len(rows), frame[rows], f" ({names})")

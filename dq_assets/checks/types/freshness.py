@@ -7,8 +7,8 @@ from pydantic import Field
 
 from dq_assets.checks import exact
 from dq_assets.checks.check import OnColumns, Probe, check_type
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Duration, Zone
 from dq_assets.sql import trees
 
@@ -31,7 +31,7 @@ class FreshnessCheck(OnColumns):
     def expects(self) -> str:
         return f"the newest {self.column} to be {self.limit()} old"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         now = data.now
         if data.day:
             now = min(now, datetime.combine(data.day + timedelta(1), time(), ZoneInfo(data.timezone)))
@@ -39,13 +39,13 @@ class FreshnessCheck(OnColumns):
         def moment(value: date) -> datetime:
             return exact.instant(value, self.timezone or data.timezone)
 
-        def judge(**newest_of_kind: date | None) -> Verdict:
+        def judge(**newest_of_kind: date | None) -> CheckOutcome:
             newest = max(filter(None, newest_of_kind.values()), key=moment, default=None)
             if newest is None:
-                return Verdict("no_data", "there are no values")
+                return CheckOutcome("no_data", "there are no values")
             age = now.astimezone(UTC) - moment(newest)  # In one zone, Python would ignore a clock change.
             found = f"it is {newest}, {_hours(age):,.2f} hours old"
-            return Verdict("fail" if age > self.max_age else "pass", found, _hours(age), badness=_hours(age))
+            return CheckOutcome("fail" if age > self.max_age else "pass", found, _hours(age), badness=_hours(age))
 
         items = data.items(self.columns)
         times = items.times(self.column, precise=False).items()

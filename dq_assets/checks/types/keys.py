@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from dq_assets.checks import exact
 from dq_assets.checks.check import OnColumns, Probe, ShareCheck, check_type
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject, exists, same_key
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData, exists, same_key
 from dq_assets.config.model import Names
 from dq_assets.metrics.metric import Count, Metric, Repeated
 from dq_assets.sql import trees
@@ -22,7 +22,7 @@ class _Key(OnColumns, ShareCheck):
     def key(self) -> str:
         return self.column if len(self.columns) == 1 else f"({', '.join(self.columns)})"
 
-    def repeats(self, data: Subject, skipped: exp.Expr) -> tuple[Metric, exp.Expr]:
+    def repeats(self, data: CheckData, skipped: exp.Expr) -> tuple[Metric, exp.Expr]:
         """The count of rows whose key is repeated, and the condition that finds them.
 
         With `[]`, a key must occur once among the items of all rows. `skipped` is then a condition on the items.
@@ -42,13 +42,13 @@ class Unique(_Key):
     def rule(self) -> str:
         return f"{self.key()} to be unique"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         skipped = trees.both(*map(data.items(self.columns).missing, self.columns))
         (repeated, bad), keyless = self.repeats(data, skipped), data.every_item(self.columns, skipped)
 
-        def judge(rows: int, keyless: int, repeated: int) -> Verdict:
+        def judge(rows: int, keyless: int, repeated: int) -> CheckOutcome:
             if rows and rows == keyless:
-                return Verdict("no_data", "no row has a key")
+                return CheckOutcome("no_data", "no row has a key")
             return self.judge(rows - keyless, repeated)
 
         return Probe({"rows": Count(), "keyless": Count(where=keyless), "repeated": repeated}, judge, bad)
@@ -61,7 +61,7 @@ class PrimaryKey(_Key):
     def rule(self) -> str:
         return f"{self.key()} to be present and unique"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         skipped = trees.any_of(map(data.items(self.columns).missing, self.columns))
         (repeated, bad), partial = self.repeats(data, skipped), data.any_item(self.columns, lambda _: skipped)
         if data.lists(self.columns):  # One row can have both faults, in different items.
@@ -91,7 +91,7 @@ class Reference(_Key):
     def compared_tables(self) -> Mapping[str, bool]:
         return {self.to: True}
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         to_columns = self.to_columns or self.columns
         parent = replace(data, relation=data.whole(self.to)).items(to_columns)
         ours, theirs = [], []

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from dq_assets.checks.check import Check, Probe, check_type
 from dq_assets.checks.contract import Contract
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.table import ColumnTypes
 from dq_assets.errors import DqError
 from dq_assets.sql.types import Schema
@@ -32,7 +32,7 @@ class SchemaCheck(Check):
     def expects(self) -> str:
         return "no column to be lost, retyped or new"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         contract = Contract(Schema(self.columns)) if self.columns else data.contract
         if contract is None:
             raise DqError("There is nothing to compare the columns with. Give the check `columns`.")

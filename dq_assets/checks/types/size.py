@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, Probe, check_type
-from dq_assets.checks.outcome import Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count
 from dq_assets.metrics.metric import Count as Rows
 
@@ -52,11 +52,11 @@ class Size(Check):
     def expects(self) -> str:
         return f"{self.limit()} row{'' if (self.max or self.threshold) == 1 else 's'}"
 
-    def probe(self, data: Subject) -> Probe:
+    def probe(self, data: CheckData) -> Probe:
         return Probe({"rows": Rows()}, self.judge)
 
-    def judge(self, rows: int) -> Verdict:
+    def judge(self, rows: int) -> CheckOutcome:
         gap = max((self.threshold or 0) - rows, 0 if self.max is None else rows - self.max)
         warns = gap <= 0 and rows < (self.warn_threshold or 0)
         found = f"found {rows:,}" + (f", below the warning level of {self.warn_threshold:,}" if warns else "")
-        return Verdict("fail" if gap > 0 or warns else "pass", found, rows, only_warns=warns, badness=gap)
+        return CheckOutcome("fail" if gap > 0 or warns else "pass", found, rows, only_warns=warns, badness=gap)

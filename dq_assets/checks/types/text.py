@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count, Lowered
 from dq_assets.sql import trees, types
 from dq_assets.sql.regex import found_in, portable
@@ -51,7 +51,7 @@ class Pattern(_OnText):
     def rule(self) -> str:
         return f"{self.column} to match {self.regex}"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return trees.negated(found_in(data.text(self.column), self.regex))
 
 
@@ -73,7 +73,7 @@ class Length(_OnText):
     def rule(self) -> str:
         return f"{self.column} to have a length of {wording.span(self.min, self.max).removeprefix('from ')}"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         match types.shape(data.type(self.column)):
             case "list":
                 length = trees.template("ARRAY_LENGTH(:x)", x=data.column(self.column))
@@ -96,7 +96,7 @@ class Format(_OnText):
     def rule(self) -> str:
         return f"{self.column} to be a valid {self.format}"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         text = data.text(self.column)
         if self.format == "json":
             return trees.template("NOT JSON_VALID(:x)", x=text)

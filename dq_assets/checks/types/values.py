@@ -14,7 +14,7 @@ from sqlglot import exp
 from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import listed, number
 from dq_assets.errors import DqError
 from dq_assets.sql import trees
@@ -31,10 +31,10 @@ class Complete(OnColumns, ShareCheck):
     def rule(self) -> str:
         return f"{self.column} to be present"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return data.missing(self.column)
 
-    def untested(self, data: Subject) -> None:
+    def untested(self, data: CheckData) -> None:
         return None
 
 
@@ -45,7 +45,7 @@ class NonNegative(OnColumns, ShareCheck):
     def rule(self) -> str:
         return f"{self.column} not to be negative"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return outside(data, self.column, Decimal(0), None)
 
 
@@ -63,7 +63,7 @@ class _Listed(OnColumns, ShareCheck):
         min_length=1, description="The values, read as the column's type."
     )
 
-    def among(self, data: Subject) -> exp.Expr:
+    def among(self, data: CheckData) -> exp.Expr:
         """Whether the value is listed; NULL where it is missing."""
         kind, type_ = data.kind(self.column), data.type(self.column)
         value, given = data.single(self.column), [each for each in self.values if each is not None]
@@ -113,7 +113,7 @@ class Containment(_Listed):
     def rule(self) -> str:
         return f"{self.column} to be one of {wording.listing(self.values)}"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return trees.negated(self.among(data))
 
 
@@ -130,10 +130,10 @@ class Rule(ShareCheck):
         yield from super().expressions()
         yield self.condition
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return trees.negated(data.condition(self.condition))
 
-    def broken_rows(self, data: Subject) -> exp.Expr:
+    def broken_rows(self, data: CheckData) -> exp.Expr:
         return trees.any_of([super().broken_rows(data), *data.broken_without_items(self.condition)])
 
 
@@ -150,7 +150,7 @@ class Exclusion(_Listed):
     def rule(self) -> str:
         return f"{self.column} to be none of {wording.listing(self.values)}"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return self.among(data)
 
 
@@ -161,5 +161,5 @@ class Between(OnColumns, ShareCheck, Bounded):
     def rule(self) -> str:
         return f"{self.column} to be {self.span()}"
 
-    def broken(self, data: Subject) -> exp.Expr:
+    def broken(self, data: CheckData) -> exp.Expr:
         return self.outside(data, self.column)

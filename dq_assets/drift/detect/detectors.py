@@ -16,7 +16,7 @@ from dq_assets.config.drift import Drift
 from dq_assets.config.user_code import Given, UserCode
 from dq_assets.drift.detect import baseline, prophet_batch
 from dq_assets.drift.series import Floats
-from dq_assets.errors import DqError, nearest
+from dq_assets.errors import DqError, did_you_mean
 
 Limits = tuple[Floats, Floats, Floats]  # Expected, lower and upper: one of each for each series.
 
@@ -46,7 +46,7 @@ def detector_of(drift: Drift, base: Path, own: Any = None) -> Detector:
         "seasonal_median": seasonal_median,
     }
     if drift.detector.lower() not in detectors:
-        raise DqError(f"`{drift.detector}` is not a detector. {nearest(drift.detector, detectors)}")
+        raise DqError(f"`{drift.detector}` is not a detector. {did_you_mean(drift.detector, detectors)}")
     return detectors[drift.detector.lower()]
 
 

@@ -14,7 +14,7 @@ from dq_assets.drift.detect.causes import Cause, causes_of, overlap
 from dq_assets.drift.detect.detectors import Detector
 from dq_assets.drift.monitors import ROW_COUNT, SHARE
 from dq_assets.drift.series import WHOLE, History, Series
-from dq_assets.ledger.drift_records import Incident, Spell
+from dq_assets.ledger.drift_records import BreachInterval, Incident
 
 _NOTES = 20
 
@@ -27,7 +27,7 @@ class Judged:
     notes: Sequence[str]
 
 
-class Follower:
+class IncidentTracker:
     def __init__(self, history: History, drift: Drift, detector: Detector, fixed: Fixed) -> None:
         self.history, self.catalogue = history, history.catalogue
         self._drift, self._detector, self._fixed = drift, detector, fixed
@@ -160,7 +160,7 @@ class Follower:
         self.incidents.append(Incident(len(self.incidents) + 1, verdicts.day, series, sentence))
         return self.incidents[-1]
 
-    def _spell(self, place: int, verdicts: Verdicts) -> Spell:
+    def _spell(self, place: int, verdicts: Verdicts) -> BreachInterval:
         day, week = verdicts.day, np.nan_to_num(verdicts.past.usual[place])
         limits = np.array([verdicts.expected[place], verdicts.lower[place], verdicts.upper[place]])
         by_factor = self.catalogue.facts.kind[place] in ("rows", "distinct", "spread") and week[0] > 0
@@ -168,7 +168,7 @@ class Follower:
         if self.catalogue.facts.kind[place] in ("rate", "share"):
             held = np.clip(held, 0, 1)
         value = float(verdicts.value[place])
-        return Spell(
+        return BreachInterval(
             self.catalogue.series[place], day, day, value, float(limits[0]), np.roll(held, day.weekday(), 0).tolist()
         )
 

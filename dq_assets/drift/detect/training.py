@@ -10,15 +10,15 @@ import numpy as np
 from dq_assets.config.calendar import holiday_names
 from dq_assets.drift.detect import baseline
 from dq_assets.drift.series import Catalogue, Flags, Floats, Series, Window
-from dq_assets.ledger.drift_records import Incident, Spell
+from dq_assets.ledger.drift_records import BreachInterval, Incident
 
 
 @dataclass(frozen=True)
 class Training:
     values: Floats  # The days before the one to judge.
     alerted: Flags  # Days on which the series broke its limits, and no one has said why.
-    lasting: dict[int, Spell]  # The series that are still outside their limits.
-    forgiven: list[tuple[int, Spell]]  # False alarms.
+    lasting: dict[int, BreachInterval]  # The series that are still outside their limits.
+    forgiven: list[tuple[int, BreachInterval]]  # False alarms.
     festive: Flags  # For each day, the last too: it is a holiday or near one.
     closed: Flags  # The series counts rows, and this weekday usually has none.
 
@@ -64,7 +64,7 @@ def _is_festive(day: date, holidays: str | None) -> bool:
     return any(holiday_names(holidays, day + timedelta(step)) for step in steps)
 
 
-def _move(earlier: Floats, spell: Spell, kind: str) -> None:
+def _move(earlier: Floats, spell: BreachInterval, kind: str) -> None:
     """Lifts the past to the accepted level, so that the series keeps its pattern and need not be learned again."""
     if kind in ("rows", "distinct", "spread") and spell.expected > 0:
         earlier *= spell.value / spell.expected

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.segments import DAY, grouped
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
@@ -91,7 +91,7 @@ def coded(engine: Engine, rows: Relation, codings: dict[str, Coding]) -> Relatio
             trees.template(":a IS NOT DISTINCT FROM :b", a=key, b=trees.column(own))
             for (key, _), own in zip(keys, kinds, strict=True)
         ]
-        query.append("joins", exp.Join(this=engine.keep(book).source, side="LEFT", on=trees.both(*same)))
+        query.append("joins", exp.Join(this=engine.persist(book).source, side="LEFT", on=trees.both(*same)))
         query.append(
             "expressions",
             trees.named(trees.template("CAST(COALESCE(:x, 0) AS SMALLINT)", x=trees.column(f"{name}_code")), name),

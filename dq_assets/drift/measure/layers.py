@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from dq_assets.checks.references import references
 from dq_assets.config.drift import Drift, MonitorEntry
 from dq_assets.drift.measure.plan import DATE, expression
-from dq_assets.errors import DqError, placed_at
+from dq_assets.errors import DqError, located_at
 from dq_assets.privacy import Sensitive
 from dq_assets.sql import nested, paths, types
 from dq_assets.sql.paths import Path
@@ -84,7 +84,7 @@ def _lists_of(entry: MonitorEntry, column: str | None, schema: Schema, dialect: 
     def read(text: str | None) -> list[str]:
         return [reference.path.name for reference in references(expression(text or "true", column, dialect), schema)]
 
-    with placed_at(f"the monitor `{entry.label}`"):
+    with located_at(f"the monitor `{entry.label}`"):
         lists = nested.lists_of(schema, [*filter(None, [column]), *read(entry.sql)])
         if (chosen := nested.lists_of(schema, read(entry.where))) != lists[: len(chosen)]:
             raise DqError(

@@ -18,8 +18,8 @@ from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.monitors import MONITORS, ROW_COUNT, SHARE
 from dq_assets.drift.roles import MAX_CATEGORIES
 from dq_assets.drift.series import POOLED, WHOLE, Series
-from dq_assets.engines.duckdb import Engine
-from dq_assets.errors import DqError, placed_at
+from dq_assets.engines.engine import Engine
+from dq_assets.errors import DqError, located_at
 from dq_assets.metrics.segments import DAY, by_segment, grouped
 from dq_assets.privacy import Sensitive
 from dq_assets.sql import nested, paths, trees, types
@@ -78,12 +78,12 @@ class Measurer:
 
     def measure(self, rows: Relation, days: Sequence[date]) -> pl.DataFrame:
         """The rows have their day in `DATE`. The result has the columns of `MEASURED`."""
-        with self._engine.tidy():
+        with self._engine.scope():
             # A wide table is measured in portions, and binding all its columns for each would cost more than a copy.
-            width, local = len(rows.schema), self._engine is self._engine.local
+            width, local = len(rows.schema), self._engine.in_process
             kept = local and width > _WIDE and (rows.size or _CELLS) * width <= _CELLS
             own, *of_items = layers(
-                self._engine.keep(rows) if kept else rows, self._drift, self._sensitive, self._dialect
+                self._engine.persist(rows) if kept else rows, self._drift, self._sensitive, self._dialect
             )
             return pl.concat(
                 [self._measure(own, days), *(self._of_items(layer, rows.schema, days) for layer in of_items)]
@@ -108,7 +108,7 @@ class Measurer:
         roles = self._profile.roles(schema, columns, self._sensitive)
         planned = plan(drift, schema, roles, self._truth, days, self._dialect)
         for each in (one for one in planned if one.name not in MONITORS):  # So that an error can say whose SQL it is.
-            with placed_at(f"the monitor `{each.name}`"):
+            with located_at(f"the monitor `{each.name}`"):
                 [type_] = self._engine.describe(rows.select(each.metric.sql())).values()
                 if types.kind(type_) not in (*types.NUMBERS, "boolean", "blank"):
                     raise DqError(f"It must give a number, not {type_}.")

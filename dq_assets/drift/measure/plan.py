@@ -10,7 +10,7 @@ from dq_assets.checks.references import references
 from dq_assets.config.drift import Drift, MonitorEntry
 from dq_assets.drift.measure import templates
 from dq_assets.drift.monitors import DUPLICATE_RATE, MONITORS, OWN, ROW_COUNT, SHARE, Monitor, Role
-from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.errors import DqError, did_you_mean, located_at
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.privacy import Sensitive, lineage
 from dq_assets.sql import paths, trees, types, user_sql
@@ -40,7 +40,7 @@ def check_entries(drift: Drift, sensitive: Sensitive, dialect: str = "duckdb") -
     for entry in drift.monitors:
         if entry.monitor and (entry.monitor not in MONITORS or (entry.monitor == SHARE and entry.name)):
             raise DqError(
-                f"`{entry.monitor}` is not a monitor for this. {nearest(entry.monitor, MONITORS.keys() - {SHARE})}"
+                f"`{entry.monitor}` is not a monitor for this. {did_you_mean(entry.monitor, MONITORS.keys() - {SHARE})}"
             )
         if entry.name in MONITORS and (entry.sql or entry.where or entry.name != entry.monitor):
             raise DqError(f"`{entry.name}` is a built-in monitor. Give this one another `name`.")
@@ -55,7 +55,7 @@ def check_entries(drift: Drift, sensitive: Sensitive, dialect: str = "duckdb") -
         if (entry.monitor in _COMPARING) != bool(entry.to):
             raise DqError(f"`to` names the source of truth of {' and '.join(_COMPARING)}, and they need it.")
         for column in entry.columns or [None]:
-            with placed_at(f"the monitor `{entry.label}`"):
+            with located_at(f"the monitor `{entry.label}`"):
                 own = expression(entry.sql, column, dialect) if entry.sql else None
                 expression(entry.where or "true", column, dialect)
             if own and not own.find(exp.AggFunc, exp.Anonymous):
@@ -115,7 +115,7 @@ def plan(
     for column, role in roles.items():
         found += [_built_in(each, column, schema) for each in monitors_for(role, types.kind(schema[column]))]
     for entry in (each for each in drift.monitors if each.monitor != SHARE):
-        with placed_at(f"the monitor `{entry.label}`"):
+        with located_at(f"the monitor `{entry.label}`"):
             other = truth(entry.to, days if entry.monitor == "entity_ratio" else None) if entry.to else None
             found += [
                 _written(entry, column, schema, other, dialect)

@@ -9,8 +9,8 @@ from typing import Any
 
 from dq_assets.drift.measure.plan import DATE, present
 from dq_assets.drift.monitors import Role
-from dq_assets.drift.roles import SETTLED_AFTER, Glimpse, role_of
-from dq_assets.engines.duckdb import Engine
+from dq_assets.drift.roles import SETTLED_AFTER, ColumnProfile, role_of
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.portions import portions
 from dq_assets.metrics.segments import grouped
 from dq_assets.sql import trees, types
@@ -35,7 +35,9 @@ class Profile:
         for name in columns:
             if name.lower() not in sensitive and types.kind(rows.schema[name]) not in _SHAPELESS:
                 # Days on which it was hidden tell nothing of its role.
-                self._of(name, rows.schema)[:] = [day for day in self._of(name, rows.schema) if Glimpse(*day).marks]
+                self._of(name, rows.schema)[:] = [
+                    day for day in self._of(name, rows.schema) if ColumnProfile(*day).marks
+                ]
         # The first days nearly always settle it, and then the others need not be read.
         for part in (days[:SETTLED_AFTER], days[SETTLED_AFTER:]):
             if part and (young := [name for name in columns if len(self._of(name, rows.schema)) < SETTLED_AFTER]):
@@ -46,7 +48,7 @@ class Profile:
 
     def roles(self, schema: Schema, columns: Sequence[str], sensitive: Container[str]) -> dict[str, Role]:
         return {
-            name: role_of(name, schema[name], [Glimpse(*each) for each in days], name.lower() in sensitive)
+            name: role_of(name, schema[name], [ColumnProfile(*each) for each in days], name.lower() in sensitive)
             for name in columns
             if (days := self._of(name, schema))
         }
@@ -69,7 +71,7 @@ class Profile:
             for place, text in enumerate(facts(name))
         }
         found: dict[date, dict[tuple[str, int], Any]] = defaultdict(dict)
-        for part in portions(wanted) if engine is engine.local else [wanted]:
+        for part in portions(wanted) if engine.in_process else [wanted]:
             for day, *values in engine.rows(grouped(rows, [[DATE]], list(part.values()))):
                 found[day].update(zip(part, values, strict=True))
         for day, name in product(sorted(found), columns):

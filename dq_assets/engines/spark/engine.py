@@ -4,7 +4,6 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,10 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlglot import exp
 
 from dq_assets import storage
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.duckdb import DuckDBEngine
+from dq_assets.engines.engine import Engine
 from dq_assets.engines.spark.session import Cluster, quiet_import
 from dq_assets.engines.spark.sql import Columns, Translator, name_of, refusal, spark_type, to_sql
 from dq_assets.errors import QueryError, needs
+from dq_assets.partitions import PartitionKey
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.delta_types import from_spark
 from dq_assets.sql.relation import Relation, parquet_as, read_parquet
@@ -34,10 +35,14 @@ _SETTINGS = {
 
 
 class SparkEngine(Engine):
-    def __init__(self, local: Engine, cluster: Cluster) -> None:
+    frame_library, frame_name, in_process = "pyspark", "Spark", False
+    local: DuckDBEngine
+
+    def __init__(self, local: DuckDBEngine, cluster: Cluster) -> None:
         with quiet_import():
             needs("pyspark", "spark")
-        self.local, self.timezone, self.storage, self._shared = local, local.timezone, local.storage, cluster
+        self.local, self.timezone, self._shared = local, local.timezone, cluster
+        self.storage_options = local.storage_options
         self._bound: dict[str, Relation] = {}
         self._views: dict[str, str] = {}  # Of files that have been opened, and of rows that DuckDB has handed over.
         self._schemas: dict[str, Schema] = {}  # Of each view, as DuckDB would have it.
@@ -60,6 +65,9 @@ class SparkEngine(Engine):
         for name, value in {**_SETTINGS, "spark.sql.session.timeZone": self.timezone}.items():
             session.conf.set(name, value)
         return session
+
+    def named(self, name: str) -> Engine:
+        return self.local.named(name)
 
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
         with self._fetched(query) as result:
@@ -92,7 +100,7 @@ class SparkEngine(Engine):
         with _explained():
             frame, columns = self._frame(query)
             table = as_arrow(frame)
-        with self.local.tidy():
+        with self.local.scope():
             result = self.local.from_frame(table)
             typed = zip(result.schema, columns or [(name, "") for name in frame.columns], strict=True)
             yield result.select(
@@ -102,22 +110,22 @@ class SparkEngine(Engine):
                 )
             )
 
-    def keep(self, relation: Relation) -> Relation:
+    def persist(self, relation: Relation) -> Relation:
         """Spark reads files as quickly as a copy of them, so only what DuckDB must parse is written down."""
         return self._handed_over(relation) if self._is_local(relation.source) else relation
 
     def cache(self, relation: Relation, text_bytes: int) -> Relation:
-        return self.keep(relation)
+        return self.persist(relation)
 
-    def lazy(self, relation: Relation) -> Any:
+    def builder_frame(self, relation: Relation) -> Any:
         with _explained():
             return self._frame(relation.select())[0]
 
-    def from_user_sql(self, text: str, day: date | None, dialect: str) -> Relation:
-        tree = user_sql.query(text, day, dialect)
+    def from_user_sql(self, text: str, key: PartitionKey, dialect: str) -> Relation:
+        tree = user_sql.query(text, key, dialect)
         with _explained():
             if dialect == "spark":
-                named = user_sql.replace_tables(tree, lambda name: self._view(self.lazy(self._bound[name])))
+                named = user_sql.replace_tables(tree, lambda name: self._view(self.builder_frame(self._bound[name])))
                 return self.from_frame(self.session.sql(named.sql("spark")))
             # DuckDB finds what it would not run, and names the columns.
             empty = user_sql.replace_tables(tree.copy(), lambda name: parquet_as(self._bound[name].schema, []).source)
@@ -146,22 +154,22 @@ class SparkEngine(Engine):
     def attach(self, file: Path) -> str:
         return self.local.attach(file)
 
-    def reach(self, path: Path, options: storage.Options | None = None) -> None:
-        self.local.reach(path, options)
+    def register_filesystem(self, path: Path, options: storage.Options | None = None) -> None:
+        self.local.register_filesystem(path, options)
 
-    def tidy(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return self.local.tidy()
+    def scope(self) -> AbstractContextManager[None]:
+        return self.local.scope()
 
     def export(self, query: exp.Expr, path: Path, format_: Literal["csv", "parquet"]) -> int:
-        files = self._write(query, self._folder(), "export")
+        files = self.write_files(query, self._folder(), "export")
         return self.local.export(trees.select([exp.Star()], read_parquet(map(str, files))), path, format_)
 
-    def _write(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
+    def write_files(self, query: exp.Expr, folder: Path, name: str) -> dict[Path, int]:
         # A day that is staged again has the same paths, and may have other types.
         for source in [source for source in self._views if f"/{folder.name}/" in source]:
             del self._views[source]
         if self._is_local(query):
-            return self.local._write(query, folder, name)
+            return self.local.write_files(query, folder, name)
         written = folder / f"_{name}"
         try:
             with _explained():

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.fast.footers import Footers
 from dq_assets.metrics.metric import Aggregate, Repeated
 from dq_assets.sql import trees, types

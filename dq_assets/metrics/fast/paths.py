@@ -10,7 +10,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.duckdb import DuckDBEngine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics import plain
 from dq_assets.metrics.fast import bitmaps, matching, sorting
 from dq_assets.metrics.fast.footers import Footers
@@ -20,12 +21,11 @@ from dq_assets.sql.relation import Relation
 LARGE = 100_000  # Rows. Below this, one query for everything is quickest.
 WORTH_POLARS = 3_000_000  # Rows at which it repays the time that importing it takes.
 
-_Task = Callable[[Engine], dict[Metric, Any]]
+_Task = Callable[[DuckDBEngine], dict[Metric, Any]]
 
 
 def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> dict[Metric, Any] | None:
     """None if the relation is too small to gain anything, or its size is not known."""
-    here = engine is engine.local
     if relation.size is not None and relation.size < LARGE:
         return None
     footers = Footers.of(engine, relation) if relation.files else None
@@ -40,7 +40,7 @@ def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> di
         }
         found = {each: answer[0] for each in same.values() if (answer := footers.answer(each))}
     left = [each for each in dict.fromkeys(same.values()) if each not in found]
-    if not here:
+    if not isinstance(engine, DuckDBEngine):
         keys = [each for each in left if isinstance(each, Repeated)]
         found |= {each: 0 for each in keys if footers and bitmaps.has_no_repeats(engine, relation, each, footers)}
         found |= plain.measure(engine, [relation], [each for each in left if each not in found], ())[0].get((), {})
@@ -55,8 +55,8 @@ def measure(engine: Engine, relation: Relation, metrics: Sequence[Metric]) -> di
     return {metric: found[same[metric]] for metric in metrics}
 
 
-def _beside(engine: Engine, task: _Task) -> dict[Metric, Any]:
-    with engine.beside() as own:
+def _beside(engine: DuckDBEngine, task: _Task) -> dict[Metric, Any]:
+    with engine.cursor() as own:
         return task(own)
 
 
@@ -86,22 +86,22 @@ def _tasks(relation: Relation, metrics: Sequence[Metric], rows: int, footers: Fo
     return [*slow, *([partial(_fused, relation, fused)] if fused else []), *quick]
 
 
-def _fused(relation: Relation, metrics: Sequence[Metric], engine: Engine) -> dict[Metric, Any]:
+def _fused(relation: Relation, metrics: Sequence[Metric], engine: DuckDBEngine) -> dict[Metric, Any]:
     return plain.measure(engine, [relation], metrics, ())[0][()]
 
 
-def _sorted(relation: Relation, metric: Repeated, rows: int, engine: Engine) -> dict[Metric, Any]:
+def _sorted(relation: Relation, metric: Repeated, rows: int, engine: DuckDBEngine) -> dict[Metric, Any]:
     return {metric: sorting.count_repeats(engine, relation, metric, rows)}
 
 
 def _matched(
-    relation: Relation, metric: Metric, miss: tuple[str, str], footers: Footers, engine: Engine
+    relation: Relation, metric: Metric, miss: tuple[str, str], footers: Footers, engine: DuckDBEngine
 ) -> dict[Metric, Any]:
     count = matching.count_misses(relation, *miss, footers)
     return _fused(relation, [metric], engine) if count is None else {metric: count}
 
 
-def _pushed_down(relation: Relation, metric: Metric, engine: Engine) -> dict[Metric, Any]:
+def _pushed_down(relation: Relation, metric: Metric, engine: DuckDBEngine) -> dict[Metric, Any]:
     """As a WHERE, the condition is tried once on each value of a column's dictionary, not on each row."""
     [(count,)] = engine.rows(relation.select(Count().sql(), where=metric.where))
     return {metric: count}

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.metrics.metric import Quantile
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation

@@ -4,7 +4,7 @@ import math
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.metrics import plain
 from dq_assets.metrics.metric import Repeated
 from dq_assets.sql import trees, types
@@ -19,7 +19,7 @@ class Repeats(int):
     rows: exp.Expr
 
 
-def count_repeats(engine: Engine, relation: Relation, metric: Repeated, rows: int) -> int:
+def count_repeats(engine: DuckDBEngine, relation: Relation, metric: Repeated, rows: int) -> int:
     import numpy as np
 
     # A single integer is sorted as it is. Other keys are sorted by hash, and those that clash are counted in full.
@@ -43,13 +43,13 @@ def count_repeats(engine: Engine, relation: Relation, metric: Repeated, rows: in
         count += len(later) + len(clashes[-1])
     if not count:
         return 0
-    suspects = engine.keep(engine.from_arrays({"dq_code": np.concatenate(clashes)}))
+    suspects = engine.persist(engine.from_arrays({"dq_code": np.concatenate(clashes)}))
     among = exp.In(this=code, query=exp.Subquery(this=suspects.select()))
     found = Repeats(count if exact else _counted_in_full(engine, relation, metric, among))
     found.rows = among
     return found
 
 
-def _counted_in_full(engine: Engine, relation: Relation, metric: Repeated, among: exp.Expr | None) -> int:
+def _counted_in_full(engine: DuckDBEngine, relation: Relation, metric: Repeated, among: exp.Expr | None) -> int:
     narrowed = metric.within(among)
     return int(plain.measure(engine, [relation], [narrowed], ())[0][()][narrowed])

@@ -18,7 +18,7 @@ _LISTED = 12
 def overview(portal: Portal) -> Page:
     summaries, behind = portal.summaries()
     stopped = [standing for each in summaries.values() for standing in each.troubles]
-    stopped.sort(key=lambda each: (STOPPED.index(each.state), -(each.latest.day or date.max).toordinal()))
+    stopped.sort(key=lambda each: (STOPPED.index(each.state), -(each.latest.partition_key or date.max).toordinal()))
     # What is only blocked has its cause among the others.
     causes = [each for each in stopped if each.state != "blocked"] or stopped
     incidents = [one for each in summaries.values() for one in each.incidents if one.open]

@@ -14,18 +14,18 @@ from dq_assets.status import history
 from dq_assets.status.explain import why
 from dq_assets.status.kpis import covered, latest_schema
 from dq_assets.status.summaries import Flow, flow_of
-from dq_assets.status.view import Board
+from dq_assets.status.view import StatusView
 
 _MONTHS = 12
 
 
 def table(portal: Portal, name: str) -> Page:
     project, own = portal.project, portal.table(name)
-    standings = Board(project, sources_of=project.tables).standings(own.name)
-    ordered, schema = list(standings.values()), latest_schema(standings) or Schema(own.file.columns)
-    months = sorted({(day.year, day.month) for day in standings if day})[-_MONTHS:]
+    statuses = StatusView(project, sources_of=project.tables).statuses(own.name)
+    ordered, schema = list(statuses.values()), latest_schema(statuses) or Schema(own.file.columns)
+    months = sorted({(day.year, day.month) for day in statuses if day})[-_MONTHS:]
     values = {
-        "standings": standings,
+        "standings": statuses,
         "latest": ordered[-1] if ordered else None,
         "months": [(date(*each, 1), list(calendar.Calendar().itermonthdates(*each))) for each in months],
         "checks": [(each, charts.of_check(each)) for each in history.check_histories(project, own, ordered)],
@@ -66,15 +66,15 @@ def day(portal: Portal, name: str, key: str) -> Page:
 
 
 def _flows(portal: Portal, table: Table, days: int) -> list[Flow]:
-    board = Board(portal.project)
-    return [flow_of(board, table, each) for each in list(board.standings(table.name).values())[-days:]]
+    view = StatusView(portal.project)
+    return [flow_of(view, table, each) for each in list(view.statuses(table.name).values())[-days:]]
 
 
 def volumes(portal: Portal, name: str) -> Page:
     own = portal.table(name)
     flows = _flows(portal, own, history.DAYS)
     days, marked = (
-        [each.attempt.day for each in flows],
+        [each.attempt.partition_key for each in flows],
         [at for at, each in enumerate(flows) if each.standing.state == "red"],
     )
     drawn = {
@@ -96,7 +96,7 @@ def volumes_csv(portal: Portal, name: str) -> str:
         text_only = f"'{reason}" if reason.lstrip().startswith(("=", "+", "-", "@")) else reason
         writer.writerow(
             (
-                each.day,
+                each.partition_key,
                 flow.standing.state,
                 rows_in,
                 each.rows,

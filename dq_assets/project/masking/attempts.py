@@ -108,7 +108,7 @@ def _may_hide(marks: Sensitive, name: str) -> bool:
 def _check_of(table: Table, result: Result) -> tuple[Check, Sensitive] | None:
     """The check that still says what the result says, with the marks of the table that it tests."""
     checks = [(check, table.name) for check in table.checks]
-    checks += [(check, name) for name, use in table.inputs.items() for check in use.demands]
+    checks += [(check, name) for name, use in table.inputs.items() for check in use.input_checks]
     for check, name in checks:
         if check.name == result.name and result.message.startswith(f"{evaluate.sentence(check)}; "):
             return check, table.sensitive if name == table.name else table.sensitive.of(name)

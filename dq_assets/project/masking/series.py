@@ -9,7 +9,7 @@ from typing import Any
 
 from dq_assets.drift.measure.plan import reveals
 from dq_assets.drift.monitors import MONITORS
-from dq_assets.ledger.drift_records import DriftDay, Incident, Spell
+from dq_assets.ledger.drift_records import BreachInterval, DriftDay, Incident
 from dq_assets.privacy import HIDDEN
 from dq_assets.project.table import Table
 
@@ -64,7 +64,7 @@ class HiddenSeries:
         redefined = monitor not in MONITORS and day in self.outdated
         return redefined or self.of_monitor(column, monitor) or self.of_segment(segment)
 
-    def _spell(self, spell: Spell) -> Spell:
+    def _spell(self, spell: BreachInterval) -> BreachInterval:
         if not self._hides(spell.series, spell.first):
             return spell
         return replace(spell, series=self._anonymous(spell.series), value=0.0, expected=0.0, held=[[0.0] * 3] * 7)

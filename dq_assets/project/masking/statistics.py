@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dq_assets.drift.monitors import MONITORS
 from dq_assets.drift.statistics import SCHEMA, stored
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.ledger.records import new_id
 from dq_assets.project.masking.series import HiddenSeries
 from dq_assets.project.project import Project

@@ -10,8 +10,8 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.sources.conversion import casts
 from dq_assets.sources.conversion.spellings import ROUNDED_CELL, Spelling, are_codes, spellings
 from dq_assets.sources.fields import Field
-from dq_assets.sources.raw import Notation, Raw
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.raw import Notation, RawRows
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.types import BLANK, NUMBERS, TEXT, TIMES
 
@@ -37,7 +37,7 @@ class Choice:
 
 
 def of_text(
-    field: Field, notation: Notation, samples: Collection[str], wanted: Wanted, options: ReadOptions
+    field: Field, notation: Notation, samples: Collection[str], wanted: Expected, options: ReadOptions
 ) -> list[Choice]:
     """For a field of a format without fixed types. The last choice always fits."""
     type_, as_is = wanted.type_at(field.path), Choice(TEXT, field.value)
@@ -69,7 +69,7 @@ def _guesses(field: Field, notation: Notation, values: Collection[str], options:
     return [spelling for spelling in allowed if spelling.matches(values)]
 
 
-def of_typed(field: Field, raw: Raw, wanted: Wanted, options: ReadOptions) -> list[Choice]:
+def of_typed(field: Field, raw: RawRows, wanted: Expected, options: ReadOptions) -> list[Choice]:
     """For a field whose format says what it is. It is cast only to a wanted type of the same family."""
     found, type_, value = field.type, wanted.type_at(field.path), field.value
     if options.truncate_nanoseconds and types.kind(found) in TIMES and types.has_nanoseconds(found) and type_ != TEXT:
@@ -91,7 +91,7 @@ def of_typed(field: Field, raw: Raw, wanted: Wanted, options: ReadOptions) -> li
 
 
 def asked(
-    field: Field, notation: Notation, wanted: Wanted, options: ReadOptions, values: Collection[str] = ()
+    field: Field, notation: Notation, wanted: Expected, options: ReadOptions, values: Collection[str] = ()
 ) -> list[Choice]:
     """The readings as the field's wanted type, in the spellings that all these values have."""
     type_, is_declared = wanted.type_at(field.path) or TEXT, bool(wanted.declared_at(field.path))

@@ -21,8 +21,8 @@ from dq_assets.sources.conversion.headers import check_headers
 from dq_assets.sources.conversion.spellings import NANOSECONDS
 from dq_assets.sources.conversion.styles import Decision, Styled, StyleFinder
 from dq_assets.sources.fields import Field
-from dq_assets.sources.raw import Notation, Raw, counted, key_of
-from dq_assets.sources.wanted import Styles, Wanted
+from dq_assets.sources.raw import Notation, RawRows, counted, key_of
+from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, has_rows
 from dq_assets.sql.types import TEXT, TIMES, Schema
@@ -35,7 +35,7 @@ FAST_BYTES = 8_000_000  # Of CSV. Below this, importing Polars takes longer than
 
 
 @dataclass(frozen=True)
-class Remarks:
+class ReadNotes:
     """What reading found out, besides the rows."""
 
     misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a path from its wanted type.
@@ -48,22 +48,24 @@ class Remarks:
 @dataclass(frozen=True)
 class Typed:
     relation: Relation
-    remarks: Remarks
+    remarks: ReadNotes
 
 
-def convert(session: Session, raw: Raw, wanted: Wanted, options: ReadOptions, as_text: Collection[str] = ()) -> Typed:
+def convert(
+    session: Session, raw: RawRows, wanted: Expected, options: ReadOptions, as_text: Collection[str] = ()
+) -> Typed:
     """The typed rows, proven by a pass over the data. The columns in `as_text` are not given a type."""
     return _Conversion(session, raw, wanted, options, as_text).proven()
 
 
 def convert_into(
     session: Session,
-    raw: Raw,
-    wanted: Wanted,
+    raw: RawRows,
+    wanted: Expected,
     options: ReadOptions,
     store: Callable[[Relation], T],
     as_text: Collection[str] = (),
-) -> tuple[T, Remarks]:
+) -> tuple[T, ReadNotes]:
     """Stores the typed rows, in one pass unless a late row proves a guess wrong."""
     conversion = _Conversion(session, raw, wanted, options, as_text)
     try:
@@ -78,7 +80,7 @@ def convert_into(
 
 class _Conversion:
     def __init__(
-        self, session: Session, raw: Raw, wanted: Wanted, options: ReadOptions, as_text: Collection[str]
+        self, session: Session, raw: RawRows, wanted: Expected, options: ReadOptions, as_text: Collection[str]
     ) -> None:
         check_headers(raw, wanted)
         self.session, self.raw, self.wanted, self.options = session, raw, wanted, options
@@ -201,7 +203,7 @@ class _Conversion:
         rows = fields.selected(self.raw.relation, columns)
         return Typed(rows, self._remarks(chosen, rows.schema))
 
-    def _remarks(self, chosen: Choices, schema: Schema) -> Remarks:
+    def _remarks(self, chosen: Choices, schema: Schema) -> ReadNotes:
         misfits, untyped = {}, {}
         for leaf, (choice, *_) in chosen.items():
             is_unfit = self.wanted.type_at(leaf.path) not in (None, TEXT) or leaf.key in map(
@@ -223,7 +225,7 @@ class _Conversion:
         }
         empty = sum(files.empty_rows for files in self.raw.csv)
         left_out = (*self.raw.left_out, *([counted(empty, "empty row")] if empty else []))
-        return Remarks(misfits, untyped, error_cells, self.raw.styles | known, left_out)
+        return ReadNotes(misfits, untyped, error_cells, self.raw.styles | known, left_out)
 
     def _misfit(self, leaf: Field, chosen: Choice) -> exp.Expr | None:
         """The values to show for a field that could not take its wanted type, under the spelling that fits most."""

@@ -4,15 +4,15 @@ import re
 from collections.abc import Collection, Sequence
 
 from dq_assets.errors import DqError
-from dq_assets.sources.raw import Raw
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.raw import RawRows
+from dq_assets.sources.wanted import Expected
 
 _LIKE_AN_ADDRESS = re.compile(r".+@.+")
 _LIKE_A_NUMBER = re.compile(r"[+(-]?\d.*")
 _LIKE_A_NAME = re.compile(r"[a-z_][a-z_.]*\d{0,2}")
 
 
-def check_headers(raw: Raw, wanted: Wanted) -> None:
+def check_headers(raw: RawRows, wanted: Expected) -> None:
     for header in raw.headers:
         filled_in = {(wanted.implied or "").lower()} - {name.lower() for name in header}
         expected = [name for name in wanted.declared or wanted.published if name.lower() not in filled_in]

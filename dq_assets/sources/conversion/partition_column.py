@@ -7,7 +7,7 @@ from dq_assets.errors import DqError
 from dq_assets.sources.conversion.spellings import spellings
 from dq_assets.sources.conversion.styles import Styled, StyleFinder
 from dq_assets.sources.fields import Field
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import RawRows
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, Session
@@ -48,7 +48,7 @@ def _parsed(
     rivals = [each for each in dated if each.pattern == best.pattern]
     either = trees.any_of(trees.template(":x IS NOT NULL", x=each.convert(text, each.type)) for each in rivals)
     field = Field(path, text)
-    finder = StyleFinder(session, Raw(relation.where(either)), styles, options)
+    finder = StyleFinder(session, RawRows(relation.where(either)), styles, options)
     if style := finder.decide([Styled(field, best.style, None)], list)[field].style:
         best = next(spelling for spelling in rivals if spelling.style == style)
     else:  # Some fit only the one and some only the other.

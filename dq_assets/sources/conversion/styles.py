@@ -14,7 +14,7 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
 from dq_assets.sources.conversion.spellings import spellings
 from dq_assets.sources.fields import Field
-from dq_assets.sources.raw import Raw
+from dq_assets.sources.raw import RawRows
 from dq_assets.sources.wanted import Styles
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session, has_rows
@@ -38,11 +38,11 @@ class Styled:
 
 
 class StyleFinder:
-    def __init__(self, session: Session, raw: Raw, settled: Styles, options: ReadOptions) -> None:
+    def __init__(self, session: Session, raw: RawRows, recovered: Styles, options: ReadOptions) -> None:
         self._session, self._raw, self._spellings = session, raw, spellings(options)
         self._delimiters = {files.layout.delimiter for files in raw.csv}
         self._past: dict[str, set[str]] = defaultdict(set)
-        for key, style in settled:
+        for key, style in recovered:
             self._past[key].add(style)
 
     def is_in_doubt(self, styled: Styled) -> bool:

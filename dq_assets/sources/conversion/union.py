@@ -8,14 +8,14 @@ from dq_assets.errors import DqError
 from dq_assets.sources import fields
 from dq_assets.sources.conversion.convert import convert
 from dq_assets.sources.fields import Field
-from dq_assets.sources.raw import Notation, Raw, common_notation
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.raw import Notation, RawRows, common_notation
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import BLANK, TEXT
 
 
-def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
+def lined_up(session: Session, parts: Sequence[RawRows]) -> RawRows:
     """Where the parts disagree on a field's type it becomes text again, unless one type holds all their values."""
     if len(parts) == 1:
         return parts[0]
@@ -47,7 +47,7 @@ def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
     error_cells: dict[str, tuple[str, ...]] = defaultdict(tuple)
     for name, words in (item for part in parts for item in part.error_cells.items()):
         error_cells[name.lower()] += words
-    return Raw(
+    return RawRows(
         Relation.of(query, session.describe(query)),
         {key: common_notation(found) for key, found in notations.items()},
         text_bytes=sum(part.text_bytes for part in parts),
@@ -63,7 +63,7 @@ def lined_up(session: Session, parts: Sequence[Raw]) -> Raw:
 
 def combined(session: Session, parts: Sequence[Relation]) -> Relation:
     """Typed rows as one relation. Whole numbers in one part and fractions in another are numbers in both."""
-    return convert(session, lined_up(session, [Raw(rows) for rows in parts]), Wanted(), ReadOptions()).relation
+    return convert(session, lined_up(session, [RawRows(rows) for rows in parts]), Expected(), ReadOptions()).relation
 
 
 def _walk(found: Sequence[Field]) -> Iterator[Field]:

@@ -15,8 +15,8 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from dq_assets.config.source import Source
-from dq_assets.errors import DqError, nearest
+from dq_assets.config.source import SourceConfig
+from dq_assets.errors import DqError, did_you_mean
 from dq_assets.sources.databases.columns import Column, columns_of, send_text
 from dq_assets.sources.databases.values import Values, typed_rows
 from dq_assets.sql.connecting import address_of, engine_at, failure, shown
@@ -30,7 +30,13 @@ _LOCK_SECONDS = 30
 
 class SqlSource:
     def __init__(
-        self, source: Source, base: Path, columns: Sequence[str], day_column: str | None, timezone: str, timeout: float
+        self,
+        source: SourceConfig,
+        base: Path,
+        columns: Sequence[str],
+        day_column: str | None,
+        timezone: str,
+        timeout: float,
     ) -> None:
         """With no `columns`, all are read. `timeout` is in seconds, for each query."""
         address = address_of(source.url or "", "url")
@@ -104,7 +110,7 @@ class SqlSource:
             schema, _, name = (self._source.table or "").rpartition(".")
             if name and not sa.inspect(connection).has_table(name, schema or None):
                 known = sa.inspect(connection).get_table_names(schema or None)
-                raise DqError(f"There is no table `{name}`. {nearest(name, known)}", self.name)
+                raise DqError(f"There is no table `{name}`. {did_you_mean(name, known)}", self.name)
             if name and not self.sums_itself and self._engine.name != "sqlite":
                 # Only reflection tells of another database's time zones.
                 return sa.Table(name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
@@ -139,7 +145,7 @@ class SqlSource:
         names = {each.name.lower(): each for each in self._rows.columns}
         if self._day_column and self._day_column.lower() not in names:
             raise DqError(
-                f"There is no partition column `{self._day_column}`. {nearest(self._day_column, names)}",
+                f"There is no partition column `{self._day_column}`. {did_you_mean(self._day_column, names)}",
                 self.name,
             )
         return names[self._day_column.lower()] if self._day_column else None

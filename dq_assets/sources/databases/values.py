@@ -158,7 +158,7 @@ def typed_rows(session: Session, columns: Sequence[Values], batches: Iterable[Se
     texts = Relation(read_parquet([str(file)]), Schema(dict.fromkeys(schema.names, TEXT)))
     typed = {values.column.name: values.typed(session, texts) for values in columns}
     query = texts.select(*(trees.named(value, name) for name, (value, _) in typed.items()))
-    return session.keep(Relation.of(query, Schema((name, type_) for name, (_, type_) in typed.items())))
+    return session.persist(Relation.of(query, Schema((name, type_) for name, (_, type_) in typed.items())))
 
 
 @cache

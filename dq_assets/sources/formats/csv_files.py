@@ -14,10 +14,10 @@ from pathlib import Path
 from sqlglot import exp
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.errors import DqError, placed_at
+from dq_assets.errors import DqError, located_at
 from dq_assets.sources.formats.layout import MAX_LINE_BYTES, DetectedLayout, Layout, find_layout, rows_of, split
 from dq_assets.sources.formats.text_file import File, as_utf8, not_in_encoding, scratch_file
-from dq_assets.sources.raw import Raw, as_text, or_null
+from dq_assets.sources.raw import RawRows, as_text, or_null
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import TEXT, Schema
@@ -61,12 +61,12 @@ def slices(path: Path, skipped_lines: int, size: int) -> Iterator[bytes]:
             yield stream.read(size + rest)
 
 
-def read_csv(files: Sequence[File], options: ReadOptions, declared: Sequence[str], scratch: Path) -> list[Raw]:
+def read_csv(files: Sequence[File], options: ReadOptions, declared: Sequence[str], scratch: Path) -> list[RawRows]:
     """One relation for each layout among the files. `declared` names the columns of files with no header."""
     alike: dict[tuple[DetectedLayout, bool], list[Path]] = defaultdict(list)
     for file in files:
         readable = as_utf8(file, options.encoding, scratch)
-        with placed_at(file.name):
+        with located_at(file.name):
             head, tail = _ends(readable)
             delimiter, rows = split(head, options)
             last_line = tail.rstrip(f" \t\r\n{delimiter}").rpartition("\n")[2]
@@ -168,7 +168,7 @@ def _tidied(file: Path, layout: Layout, options: ReadOptions, scratch: Path) -> 
     return copy
 
 
-def _raw(found: DetectedLayout, paths: tuple[Path, ...], are_copies: bool, options: ReadOptions) -> Raw:
+def _raw(found: DetectedLayout, paths: tuple[Path, ...], are_copies: bool, options: ReadOptions) -> RawRows:
     layout, names = found.layout, found.layout.names
     source = trees.reader(
         "read_csv",
@@ -194,7 +194,7 @@ def _raw(found: DetectedLayout, paths: tuple[Path, ...], are_copies: bool, optio
     ]
     filled = exp.Coalesce(this=columns[0], expressions=columns[1:]).is_(exp.null()).not_() if len(names) > 1 else None
     relation = Relation.of(trees.select(values, source, filled), Schema(dict.fromkeys(names, TEXT)))
-    return Raw(
+    return RawRows(
         relation,
         as_text(names),
         text_bytes=sum(path.stat().st_size for path in paths),

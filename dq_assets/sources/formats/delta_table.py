@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError
 from dq_assets.sources.formats.parquet_files import by_schema, copied
-from dq_assets.sources.locate import Located
+from dq_assets.sources.locate import FileListing
 from dq_assets.sql import trees, types
 from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, Session, parquet_as
@@ -23,7 +23,7 @@ _HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType
 _Partition = tuple[Any, ...]
 
 
-def read_delta(session: Session, located: Located, scratch: Path) -> Relation:
+def read_delta(session: Session, located: FileListing, scratch: Path) -> Relation:
     """Its files where they lie, if they hold exactly its rows. Otherwise a copy of what the library's scan gives."""
     import pyarrow as pa
     from deltalake.exceptions import DeltaError
@@ -43,11 +43,11 @@ def read_delta(session: Session, located: Located, scratch: Path) -> Relation:
         raise DqError(f"This Delta table cannot be read: {str(error).splitlines()[0]}", located.root) from None
 
 
-def delta_bytes(located: Located) -> int:
+def delta_bytes(located: FileListing) -> int:
     return sum(_opened(located).get_add_actions().column("size_bytes").to_pylist())
 
 
-def _opened(located: Located) -> Any:
+def _opened(located: FileListing) -> Any:
     from deltalake import DeltaTable
 
     return DeltaTable(str(located.root), storage_options=dict(located.options) if is_remote(located.root) else None)

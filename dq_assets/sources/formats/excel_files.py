@@ -10,21 +10,21 @@ from types import NoneType
 from typing import Any
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.errors import DqError, nearest, placed_at
+from dq_assets.errors import DqError, did_you_mean, located_at
 from dq_assets.sources.formats.layout import HEAD_ROWS, find_layout
 from dq_assets.sources.formats.text_file import File, scratch_file
-from dq_assets.sources.raw import Notation, Raw, counted, key_of
+from dq_assets.sources.raw import Notation, RawRows, counted, key_of
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import TEXT, Schema
 
 _NO_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
-def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratch: Path) -> Raw | None:
+def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratch: Path) -> RawRows | None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with placed_at(file.name):
+    with located_at(file.name):
         rows, hidden = _rows(file.path, options.sheet)
         head = [[_text(cell) or "" for cell in row] for row in rows[: HEAD_ROWS + (options.header_row or 0)]]
         last: Sequence[Any] = next(filter(_is_filled, reversed(rows)), [])
@@ -41,7 +41,7 @@ def read_excel(file: File, options: ReadOptions, declared: Sequence[str], scratc
         copy := scratch_file(scratch),
     )
     empty = [counted(len(below) - len(filled), "empty row")] if len(below) > len(filled) else []
-    return Raw(
+    return RawRows(
         Relation(read_parquet([str(copy)]), Schema(dict.fromkeys(names, TEXT))),
         {key_of(name): notation for name, (_, notation, _) in columns.items()},
         text_bytes=copy.stat().st_size,
@@ -59,7 +59,7 @@ def _rows(path: Path, sheet: str | None) -> tuple[list[list[Any]], list[str]]:
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             if sheet is not None and sheet not in book.sheet_names:
-                raise DqError(f"There is no sheet `{sheet}`. {nearest(sheet, book.sheet_names)}")
+                raise DqError(f"There is no sheet `{sheet}`. {did_you_mean(sheet, book.sheet_names)}")
             hidden = [
                 one.name for one in book.sheets_metadata if one.visible != SheetVisibleEnum.Visible and sheet is None
             ]

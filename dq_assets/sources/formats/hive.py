@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from dq_assets.sources.raw import Notation, Raw, key_of
+from dq_assets.sources.raw import Notation, RawRows, key_of
 from dq_assets.sql import trees
 from dq_assets.sql.types import TEXT
 
@@ -22,7 +22,7 @@ def notations_of(keys: Iterable[str]) -> dict[str, Notation]:
     return {key_of(key): "mixed" for key in keys}
 
 
-def with_keys(raw: Raw, keys: Sequence[tuple[str, str]]) -> Raw:
+def with_keys(raw: RawRows, keys: Sequence[tuple[str, str]]) -> RawRows:
     added = {key: value for key, value in keys if key not in raw.relation.schema}
     if not added:
         return raw

@@ -9,14 +9,14 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError, needs
 from dq_assets.sources.formats.parquet_files import by_schema, copied
-from dq_assets.sources.locate import Located
+from dq_assets.sources.locate import FileListing
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import Schema
 from dq_assets.storage import is_remote
 
 
-def read_hudi(session: Session, located: Located, scratch: Path) -> Relation:
+def read_hudi(session: Session, located: FileListing, scratch: Path) -> Relation:
     """Its Parquet files where they lie, and copies of those that the engine would misread."""
     with _opened(located) as table:
         declared, slices = table.get_schema(), table.get_file_slices()
@@ -61,14 +61,14 @@ def _copy_in_utc(rows: Any, zoned: Mapping[str, Any], scratch: Path) -> str:
     return copied(pa.table(rows).cast(schema).to_reader(), scratch)
 
 
-def hudi_bytes(located: Located) -> int:
+def hudi_bytes(located: FileListing) -> int:
     """Of the files that its commits leave standing."""
     with _opened(located) as table:
         return sum(each.total_size_bytes() for each in table.get_file_slices())
 
 
 @contextmanager
-def _opened(located: Located) -> Iterator[Any]:
+def _opened(located: FileListing) -> Iterator[Any]:
     hudi = needs("hudi", "hudi")
     try:
         root = located.root if is_remote(located.root) else located.root.absolute()

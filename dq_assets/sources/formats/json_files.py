@@ -18,8 +18,8 @@ from dq_assets.sources import fields
 from dq_assets.sources.formats import hive
 from dq_assets.sources.formats.json_shapes import JsonShape, name_of
 from dq_assets.sources.formats.text_file import File, as_utf8, not_in_encoding, scratch_file
-from dq_assets.sources.raw import Raw, or_null
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.raw import RawRows, or_null
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import TEXT, Schema
@@ -58,8 +58,8 @@ class _Group:
 
 
 def read_json(
-    session: Session, files: Mapping[hive.Keys, Sequence[File]], options: ReadOptions, wanted: Wanted, scratch: Path
-) -> list[Raw]:
+    session: Session, files: Mapping[hive.Keys, Sequence[File]], options: ReadOptions, wanted: Expected, scratch: Path
+) -> list[RawRows]:
     """One relation for each folder's keys. A column has the same shape in all of them."""
     shape, groups = JsonShape(wanted), {}
     for keys, own in files.items():
@@ -131,7 +131,7 @@ def _described(session: Session, paths: list[Path], shape: JsonShape) -> _Group:
     return group
 
 
-def _raw(session: Session, group: _Group, shape: JsonShape, options: ReadOptions, scratch: Path) -> Raw:
+def _raw(session: Session, group: _Group, shape: JsonShape, options: ReadOptions, scratch: Path) -> RawRows:
     columns = {name_of(column.keys[0]): column for column in map(shape.fields.__getitem__, group.names)}
     paths = group.paths
     if group.is_rounded or any(column.has_odd_keys for column in columns.values()):
@@ -143,7 +143,7 @@ def _raw(session: Session, group: _Group, shape: JsonShape, options: ReadOptions
     rows = fields.with_leaves(
         rows, lambda leaf: (or_null(leaf.value, options.null_values), TEXT) if leaf.type == TEXT else None
     )
-    return Raw(rows, untyped, text_bytes=sum(path.stat().st_size for path in paths), styles=shape.styles())
+    return RawRows(rows, untyped, text_bytes=sum(path.stat().st_size for path in paths), styles=shape.styles())
 
 
 def _rewritten(session: Session, records: exp.Table, shape: JsonShape, scratch: Path) -> Path:

@@ -5,7 +5,7 @@ from typing import Any
 
 from dq_assets.errors import DqError
 from dq_assets.sources.raw import Notation, key_of
-from dq_assets.sources.wanted import Styles, Wanted
+from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import types
 from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.types import BLANK, ITEMS, TEXT
@@ -18,7 +18,7 @@ _UNKNOWN = "JSON"  # What DuckDB calls an empty object, and the items of a list 
 
 @dataclass
 class JsonShape:
-    wanted: Wanted
+    wanted: Expected
     path: Path | None = None  # None for the records themselves.
     kinds: set[str] = field(default_factory=set)  # `object`, `array`, or DuckDB's name for a plain value's type.
     fields: dict[str, "JsonShape"] = field(default_factory=dict)  # By key, in lower case.
@@ -112,7 +112,7 @@ class JsonShape:
         return JsonShape(self.wanted, self._path_to(step))
 
 
-def _takes_json_text(wanted: Wanted, path: Path) -> bool:
+def _takes_json_text(wanted: Expected, path: Path) -> bool:
     """Whether objects and arrays are kept as text here. After plain text, they are a change of type."""
     is_known = bool(wanted.declared_at(path)) or (key_of(path), _JSON_TEXT) in wanted.styles
     return is_known and wanted.type_at(path) == TEXT

@@ -16,8 +16,8 @@ from dq_assets.sources import fields
 from dq_assets.sources.fields import Field, TypedValue
 from dq_assets.sources.formats import hive
 from dq_assets.sources.formats.text_file import scratch_file
-from dq_assets.sources.raw import Raw
-from dq_assets.sources.wanted import Wanted
+from dq_assets.sources.raw import RawRows
+from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import TEXT, Schema
@@ -35,8 +35,8 @@ class _Node(NamedTuple):
 
 
 def read_parquet_files(
-    session: Session, files: Sequence[Path], root: Path, options: ReadOptions, wanted: Wanted
-) -> list[Raw]:
+    session: Session, files: Sequence[Path], root: Path, options: ReadOptions, wanted: Expected
+) -> list[RawRows]:
     parts, by_name = [], {str(file): file for file in files}
     for schema, names, nodes in _alike(session, list(by_name)):
         group = [by_name[name] for name in names]
@@ -99,18 +99,19 @@ def _columns(nodes: Iterator[_Node], file: Path) -> dict[str, list[_Node]]:
     return leaves(next(nodes), "")
 
 
-def _with_keys(files: Sequence[Path], root: Path, schema: Schema) -> list[Raw]:
+def _with_keys(files: Sequence[Path], root: Path, schema: Schema) -> list[RawRows]:
     groups: dict[hive.Keys, list[str]] = defaultdict(list)
     for file in files:
         groups[tuple((key, value) for key, value in hive.keys_of(file, root) if key not in schema)].append(str(file))
     if len(groups) == 1 or not _is_plain_hive(files, root, schema):
         return [
-            hive.with_keys(Raw(Relation(read_parquet(own), schema, tuple(own))), keys) for keys, own in groups.items()
+            hive.with_keys(RawRows(Relation(read_parquet(own), schema, tuple(own))), keys)
+            for keys, own in groups.items()
         ]
     names = [key for key, _ in next(iter(groups))]
     source = read_parquet(map(str, files), hive_partitioning=True, hive_types_autocast=False)
     schema = Schema({**schema, **dict.fromkeys(names, TEXT)})
-    return [Raw(Relation.of(trees.select(map(trees.column, schema), source), schema), hive.notations_of(names))]
+    return [RawRows(Relation.of(trees.select(map(trees.column, schema), source), schema), hive.notations_of(names))]
 
 
 def _is_plain_hive(files: Sequence[Path], root: Path, schema: Schema) -> bool:
@@ -138,7 +139,7 @@ def _check_nanoseconds(file: Path, names: Sequence[str]) -> None:
                 )
 
 
-def _with_instants(raw: Raw, int96: dict[str, list[_Node]], wanted: Wanted) -> Raw:
+def _with_instants(raw: RawRows, int96: dict[str, list[_Node]], wanted: Expected) -> RawRows:
     """Spark, Hive and Impala write instants as INT96, in UTC. DuckDB reads them as times with no zone."""
     stored = {name: iter(leaves) for name, leaves in int96.items()}  # In the order in which the fields are met.
 

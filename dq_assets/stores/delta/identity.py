@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dq_assets import storage
-from dq_assets.config.folder import Folder
+from dq_assets.config.folder import ProjectFolder
 from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
@@ -16,7 +16,7 @@ _MARKER = "_dq_lake_id"
 _ID, _PLACE = "lake id", "lake place"
 
 
-def check_lake(folder: Folder, lake: Lake, database: Database, facts: Mapping[str, str]) -> None:
+def check_lake(folder: ProjectFolder, lake: Lake, database: Database, facts: Mapping[str, str]) -> None:
     """Raises unless the lake is the ledger's own, where it was or moved. Writes nothing."""
     marker = _marker_at(lake.root)
     if _ID not in facts:  # Format 0002 did not say, but one of the tables that it published must be there.
@@ -37,7 +37,7 @@ def check_lake(folder: Folder, lake: Lake, database: Database, facts: Mapping[st
         )
 
 
-def bind_lake(folder: Folder, lake: Lake, database: Database) -> None:
+def bind_lake(folder: ProjectFolder, lake: Lake, database: Database) -> None:
     """Call it before writing to either."""
 
     def is_bound(facts: Mapping[str, str]) -> bool:
@@ -54,7 +54,7 @@ def bind_lake(folder: Folder, lake: Lake, database: Database) -> None:
         write_fact(database, _PLACE, _place(folder, lake))
 
 
-def _place(folder: Folder, lake: Lake) -> str:
+def _place(folder: ProjectFolder, lake: Lake) -> str:
     """A ledger and a lake that both lie in the project are copied and moved together."""
     if storage.is_remote(lake.root):
         return str(lake.root).rstrip("/")

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.clock import now
+from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import Attempt, now
+from dq_assets.ledger.records import Attempt
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.sources.conversion.casts import exact_cast, plain_cast
@@ -22,7 +23,7 @@ from dq_assets.stores.delta.lake import Part, Snapshot, attempt_of
 def publish(
     project: Project, engine: Engine, table: Table, before: Snapshot, passed: Sequence[tuple[Attempt, Part]]
 ) -> list[Attempt]:
-    """Publishes the attempts in one commit. Call it inside `settled`, and `record` what it returns."""
+    """Publishes the attempts in one commit. Call it inside `recovered`, and `record` what it returns."""
     schema = before.schema
     for attempt, _ in passed:
         schema = schema.merged(Schema(attempt.schema))
@@ -32,7 +33,9 @@ def publish(
     try:
         rewritten = _rewritten(project, engine, table, before, schema, attempts)
         project.attempts.save(attempts)
-        note = [{"attempt": each.id, "partition": str(each.day or ""), "light": each.light} for each in attempts]
+        note = [
+            {"attempt": each.id, "partition": str(each.partition_key or ""), "light": each.light} for each in attempts
+        ]
         version = lake.publish(table.name, before, [*parts, *rewritten], schema, partition_by, note)
     finally:
         lake.discard(table.name, f"{attempts[0].id}/older")
@@ -75,7 +78,7 @@ def _rewritten(
         name: _recast(table, name, before.schema[name], new_schema[name])
         for name in before.schema.stored_differently(schema)
     }
-    others = [day for day in before.files if day not in {each.day for each in attempts}]
+    others = [day for day in before.files if day not in {each.partition_key for each in attempts}]
     # A day with a lost file cannot be read, and is red until it is replaced.
     if not changed or not (
         others := list(filter(Inspection(project.lake.folder(table.name), before).is_whole, others))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.engines.spark.sql.values import Value, call, spark_cast, sql
 from dq_assets.sql import trees, types
 from dq_assets.sql.types import BLANK, TEXT

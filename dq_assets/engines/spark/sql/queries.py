@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from dq_assets.engines.duckdb import Engine
+from dq_assets.engines.engine import Engine
 from dq_assets.engines.spark.sql import casts, logic
 from dq_assets.engines.spark.sql.aggregates import share_percentiles
 from dq_assets.engines.spark.sql.binding import Binder
