@@ -3,11 +3,11 @@
 from dataclasses import replace
 from datetime import date
 
-from dq_assets.alerts.messages import command
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, PartitionRecord, Run
 from dq_assets.partitions import PartitionRef
+from dq_assets.project.commands import command
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs import stored_rows

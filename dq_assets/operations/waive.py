@@ -3,11 +3,11 @@
 from dataclasses import replace
 from datetime import date
 
-from dq_assets.alerts.messages import command
 from dq_assets.clock import now
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Run, Waiver, new_id
+from dq_assets.project.commands import command
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import light_of

@@ -7,12 +7,12 @@ from datetime import date
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from dq_assets.alerts.messages import command
 from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.ledger.drift_records import DriftDay, Incident
 from dq_assets.ledger.records import Attempt, Blocker, PartitionRecord, Run
 from dq_assets.partitions import PartitionRef
+from dq_assets.project.commands import command
 from dq_assets.project.project import Project
 from dq_assets.project.table import BrokenTable, Table
 from dq_assets.status import gate

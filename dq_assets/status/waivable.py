@@ -3,9 +3,9 @@
 from datetime import date
 from pathlib import Path
 
-from dq_assets.alerts.messages import command
 from dq_assets.ledger.records import Attempt
 from dq_assets.partitions import PartitionRef
+from dq_assets.project.commands import command
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.sql import paths
