@@ -1,4 +1,4 @@
-"""Which day a row belongs to."""
+"""Reads a column as each row's local date or time, from which its partition follows."""
 
 from sqlglot import exp
 
@@ -17,7 +17,15 @@ from dq_assets.sql.types import TEXT, TIMES
 def day_of(
     session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions, styles: Styles = frozenset()
 ) -> exp.Expr:
-    """Each row's day, or NULL where its value is not a date."""
+    """Each row's calendar day in the zone, or NULL where its value is not a date."""
+    local_time = local_time_of(session, relation, name, timezone, options, styles)
+    return local_time if paths.resolve(relation.schema, name).type == "DATE" else trees.cast(local_time, "DATE")
+
+
+def local_time_of(
+    session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions, styles: Styles = frozenset()
+) -> exp.Expr:
+    """Each row's date, or its time on the zone's clocks. NULL where its value is not a date."""
     path = paths.resolve(relation.schema, name)
     name, value, kind = path.name, path.sql(), types.kind(path.type)
     if path.lists:
@@ -28,7 +36,7 @@ def day_of(
         value = trees.template(":x AT TIME ZONE :zone", x=value, zone=timezone)
     elif kind not in (*TIMES, "blank"):
         raise DqError(f"`{name}` is {path.type}, so it cannot tell a row's day. Name a date or a timestamp.")
-    return value if path.type == "DATE" else trees.cast(value, "DATE")
+    return value
 
 
 def _parsed(
