@@ -31,6 +31,11 @@ def in_order(keys: Iterable[Key]) -> list[Key]:
     return sorted(keys, key=str)
 
 
+def key_range(keys: Iterable[PartitionKey]) -> KeyRange:
+    dated = [key for key in keys if key]
+    return (min(dated), max(dated)) if dated else ALL_KEYS
+
+
 class PartitionRef(NamedTuple):
     """One partition of one table."""
 
@@ -66,14 +71,14 @@ class PartitionScheme(ABC):
         """The partitions of these days that have begun, in order. With no `last`, those that are over."""
 
     @abstractmethod
+    def between(self, first: PartitionKey, last: PartitionKey) -> list[PartitionKey]:
+        """The keys from one to the other, whether the table covers them or not."""
+
+    @abstractmethod
     def key_at(self, moment: datetime) -> PartitionKey: ...
 
     @abstractmethod
     def window(self, key: PartitionKey) -> Window: ...
-
-    @abstractmethod
-    def overlapping(self, window: Window) -> list[PartitionKey]:
-        """In order, whether the table covers them or not."""
 
     @abstractmethod
     def shift(self, key: Key, steps: int) -> Key:
@@ -94,7 +99,8 @@ class PartitionScheme(ABC):
         """The keys here that overlap the other scheme's key. Across time zones, they match by the wall clock."""
         if type(other) is type(self):
             return [key]
-        return self.overlapping(replace(other, timezone=self.timezone).window(key))
+        start, end = replace(other, timezone=self.timezone).window(key)
+        return self.between(self.key_at(start), self.key_at(end.astimezone(UTC) - timedelta.resolution))
 
     def earlier(self, key: PartitionKey) -> Iterator[PartitionKey]:
         """The keys before this one, the latest first, back to the table's start."""
@@ -131,7 +137,7 @@ class Unpartitioned(PartitionScheme):
     def window(self, key: PartitionKey) -> Window:
         return Window(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
 
-    def overlapping(self, window: Window) -> list[PartitionKey]:
+    def between(self, first: PartitionKey, last: PartitionKey) -> list[PartitionKey]:
         return [None]
 
     def shift(self, key: Key, steps: int) -> Key:
@@ -162,7 +168,7 @@ class CalendarScheme(PartitionScheme):
     def keys(self, first: date | None = None, last: date | None = None) -> list[PartitionKey]:
         current = self.key_at(now())
         newest = min(last, current) if last else self.step(current, -1)
-        return self._between(max(first or self.start, self.start), min(newest, self.end or newest))
+        return self.between(max(first or self.start, self.start), min(newest, self.end or newest))
 
     def key_at(self, moment: datetime) -> date:
         return self.floor(moment.astimezone(ZoneInfo(self.timezone)).date())
@@ -171,13 +177,11 @@ class CalendarScheme(PartitionScheme):
         assert key
         return Window(midnight(key, self.timezone), midnight(self.step(key, 1), self.timezone))
 
-    def overlapping(self, window: Window) -> list[PartitionKey]:
-        return self._between(self.key_at(window.start), self.key_at(window.end.astimezone(UTC) - timedelta.resolution))
-
     def shift(self, key: Key, steps: int) -> Key:
         return cast(Key, key and self.step(cast(date, key), steps))
 
-    def _between(self, first: date, last: date) -> list[PartitionKey]:
+    def between(self, first: PartitionKey, last: PartitionKey) -> list[PartitionKey]:
+        assert first and last
         keys: list[PartitionKey] = []
         key = self.floor(first)
         while key <= last:

@@ -52,20 +52,20 @@ def compare(
     drift = parse(_Options, {"dimensions": dimensions, **options}, "options")
     opened = Project(project) if any(map(_names_a_table, (first, second))) else None
     with opened.engine() if opened else open_engine() as engine:
-        sides = [_rows(engine, opened, each, drift) for each in (first, second)]
-        sensitive = merged([Sensitive.marked(drift.sensitive), *(own for _, own in sides)])
+        sides = [_rows(engine, opened, data, drift) for data in (first, second)]
+        sensitive = merged([Sensitive.marked(drift.sensitive), *(marks for _, marks in sides)])
         check_entries(drift, sensitive)
-        (one, _), (other, _) = sides
-        if not (shared := [name for name in one.schema if name in other.schema]):
+        (left, _), (other, _) = sides
+        if not (shared := [name for name in left.schema if name in other.schema]):
             raise DqError("The two have no column in common.")
         for name in drift.named_columns():
-            paths.resolve(one.schema.within(other.schema), name)
+            paths.resolve(left.schema.within(other.schema), name)
         parts = [
             Relation.of(
                 rows.select(*(trees.named(trees.column(name), name) for name in shared)),
                 Schema((name, rows.schema[name]) for name in shared),
             ).with_columns({DATE: (trees.literal(day), "DATE")})
-            for rows, day in zip((one, other), _SIDES, strict=True)
+            for rows, day in zip((left, other), _SIDES, strict=True)
         ]
         rows = combined(engine, parts)
         both = rows.schema.within(parts[0].schema).within(parts[1].schema)
@@ -74,24 +74,26 @@ def compare(
         with errors_without_values(sensitive):
             measured = measurer.measure(Relation(rows.source, both, size=size), _SIDES)
     a, b = ({Series(*row[1:5]): row[5:] for row in measured.iter_rows() if row[0] == day} for day in _SIDES)
-    found = sorted(filter(None, (_difference(series, a, b) for series in {**a, **b})), key=lambda each: -each["effect"])
-    only = [_only_in(own.schema, theirs.schema, sensitive) for own, theirs in ((one, other), (other, one))]
+    differences = sorted(
+        filter(None, (_difference(series, a, b) for series in {**a, **b})), key=lambda item: -item["effect"]
+    )
+    only = [_only_in(side.schema, opposite.schema, sensitive) for side, opposite in ((left, other), (other, left))]
     return {
-        "differs": bool(found or any(only)),
+        "differs": bool(differences or any(only)),
         "rows": [int(side[Series(None, ROW_COUNT)][0] or 0) for side in (a, b)],
         "only_in_first": only[0],
         "only_in_second": only[1],
-        "columns": _best(found, lambda each: each["column"]),
-        "segments": _best([each for each in found if each["segment"]], lambda each: str(each["segment"])),
-        "differences": found[:1000],
+        "columns": _largest_by(differences, lambda item: item["column"]),
+        "segments": _largest_by([item for item in differences if item["segment"]], lambda item: str(item["segment"])),
+        "differences": differences[:1000],
     }
 
 
-def _only_in(own: Schema, other: Schema, sensitive: Sensitive) -> list[str]:
+def _only_in(schema: Schema, other: Schema, sensitive: Sensitive) -> list[str]:
     def enter(path: paths.Path) -> bool:
         return bool(paths.find(other, path.name)) and not sensitive.hides_fields(path.name)
 
-    return [path.name for path in paths.walk(own, enter) if not paths.find(other, path.name)]
+    return [path.name for path in paths.walk(schema, enter) if not paths.find(other, path.name)]
 
 
 def _names_a_table(data: Any) -> bool:
@@ -143,19 +145,21 @@ def _difference(series: Series, a: _Side, b: _Side) -> dict[str, Any] | None:
     if effect < NOTABLE:
         return None
     kind = MONITORS["category_share"] if monitor.kind == "rows" else monitor
-    said = f"{descriptions.title(series)}: {descriptions.shown(x, kind)} against {descriptions.shown(y, kind)}"
+    sentence = f"{descriptions.title(series)}: {descriptions.shown(x, kind)} against {descriptions.shown(y, kind)}"
     return {
         **series._asdict(),
         "segment": series.where,
         "first": x,
         "second": y,
         "effect": round(effect, 3),
-        "sentence": said,
+        "sentence": sentence,
     }
 
 
-def _best(found: Sequence[dict[str, Any]], key: Callable[[dict[str, Any]], str | None]) -> list[dict[str, Any]]:
+def _largest_by(
+    differences: Sequence[dict[str, Any]], key: Callable[[dict[str, Any]], str | None]
+) -> list[dict[str, Any]]:
     best: dict[str | None, dict[str, Any]] = {}
-    for each in found:
-        best.setdefault(key(each), each)
-    return [each for name, each in best.items() if name]
+    for item in differences:
+        best.setdefault(key(item), item)
+    return [item for name, item in best.items() if name]

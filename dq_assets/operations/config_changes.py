@@ -1,4 +1,4 @@
-"""What an edit of the project's files calls for, besides runs. `dq run`, `dq clean` and the sensor see to it."""
+"""What an edit of the project's files calls for, besides runs. `dq run`, `dq clean` and the sensor apply it."""
 
 from dq_assets.alerts.outbox import close_removed
 from dq_assets.alerts.triggers.operational import announce_mistakes

@@ -10,16 +10,16 @@ from dq_assets.config.calendar import as_day
 from dq_assets.config.model import listed
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.records import PartitionRecord, Run
-from dq_assets.partitions import PartitionRef
+from dq_assets.partitions import ALL_KEYS, PartitionKey, PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.results import Light, plain
 from dq_assets.runs.recover import recovered
 from dq_assets.sql.types import Schema
-from dq_assets.status.gate import refusal
+from dq_assets.status.gate import blocker_of
 from dq_assets.status.view import StatusView
 
-_DOUBTS = ("stale", "partial", "outdated")  # They shut the gate only for a consumer that blocks on them.
+_CAVEATS = ("stale", "partial", "outdated")  # They shut the gate only for a consumer that blocks on them.
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Decision:
     """True if the partition may be read."""
 
     table: str
-    partition: date | None
+    partition: PartitionKey
     open: bool
     reason: str
     light: Light | None = None
     stale: bool = False  # An input has been published again since it was built.
-    version: int | None = None  # Read this version of the Delta table to get just what was judged.
+    version: int | None = None  # Read this version of the Delta table to get just what was audited.
     partial: bool = False  # Its day is not over.
     outdated: bool = False  # Its SQL, code or checks have been edited since it was published.
 
@@ -40,8 +40,8 @@ class Decision:
         return self.open
 
     def to_dict(self) -> dict[str, Any]:
-        found: dict[str, Any] = plain(vars(self))
-        return found
+        fields: dict[str, Any] = plain(vars(self))
+        return fields
 
 
 def gate(
@@ -57,55 +57,56 @@ def gate(
     `block_on` names yellow findings, or `drift`, that the consumer does not accept. With `columns` it accepts no
     finding or drift incident about those columns, or about the rows as a whole.
     """
-    day = as_day(partition)
+    key = as_day(partition)
     opened = Project(project, only=table)
-    return decide(opened, opened.table(table), day, listed(columns), listed(block_on))
+    return decide(opened, opened.table(table), key, listed(columns), listed(block_on))
 
 
 def decide(
-    project: Project, table: Table, day: date | None, columns: Sequence[str], block_on: Sequence[str]
+    project: Project, table: Table, key: PartitionKey, columns: Sequence[str], block_on: Sequence[str]
 ) -> Decision:
-    if table.partition and day is None:
+    if table.partition and key is None:
         raise DqError(f"{table.name} is daily. Name a day, as in `--partition {table.partition.start}`.")
-    day = day if table.partition else None
-    for name in (each for each in block_on if each not in (*table.finding_names, *_DOUBTS)):
-        raise DqError(f"{table.name} has no check `{name}`. {did_you_mean(name, table.finding_names)}")
-    if table.file.external:
+    key = key if table.partition else None
+    for name in block_on:
+        if name not in (*table.finding_names, *_CAVEATS):
+            raise DqError(f"{table.name} has no check `{name}`. {did_you_mean(name, table.finding_names)}")
+    if table.store.live_source:
         from dq_assets.runs.execute import audit_if_changed  # Only then is the engine needed.
 
         with project.engine() as engine:
-            audit_if_changed(project, engine, table, Run(job="dq gate"), day, day)
-    # Staleness is inherited, and can lie in any earlier day of a table that has inputs.
-    with recovered(project, table, *(() if table.inputs else (day, day))) as current:
+            audit_if_changed(project, engine, table, Run(job="dq gate"), (key, key))
+    # Staleness is inherited, and can come from any earlier partition of a table that has inputs.
+    with recovered(project, table, ALL_KEYS if table.inputs else (key, key)) as current:
         view = StatusView(project, sources_of=project.tables.keys() - {table.name})
         view.pin(table.name, current.partitions)
-    partition, blocker = view.partitions(table.name).get(day), refusal(view, table.name, day, block_on)
+    partition, blocker = view.partitions(table.name).get(key), blocker_of(view, table.name, key, block_on)
     if not blocker and partition and partition.latest.outcome == "published" and columns:
-        blocker = refusal(view, table.name, day, _about(project, view, table, partition, columns))
-    name, standing = str(PartitionRef(table.name, day)), view.statuses(table.name).get(day)
+        blocker = blocker_of(view, table.name, key, _findings_about(project, view, table, partition, columns))
+    name, status = str(PartitionRef(table.name, key)), view.statuses(table.name).get(key)
     if blocker:
-        cause = f" {standing.cause}" if standing and standing.state == "blocked" else ""
-        return Decision(table.name, day, False, f"{blocker}.{cause}", standing.light if standing else None)
-    if not standing or not standing.published:
-        return Decision(table.name, day, True, f"{name} is closed, and has no rows.")
-    doubts = {
-        "stale": standing.stale_inputs and f"stale: {standing.stale_inputs[0]} has changed since it was built",
-        "partial": standing.latest.partial and "partial: its day is not over",
-        "outdated": standing.predates and f"outdated: it predates a change to {standing.predates}",
+        cause = f" {status.cause}" if status and status.state == "blocked" else ""
+        return Decision(table.name, key, False, f"{blocker}.{cause}", status.light if status else None)
+    if not status or not status.published:
+        return Decision(table.name, key, True, f"{name} is closed, and has no rows.")
+    applying = {
+        "stale": status.stale_inputs and f"stale: {status.stale_inputs[0]} has changed since it was built",
+        "partial": status.latest.partial and "partial: its day is not over",
+        "outdated": status.predates and f"outdated: it predates a change to {status.predates}",
     }
-    said = " and ".join(str(doubt) for doubt in doubts.values() if doubt)
+    caveats = " and ".join(str(caveat) for caveat in applying.values() if caveat)
     return Decision(
         table.name,
-        day,
-        not any(doubts.get(refused) for refused in block_on),
-        f"{name} is {standing.light}{f', but {said}' if said else ''}.",
-        standing.light,
+        key,
+        not any(applying.get(refused) for refused in block_on),
+        f"{name} is {status.light}{f', but {said}' if caveats else ''}.",
+        status.light,
         version=current.snapshot.version,
-        **{doubt: bool(doubts[doubt]) for doubt in _DOUBTS},
+        **{caveat: bool(applying[caveat]) for caveat in _CAVEATS},
     )
 
 
-def _about(
+def _findings_about(
     project: Project, view: StatusView, table: Table, partition: PartitionRecord, columns: Sequence[str]
 ) -> list[str]:
     """The findings that bear on these columns. A waived one has been reviewed."""
@@ -115,8 +116,9 @@ def _about(
     def bears(named: Sequence[str]) -> bool:
         return not named or bool(read & {name.lower() for name in named})
 
-    findings = [each.name for each in attempt.results if each.failed and not each.waived and bears(each.columns)]
-    verdict = view.drift_verdict(table.name, partition) if table.file.drift else ()
-    incidents = (each for id_ in verdict or () for each in project.drift.incidents(id_=id_))
-    drifted = verdict is None or any(not each.series[0] or bears(each.columns) for each in incidents)
-    return [*findings, DRIFT_CHECK] if drifted else findings
+    failed = [result for result in attempt.results if result.failed and not result.waived]
+    findings = [result.name for result in failed if bears(result.columns)]
+    ids = view.incident_ids(table.name, partition) if table.file.drift else ()
+    incidents = (incident for id_ in ids or () for incident in project.drift.incidents(id_=id_))
+    has_drifted = ids is None or any(not incident.series[0] or bears(incident.columns) for incident in incidents)
+    return [*findings, DRIFT_CHECK] if has_drifted else findings

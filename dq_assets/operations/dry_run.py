@@ -1,4 +1,4 @@
-"""`dq run --dry-run`: builds and audits past days, and tells how they would differ from what is published."""
+"""`dq run --dry-run`: builds and audits past partitions, and tells how they would differ from what is published."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
 from dq_assets.results import plain
 from dq_assets.runs.batch import Batch
-from dq_assets.sources.database_source import origin_of
+from dq_assets.sources.registry import open_source
 
-_DEFAULT_DAYS, _BATCH_DAYS = 14, 100
+_DEFAULT_PARTITIONS = 14
 
 
 @dataclass(frozen=True)
@@ -58,36 +58,36 @@ class DryRun:
         return self.light != self.light_before or findings or rows or bool(self.added or self.dropped or self.retyped)
 
     def to_dict(self) -> dict[str, Any]:
-        own = {
+        compared = {
             name: getattr(self, name)
             for name in ("light", "light_before", "rows_before", "added", "dropped", "retyped", "differs")
         }
         would = self.would
-        found: dict[str, Any] = plain(
+        fields: dict[str, Any] = plain(
             {
                 "table": would.table,
                 "partition": would.partition_key,
-                **own,
+                **compared,
                 "rows": would.rows,
                 "published": False,
                 "failed_checks": would.findings,
                 "reason": would.message,
             }
         )
-        return found
+        return fields
 
 
-def rehearse(project: Project, selection: Selection) -> Iterator[DryRun]:
+def dry_run(project: Project, selection: Selection) -> Iterator[DryRun]:
     """Each table reads its inputs as they are published, not as they would be."""
     with project.engine() as local:
         for table in selection.tables:
-            known, engine = project.attempts.partitions(table.name), local.named(table.engine)
-            tried = [day for day, each in known.items() if each.latest.light and table.covers(day)]
-            days = selection.named_days(table) if selection.first else list(tried or table.days())[-_DEFAULT_DAYS:]
-            pending = [table.new_attempt(day, Run()) for day in days]
+            partitions, engine = project.attempts.partitions(table.name), local.named(table.engine)
+            tried = [key for key, partition in partitions.items() if partition.latest.light and table.covers(key)]
+            keys = selection.keys(table) if selection.first else (tried or table.scheme.keys())[-_DEFAULT_PARTITIONS:]
+            pending = [table.new_attempt(key, Run()) for key in keys]
             with engine.scope():
-                origin = origin_of(engine, table, project.folder.root, days) if table.file.source else None
+                source = open_source(engine, table.source, keys) if table.source else None
                 while pending:
-                    done = Batch(project, engine, table, origin, pending[:_BATCH_DAYS]).rehearse()
-                    del pending[: len(done)]
-                    yield from (DryRun(known.get(each.partition_key), each) for each in done)
+                    ended = Batch(project, engine, table, source, pending).dry_run()
+                    del pending[: len(ended)]
+                    yield from (DryRun(partitions.get(attempt.partition_key), attempt) for attempt in ended)

@@ -7,10 +7,10 @@ from dq_assets.ledger import erasure
 from dq_assets.ledger.drift import DriftLedger
 from dq_assets.ledger.facts import write_fact
 from dq_assets.ledger.marks import touch
+from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
 from dq_assets.project.masking.mask import TableMask, erased_fact
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.status.drift import DRIFT, STATISTICS, Configs
 
 _COMPACTED = "compacted under marks"
 
@@ -59,7 +59,7 @@ def _erase_drift(project: Project, table: Table) -> None:
         days = {day: hidden.day(record) for day, record in known.items()}
         # These now hold what the present marks allow, and are measured again if a mark is lifted.
         for day in days.keys() & set(rewritten) - set(hidden.outdated):
-            days[day] = replace(days[day], values_config=Configs.of(table).values)
+            days[day] = replace(days[day], values_config=DriftFingerprint.of(table).values)
         changed = [record for day, record in days.items() if record != known[day]]
         if incidents or changed or hidden.profile(profile) != profile:
             ledger.save(table.name, incidents, changed, hidden.profile(profile))

@@ -12,6 +12,7 @@ from dq_assets.config.calendar import as_day
 from dq_assets.errors import needs
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.writes import add_write
+from dq_assets.partitions import PartitionKey, format_key
 from dq_assets.project.project import Project
 
 
@@ -26,8 +27,8 @@ def record_write(
     project: str | Path | None = None,
 ) -> None:
     """Records that this script wrote so much to a table, which need not be one of the project's."""
-    day = as_day(partition)
-    _record(Project(project).database, table, day, Path(sys.argv[0]).name, rows, bytes, files, seconds)
+    key = as_day(partition)
+    _record(Project(project).database, table, key, Path(sys.argv[0]).name, rows, bytes, files, seconds)
 
 
 @contextmanager
@@ -50,8 +51,8 @@ class _Listener:
     class Java:
         implements = ("org.apache.spark.sql.util.QueryExecutionListener",)
 
-    def __init__(self, database: Database, day: date | None, job: str) -> None:
-        self._database, self._day, self._job, self.listening = database, day, job, True
+    def __init__(self, database: Database, key: PartitionKey, job: str) -> None:
+        self._database, self._day, self._job, self.listening = database, key, job, True
 
     def onSuccess(self, _name: str, execution: Any, nanoseconds: int) -> None:
         try:
@@ -97,7 +98,7 @@ def _write_command(plan: Any) -> Any:
 def _record(
     database: Database,
     table: str,
-    day: date | None,
+    key: PartitionKey,
     job: str,
     rows: int,
     size: int | None,
@@ -108,7 +109,7 @@ def _record(
     names = {
         "domain": domain[-255:],
         "table_name": table[-255:],
-        "partition_key": str(day or ""),
+        "partition_key": format_key(key),
         "job_name": job[:255],
     }
     add_write(

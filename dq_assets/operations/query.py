@@ -9,6 +9,7 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.records import Run
+from dq_assets.project.drift import STATISTICS
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.execute import audit_if_changed
@@ -20,7 +21,6 @@ from dq_assets.sources.reader import read
 from dq_assets.sql import trees, types, user_sql
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TIMES, Schema
-from dq_assets.status.drift import STATISTICS
 
 
 def query(project: Project, text: str, limit: int | None = None) -> tuple[list[str], list[dict[str, Any]]]:
@@ -67,10 +67,12 @@ def _statistics(project: Project, engine: DuckDBEngine, table: Table) -> Relatio
 
 
 def _quarantined(project: Project, engine: DuckDBEngine, table: Table) -> Relation:
-    """The bad rows of each day's published version or, if it has none, of its latest attempt."""
-    attempts = [each.published or each.latest for each in PublishedTable(project, engine, table).partitions.values()]
-    folders = [project.lake.quarantine(table.name, each.id) for each in attempts if each.quarantined]
-    files = tuple(file for folder in folders for file in folder.glob("*.parquet"))
+    """The bad rows of each partition's published version or, if it has none, of its latest attempt."""
+    partitions = PublishedTable(project, engine, table).partitions.values()
+    attempts = [partition.published or partition.latest for partition in partitions]
+    files = tuple(
+        file for attempt in attempts if attempt.quarantined for file in table.store.quarantined_files(attempt)
+    )
     raw = read(engine, FileListing(table.name, project.lake.root, files), ReadOptions(), engine.scratch)
-    none = Schema({**project.lake.snapshot(table.name).schema, FAILED_CHECKS: "TEXT[]"})
+    none = Schema({**table.store.snapshot().schema, FAILED_CHECKS: "TEXT[]"})
     return raw.relation if raw else parquet_as(none, [])

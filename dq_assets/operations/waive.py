@@ -1,87 +1,81 @@
 """`dq waive`: publishes a red attempt that a person has reviewed."""
 
 from dataclasses import replace
-from datetime import date
 
 from dq_assets.clock import now
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Run, Waiver, new_id
+from dq_assets.partitions import PartitionKey
 from dq_assets.project.commands import command
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.results import light_of
 from dq_assets.runs.execute import audit_if_changed, run_table
-from dq_assets.runs.recover import record, recovered
+from dq_assets.runs.record import record
+from dq_assets.runs.recover import recovered
 from dq_assets.runs.waivers import signed
-from dq_assets.sql.relation import Relation, read_parquet
-from dq_assets.sql.types import Schema
 from dq_assets.status.view import StatusView
-from dq_assets.status.waivable import waiver_refusal, withheld_files
-from dq_assets.storage import link
-from dq_assets.stores.delta.lake import Part, Snapshot
-from dq_assets.stores.delta.publish import publish
+from dq_assets.status.waivable import waiver_refusal
+from dq_assets.stores.records import StoreSnapshot
 
 
 def waive(
-    project: Project, engine: Engine, table: Table, day: date | None, reason: str, run: Run, reviewed: str | None = None
+    project: Project,
+    engine: Engine,
+    table: Table,
+    key: PartitionKey,
+    reason: str,
+    run: Run,
+    reviewed: str | None = None,
 ) -> Attempt:
-    """Publishes the day's red attempt. `reviewed` is the attempt that the person looked at, if that is known."""
+    """Publishes the partition's red attempt. `reviewed` is the attempt that the person looked at, if that is known."""
     if not reason.strip():
         raise DqError("A waiver needs a reason. Say why the data is right.")
-    before = project.attempts.partitions(table.name, day, day).get(day)
+    before = project.attempts.partitions(table.name, key, key).get(key)
     reviewed = reviewed or (before.latest.id if before else None)
-    audit_if_changed(project, engine, table, Run(job="dq run"), day, day)
+    audit_if_changed(project, engine, table, Run(job="dq run"), (key, key))
     with project.database.lease() as lease:
-        with recovered(project, table, day, day) as current:
-            partition = current.partitions.get(day)
+        with recovered(project, table, (key, key)) as current:
+            partition = current.partitions.get(key)
             if partition and reviewed and partition.latest.id != reviewed:
-                look = command("why", table.name, day)
+                look = command("why", table.name, key)
                 raise DqError(f"A later attempt has replaced {reviewed}. Review that one with `{look}`.")
-            if refusal := waiver_refusal(project, StatusView(project), table, day):
+            if refusal := waiver_refusal(project, StatusView(project), table, key):
                 raise DqError(refusal)
-            [red] = project.attempts.with_results([current.partitions[day].latest])
+            [red] = project.attempts.with_results([current.partitions[key].latest])
             failed = tuple(result.name for result in red.results if result.blocks)
-            waiver = Waiver(table.name, day, red.id, failed, reason.strip(), run.user)
+            waiver = Waiver(table.name, key, red.id, failed, reason.strip(), run.user)
             if red.rows is not None:
-                attempt = _publish_withheld(project, engine, table, current.snapshot, red, waiver, run, lease)
-                project.lake.discard(table.name, red.id)
-                return attempt
+                attempt = replace(_waived(red, waiver), run=run, lease=lease)
+                return _publish_withheld(project, engine, table, current.snapshot, red, attempt, waiver)
             project.attempts.waive(waiver)
-        # A demand on an input failed, so nothing was built. The build now finds the waiver, and its own checks run.
-        return run_table(project, engine, table, [day], run, lease)[0]
+        # An input check failed, so nothing was built. The build now finds the waiver, and its own checks run.
+        return run_table(project, engine, table, [key], run, lease)[0]
+
+
+def _waived(red: Attempt, waiver: Waiver) -> Attempt:
+    results = tuple(replace(result, waived=signed(waiver)) if result.blocks else result for result in red.results)
+    restarted = replace(red, id=new_id(), started=now(), ended=None, outcome="running", message="", staging=None)
+    return replace(restarted, seconds=0, results=results, light=light_of(results), waived=True)
 
 
 def _publish_withheld(
     project: Project,
     engine: Engine,
     table: Table,
-    snapshot: Snapshot,
+    snapshot: StoreSnapshot,
     red: Attempt,
+    attempt: Attempt,
     waiver: Waiver,
-    run: Run,
-    lease: str,
 ) -> Attempt:
-    """A new attempt with the same files. They are linked, not moved, so that a crash leaves the old ones whole."""
-    results = tuple(replace(result, waived=signed(waiver)) if result.blocks else result for result in red.results)
-    attempt = replace(red, id=new_id(), run=run, lease=lease, started=now(), ended=None, outcome="running", message="")
-    attempt = replace(attempt, staging=None, seconds=0, results=results, light=light_of(results), waived=True)
     project.attempts.start([attempt])
-    lake, rows = project.lake, {}
-    for index, file in enumerate(withheld_files(project, red)):
-        target = str(link(file, lake.staging(table.name, attempt.id) / f"part-{index}.parquet"))
-        rows[target] = engine.count(Relation(read_parquet([target]), Schema()))
-        results = tuple(replace(each, query=each.query and each.query.replace(str(file), target)) for each in results)
-    for file in lake.quarantined_files(table.name, red.id):
-        link(file, lake.quarantine(table.name, attempt.id) / file.name)
-    if not table.file.external and sum(rows.values()) != red.rows:
+    attempt, files = table.store.restage(engine, red, attempt)
+    if attempt.rows != red.rows:
         again = command("run", table.name, red.partition_key)
         raise DqError(f"The files no longer hold the rows that were checked. Run `{again}`.")
     project.attempts.waive(waiver)  # First, so that nothing is ever published under a waiver that is not on record.
-    if table.file.external:
-        done = replace(attempt, outcome="published", ended=now())
-    else:
-        part = Part(red.partition_key, attempt.id, rows)
-        [done] = publish(project, engine, table, snapshot, [(replace(attempt, results=results), part)])
-    record(project, table, [done])
-    return done
+    [published] = table.store.publish(engine, project.attempts, snapshot, [(attempt, files)])
+    record(project, table, [published])
+    table.store.discard(red.id, with_quarantine=False)
+    return published

@@ -1,1 +1,1 @@
-"""What is done with a project, in plain Python. It knows nothing of Dagster."""
+"""An open project: its tables as a graph, with their stores, its lake and its ledger."""

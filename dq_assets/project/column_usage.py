@@ -32,36 +32,30 @@ class Usage:
         return self.ranked(columns)[: max(1, math.ceil(len(columns) * share))]
 
 
-def usage_in(trees: Iterator[exp.Expr] | Sequence[exp.Expr]) -> dict[str, Usage]:
-    found: dict[str, Usage] = defaultdict(Usage)
-    for tree in trees:
+def usage_in(queries: Sequence[exp.Expr]) -> dict[str, Usage]:
+    usages: dict[str, Usage] = defaultdict(Usage)
+    for query in queries:
         tables = {
-            each.alias_or_name.lower(): ".".join(part.name for part in each.parts[-2:]).lower()
-            for each in user_sql.table_nodes(tree)
+            node.alias_or_name.lower(): ".".join(part.name for part in node.parts[-2:]).lower()
+            for node in user_sql.table_nodes(query)
         }
-        named = [
-            (each.table.lower(), each.name.lower(), bool(each.find_ancestor(exp.Join)))
-            for each in tree.find_all(exp.Column)
-        ]
-        named += [
-            ("", each.name.lower(), True) for join in tree.find_all(exp.Join) for each in join.args.get("using") or ()
-        ]
-        uses = {
-            (table, name, joins)
-            for alias, name, joins in named
-            for table in ([tables[alias]] if alias in tables else tables.values())
-        }
-        for table, name in sorted({each[:2] for each in uses}):
-            found[table].queries[name] += 1
-            found[table].joins[name] += (table, name, True) in uses
-    return found
+        columns = [(node.table, node.name, bool(node.find_ancestor(exp.Join))) for node in query.find_all(exp.Column)]
+        columns += [("", node.name, True) for join in query.find_all(exp.Join) for node in join.args.get("using") or ()]
+        is_join_key: dict[tuple[str, str], bool] = defaultdict(bool)
+        for alias, name, in_join in columns:
+            for table in [tables[alias.lower()]] if alias.lower() in tables else tables.values():
+                is_join_key[table, name.lower()] |= in_join
+        for table, name in sorted(is_join_key):
+            usages[table].queries[name] += 1
+            usages[table].joins[name] += int(is_join_key[table, name])
+    return usages
 
 
 def usage_of(project: Project, table: str) -> Usage:
     """In a log, a table may go without its schema."""
-    found = usage_in([*filter(None, map(_query_of, project.tables.values())), *_logged(project)])
-    own, bare = found[table], found[table.partition(".")[2]]
-    return Usage(own.queries + bare.queries, own.joins + bare.joins)
+    usages = usage_in([*filter(None, map(_query_of, project.tables.values())), *_logged(project)])
+    qualified, bare = usages[table], usages[table.partition(".")[2]]
+    return Usage(qualified.queries + bare.queries, qualified.joins + bare.joins)
 
 
 def unchecked(project: Project, schemas: dict[str, Schema]) -> Iterator[tuple[str, str, list[str], list[str]]]:

@@ -1,4 +1,4 @@
-"""Hashes only what can change a table's rows or its verdicts.
+"""Hashes only what can change a table's rows or its results.
 
 A key that has its default value is left out, so a release can add keys without changing any fingerprint. One that
 changes what is hashed must raise `VERSION`, and convert the stored fingerprints as `upgrade.py` does.
@@ -23,15 +23,15 @@ from dq_assets.sql import user_sql
 
 VERSION = 1
 
-# Where a source lies does not count, since its content is compared. Nor does how it is reached or watched.
+# Where a source is does not count, since its content is compared. Nor does how it is reached or watched.
 _NOT_OF_ROWS = ("path", "url", "storage_options", "rolling")
 
 
-def of_rows(file: TableFile, timezone: str, sql: str | None, python: UserCode | None) -> str:
+def of_rows(file: TableFile, timezone: str, sql: str | None, python: UserCode | None, keeps_rows: bool) -> str:
     partition = file.partition
     return versioned(
         source=file.source and _settings(file.source, _NOT_OF_ROWS),
-        external=file.external is not None,
+        external=not keeps_rows,
         sql=sql and _tokens(sql, file.dialect),
         dialect=sql and file.dialect,
         python=python,
@@ -39,16 +39,18 @@ def of_rows(file: TableFile, timezone: str, sql: str | None, python: UserCode | 
         columns=file.columns,
         timezone=timezone,
         partition=partition and (partition.column.lower(), partition.timezone or timezone, partition.outside),
-        lookback={name.lower(): use.lookback for name, use in file.inputs.items() if use and use.lookback},
+        lookback={name.lower(): given.lookback for name, given in file.inputs.items() if given and given.lookback},
     )
 
 
 def of_checks(file: TableFile, checks: Sequence[Check]) -> str:
-    """`checks` are the table's own and its demands on inputs."""
+    """`checks` are the table's own and its input checks."""
     return versioned(
         checks={check.name: (check.type_name, _settings(check, ["name", "description"])) for check in checks},
         dialect=file.dialect if checks else None,
-        block_on={name.lower(): sorted(use.block_on) for name, use in file.inputs.items() if use and use.block_on},
+        block_on={
+            name.lower(): sorted(given.block_on) for name, given in file.inputs.items() if given and given.block_on
+        },
         allow_empty=file.allow_empty,
         max_quarantined=None if file.max_quarantined is None else str(file.max_quarantined.normalize()),
     )

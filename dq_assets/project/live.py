@@ -42,5 +42,5 @@ def _code_stamp(project: Project) -> str:
     """Builders, Python checks and their helpers can lie anywhere."""
     tables = project.tables.values()
     values = [value for table in tables for check in (*table.checks, *table.input_checks) for _, value in check]
-    code = [each for each in (*values, *(table.python for table in tables)) if isinstance(each, UserCode)]
-    return short_hash([stamp(file) for each in code for file in each.files])
+    values += [table.python for table in tables]
+    return short_hash([stamp(file) for code in values if isinstance(code, UserCode) for file in code.files])

@@ -36,8 +36,8 @@ class Project:
     def __init__(self, path: str | Path | ProjectFolder | None = None, only: str | None = None) -> None:
         """`only` names the one table that will be looked at, which saves reading the files of a large project."""
         self.folder = path if isinstance(path, ProjectFolder) else find_folder(path)
-        self.tables, self.broken = load_tables(self.folder, only and only.lower())
         self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
+        self.tables, self.broken = load_tables(self.folder, self.lake, only and only.lower())
         self.mask = ProjectMask(self)
 
     @property
@@ -56,7 +56,7 @@ class Project:
 
     @cached_property
     def uses_spark(self) -> bool:
-        return any(each.engine == "spark" for each in self.tables.values())
+        return any(table.engine == "spark" for table in self.tables.values())
 
     @property
     def links(self) -> Links:
@@ -99,8 +99,8 @@ class Project:
         return [broken.error for name, broken in self.broken.items() if broken.cause == name]
 
     def results(self, attempt: Attempt) -> list[Result]:
-        [found] = self.attempts.with_results([attempt])
-        return list(found.results)
+        [with_results] = self.attempts.with_results([attempt])
+        return list(with_results.results)
 
     def table(self, name: str) -> Table:
         """The table of this name or asset key."""

@@ -1,22 +1,26 @@
-"""The project's tables as a graph: each with its checks and inputs."""
+"""A table as the rest of the product sees it: its file, checks, inputs, partition scheme and store."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from datetime import date
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING, Any
 
+from dq_assets import clock
 from dq_assets.checks.check import Check
-from dq_assets.clock import now
 from dq_assets.config.table import Partitioning, TableFile
 from dq_assets.config.user_code import UserCode
+from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.records import Attempt, Fingerprint, Run
-from dq_assets.partitions import PartitionScheme, days_between
+from dq_assets.partitions import PartitionKey, PartitionScheme
 from dq_assets.privacy import Sensitive
 from dq_assets.project.fingerprints import versioned
-from dq_assets.sql import paths, types
-from dq_assets.sql.types import Schema
+from dq_assets.sources.spec import SourceSpec
+from dq_assets.stores.changes import SourceChanges
+from dq_assets.stores.store import TableStore
+
+if TYPE_CHECKING:
+    from dq_assets.sources.source import Source
 
 BUILT_IN_CHECKS = ("schema", "in_partition", "not_emptied", "quarantined_share", "error_cells")
 DRIFT_CHECK, ON_TIME_CHECK = "drift", "on_time"
@@ -30,7 +34,7 @@ class Dependency:
     block_on: tuple[str, ...]
     input_checks: tuple[Check, ...]
     feeds: bool  # Its rows go into the table, as opposed to being only compared with.
-    place: str
+    location: str  # Where the project's files name it.
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Table:
     file: TableFile
     timezone: str  # The project's.
     engine: str
-    storage: Mapping[str, str] = field(repr=False)  # The options for its source.
+    store: TableStore[Any] = field(repr=False, compare=False)
     sql: str | None
     python: UserCode | None
     checks: tuple[Check, ...]
@@ -53,27 +57,30 @@ class Table:
     def partition(self) -> Partitioning | None:
         return self.file.partition
 
-    @cached_property
+    @property
     def scheme(self) -> PartitionScheme:
-        return self.file.scheme(self.timezone)
+        return self.store.scheme
+
+    @property
+    def source(self) -> SourceSpec | None:
+        return self.store.source
 
     @property
     def asset_key(self) -> list[str]:
-        """Of its asset in Dagster."""
         return self.file.asset.split("/") if self.file.asset else self.name.split(".")
 
     @property
-    def row_timezone(self) -> str:
-        return (self.partition and self.partition.timezone) or self.timezone
+    def input_checks(self) -> list[Check]:
+        return [check for dependency in self.inputs.values() for check in dependency.input_checks]
 
     @property
-    def input_checks(self) -> list[Check]:
-        return [check for use in self.inputs.values() for check in use.input_checks]
+    def feeding_inputs(self) -> list[str]:
+        return [name for name, dependency in self.inputs.items() if dependency.feeds]
 
     @property
     def finding_names(self) -> list[str]:
-        own = (check.name for check in (*self.checks, *self.input_checks))
-        return [*BUILT_IN_CHECKS, *own, *([DRIFT_CHECK] if self.file.drift else [])]
+        declared = (check.name for check in (*self.checks, *self.input_checks))
+        return [*BUILT_IN_CHECKS, *declared, *([DRIFT_CHECK] if self.file.drift else [])]
 
     @property
     def quarantines(self) -> bool:
@@ -82,77 +89,62 @@ class Table:
 
     @property
     def checks_for_lost_rows(self) -> bool:
-        """Whether it has the check `not_emptied`. Even a day that may be empty must not shrink as its source ages."""
-        return not self.file.allow_empty or bool(self.partition and self.file.source)
+        """Whether it has `not_emptied`. Even a partition that may be empty must not shrink as its source ages."""
+        return not self.file.allow_empty or bool(self.partition and self.source)
+
+    @property
+    def reads_itself(self) -> bool:
+        return self.name in self.inputs
 
     @property
     def runs_in_order(self) -> bool:
-        """Each day reads the table's earlier days."""
-        return self.name in self.inputs or any(check.looks_back for check in self.checks)
+        """Each partition reads the table's earlier ones."""
+        return self.reads_itself or any(check.looks_back for check in self.checks)
 
     @property
     def read_whole(self) -> set[str]:
-        """The inputs of which a check reads every published day."""
-        named = (item for check in (*self.checks, *self.input_checks) for item in check.compared_tables().items())
-        return {name.lower() for name, whole in named if whole} - {self.name}
+        """The inputs of which a check reads every published partition."""
+        compared = (item for check in (*self.checks, *self.input_checks) for item in check.compared_tables().items())
+        return {name.lower() for name, is_whole in compared if is_whole} - {self.name}
 
-    def covers(self, day: date | None) -> bool:
-        return self.partition.covers(day) if self.partition and day else not self.partition and not day
+    def covers(self, key: PartitionKey) -> bool:
+        return self.scheme.covers(key)
 
-    def fingerprint_on(self, day: date | None) -> Fingerprint:
-        """The calendar and the declared waivers count only on the days that they name."""
-        waived = {name for each in self.file.waivers for name in each.checks if day and each.covers(day, name)}
-        if not waived and not self.is_closed(day):
+    def is_closed(self, key: PartitionKey) -> bool:
+        """By its calendar, no data is expected."""
+        return bool(key and self.partition and self.partition.is_closed(key))
+
+    def today(self) -> date:
+        return clock.today(self.scheme.timezone)
+
+    def fingerprint_on(self, key: PartitionKey) -> Fingerprint:
+        """The calendar and the declared waivers count only for the partitions that they name."""
+        waived = {name for waiver in self.file.waivers for name in waiver.checks if key and waiver.covers(key, name)}
+        if not waived and not self.is_closed(key):
             return self.fingerprint
-        checks = versioned(checks=self.fingerprint.checks, waived=sorted(waived), closed=self.is_closed(day))
+        checks = versioned(checks=self.fingerprint.checks, waived=sorted(waived), closed=self.is_closed(key))
         return Fingerprint(self.fingerprint.rows, checks)
 
-    def new_attempt(self, day: date | None, run: Run, lease: str = "") -> Attempt:
+    def new_attempt(self, key: PartitionKey, run: Run, lease: str = "") -> Attempt:
         return Attempt(
             self.name,
-            day,
+            key,
             run,
             lease,
-            fingerprint=self.fingerprint_on(day),
-            partition_zone=self.row_timezone if self.partition else None,
+            fingerprint=self.fingerprint_on(key),
+            partition_zone=self.scheme.timezone if self.partition else None,
             partition_column=self.partition.column if self.partition else None,
         )
 
     def is_edited_since(self, attempt: Attempt) -> bool:
         return attempt.fingerprint != self.fingerprint_on(attempt.partition_key)
 
-    def is_repartitioned_since(self, attempt: Attempt) -> bool:
-        """The attempt took its day's rows by another column, or at another zone's midnight."""
-        if not self.partition or attempt.outcome != "published":
-            return False
-        if (attempt.partition_column or "").lower() != self.partition.column.lower():
-            return True
-        column = paths.find(Schema(attempt.schema), self.partition.column)
-        # Times in JSON's nested fields stay text, and may name their zones.
-        zoned = column is not None and types.kind(column.type) in (("zoned", "text") if column.steps else ("zoned",))
-        return zoned and attempt.partition_zone != self.row_timezone
-
-    def end_of(self, day: date) -> datetime:
-        return datetime.combine(day + timedelta(1), time(), ZoneInfo(self.row_timezone))
-
-    def is_over(self, day: date | None) -> bool:
-        return day is None or self.end_of(day) <= now()
-
     def was_cut_short(self, attempt: Attempt) -> bool:
-        """It ran before its day was over, and now that is."""
-        return bool(attempt.partial and attempt.partition_key and self.is_over(attempt.partition_key))
+        """It ran before its partition was over, and now that is."""
+        return bool(attempt.partial and attempt.partition_key and self.scheme.is_over(attempt.partition_key))
 
-    def today(self) -> date:
-        return now().astimezone(ZoneInfo(self.row_timezone)).date()
-
-    def days(self) -> Sequence[date | None]:
-        """Its partitions, up to yesterday."""
-        if not self.partition:
-            return [None]
-        return days_between(self.partition.start, min(self.partition.end or date.max, self.today() - timedelta(1)))
-
-    def is_closed(self, day: date | None) -> bool:
-        return bool(day and self.partition and self.partition.is_closed(day))
+    def source_changes(self, source: "Source", ledger: Attempts, partitions: Partitions) -> SourceChanges:
+        return SourceChanges(self.store, source, ledger, partitions, self.is_edited_since)
 
 
 @dataclass(frozen=True)
@@ -169,8 +161,8 @@ class BrokenTable:
 
 def downstream(tables: Mapping[str, Table], names: Iterable[str]) -> list[str]:
     """These tables and all that is built from them, in order."""
-    found = set(names)
+    reached = set(names)
     for name, table in tables.items():
-        if found & table.inputs.keys():
-            found.add(name)
-    return [name for name in tables if name in found]
+        if reached & table.inputs.keys():
+            reached.add(name)
+    return [name for name in tables if name in reached]

@@ -12,6 +12,7 @@ from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.facts import read_facts, write_fact
 from dq_assets.ledger.records import Attempt
+from dq_assets.partitions import add_days, midnight
 from dq_assets.project.table import Table
 
 # The keys that format 0002 knew. It hashed their defaults too.
@@ -28,26 +29,28 @@ _CHECK = """
 
 
 def upgrade_tables(database: Database, tables: Mapping[str, Table], facts: Mapping[str, str]) -> None:
-    for table in (each for each in tables.values() if f"format {each.name}" in facts):
+    for table in tables.values():
+        if f"format {table.name}" not in facts:
+            continue
         with database.connect(write=True):
             if f"format {table.name}" in read_facts(database):  # Another process may have been first.
                 attempts, hash_ = Attempts(database), _hash_0002(table)
-                attempts.amend({each.id: _converted(table, each, hash_) for each in attempts.history_of(table.name)})
+                history = attempts.history_of(table.name)
+                attempts.amend({attempt.id: _converted(table, attempt, hash_) for attempt in history})
                 write_fact(database, f"format {table.name}", None)
 
 
 def _converted(table: Table, attempt: Attempt, hash_: str) -> dict[str, Any]:
     """The last eight characters of a hash stood for the partition's zone and column."""
-    stored, today = attempt.fingerprint.rows, table.new_attempt(attempt.partition_key, attempt.run)
+    key = attempt.partition_key
+    stored, today = attempt.fingerprint.rows, table.new_attempt(key, attempt.run)
     rows, checks = today.fingerprint if stored == hash_ else attempt.fingerprint
     return {
         "rows_fingerprint": rows,
         "checks_fingerprint": checks,
         "partition_zone": today.partition_zone if stored[-8:-4] == hash_[-8:-4] else None,
         "partition_column": today.partition_column if stored[-4:] == hash_[-4:] else None,
-        "partial": bool(
-            attempt.partition_key and attempt.light and attempt.started < table.end_of(attempt.partition_key)
-        ),
+        "partial": bool(key and attempt.light and attempt.started < midnight(add_days(key, 1), table.scheme.timezone)),
     }
 
 
@@ -56,12 +59,12 @@ def _hash_0002(table: Table) -> str:
     known: Any = dict.fromkeys(_TABLE.split(), True) | {key: set(names.split()) for key, names in nested.items()}
     checks = [
         {key: value for key, value in vars(check).items() if key in _CHECK.split()}
-        for check in (*table.checks, *_demands_as_written(table))
+        for check in (*table.checks, *_input_checks_as_written(table))
     ]
     settings = short_hash(table.file.model_dump(include=known), checks, table.sql, table.python and table.python.text)
     column = table.partition and table.partition.column.lower()
-    return settings[:24] + short_hash(table.row_timezone)[:4] + short_hash(column)[:4]
+    return settings[:24] + short_hash(table.scheme.timezone)[:4] + short_hash(column)[:4]
 
 
-def _demands_as_written(table: Table) -> list[Any]:
+def _input_checks_as_written(table: Table) -> list[Any]:
     return [check for name in table.file.inputs for check in table.inputs[name.lower()].input_checks]

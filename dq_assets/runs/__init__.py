@@ -1,1 +1,1 @@
-"""The one path that every table takes: gate, stage, audit, publish, record."""
+"""Write-audit-publish: the one path that every table takes, however its run was started."""

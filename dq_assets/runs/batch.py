@@ -1,11 +1,8 @@
-"""The one path, for days that can be taken together: gate, stage, audit, publish, record."""
+"""Write-audit-publish for partitions that can be taken together: gate, stage, audit, publish, record."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
-from functools import partial
-from pathlib import Path
 
 from dq_assets import privacy
 from dq_assets.audit import quarantine
@@ -15,342 +12,345 @@ from dq_assets.clock import now
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt
+from dq_assets.partitions import PartitionKey, in_order
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
 from dq_assets.results import Result
-from dq_assets.runs import audits, staging
+from dq_assets.runs.audits import input_audits, partition_schema, row_audit, schema_audit
+from dq_assets.runs.builders import build
 from dq_assets.runs.inputs import Inputs
 from dq_assets.runs.progress import Progress
-from dq_assets.runs.recover import Recovered, record, recovered, refresh_views
+from dq_assets.runs.reaudit import Reaudit
+from dq_assets.runs.record import record, refresh_views
+from dq_assets.runs.recover import Recovered, recovered
 from dq_assets.runs.rejection import rejects, with_same_rows
-from dq_assets.runs.staging import Staged
-from dq_assets.runs.stored_rows import StoredRows, in_place
-from dq_assets.runs.styles import settled_styles
+from dq_assets.runs.styles import published_styles
 from dq_assets.runs.waivers import Waivers
-from dq_assets.sources.file_source import Origin
-from dq_assets.sql.relation import Relation
+from dq_assets.sources.raw import RawRows
+from dq_assets.sources.source import Source
 from dq_assets.sql.types import Schema
-from dq_assets.status import ageing
-from dq_assets.status.observe import observe
 from dq_assets.status.view import StatusView
-from dq_assets.storage import link
-from dq_assets.stores.delta.lake import Part, Snapshot
-from dq_assets.stores.delta.publish import publish
+from dq_assets.stores.ageing import LOOK_BACK, Ageing
+from dq_assets.stores.records import KeptRows, Staged
 
-Day = date | None
+BATCH_SIZE = 100  # Partitions.
 CLOSED = "No data is expected on this day."
 _NO_ROWS = "The source has no rows for this day."
 
 
 class Batch:
+    """Each partition is built alone. They share the reading of a source, the measuring and the commit."""
+
     def __init__(
         self,
         project: Project,
         engine: Engine,
         table: Table,
-        origin: Origin | None,
+        source: Source | None,
         started: Sequence[Attempt],
-        stored: Mapping[Day, StoredRows] | None = None,
+        reaudits: Mapping[PartitionKey, Reaudit] | None = None,
     ) -> None:
-        """A day in `stored` takes those rows, and is neither loaded nor built."""
-        self.project, self.engine, self.table, self.origin = project, engine, table, origin
-        self.lake = Snapshot() if table.file.external else project.lake.snapshot(table.name)
-        self.wanted = staging.wanted_by(
-            table,
-            self._types(started[0].partition_key),
-            settled_styles(project, table, origin, started[0].partition_key),
-        )
-        # A day can depend on the day before: by reading it, or through its types if it is the first.
-        alone = table.runs_in_order or not (self.lake.schema or table.file.external)
-        self.progress = Progress(project, engine, table, started[:1] if alone else started)
-        self.attempts = self.progress.attempts
-        self.days, self.stored = list(self.attempts), dict(stored or {})
-        self.span = self.days[0] and self.days[0] - timedelta(ageing.LOOK_BACK), self.days[-1]
-        self.known = observe(project, table, *self.span, self.lake).partitions
-        self.inputs = Inputs(project, engine, table, self.days)
-        self.waivers = Waivers(project, table)
-        self.staged: dict[Day, Staged] = {}
-        self.findings: dict[Day, list[Checked]] = {}
-        self.losses: dict[Day, str] = {}  # What a day would lose, in words.
+        """It takes the first of `started`, and as many more as it can. Those in `reaudits` are not loaded or built."""
+        self.project, self.engine, self.table, self.source = project, engine, table, source
+        self.store, self.ledger, first = table.store, project.attempts, started[0].partition_key
+        self.snapshot = self.store.snapshot()
+        styles = published_styles(self.ledger, table, source, first) if source else frozenset()
+        self.expected = self.store.expected(self._published_schema(first), styles)
+        # A partition can depend on the one before: by reading it, or through its types if that is the first.
+        is_alone = table.runs_in_order or self.store.is_new(self.snapshot)
+        self.progress = Progress(engine, table, started[: 1 if is_alone else BATCH_SIZE])
+        self.attempts, self.keys = self.progress.attempts, list(self.progress.attempts)
+        self.key_range = table.scheme.shift(first, -LOOK_BACK), self.keys[-1]
+        self.partitions = self.store.verify(self.ledger, self.key_range, self.snapshot).partitions
+        self.inputs, self.waivers = Inputs(project, engine, table, self.keys), Waivers(self.ledger, table)
+        self.reaudits = dict(reaudits or {})
+        self.staged: dict[PartitionKey, Staged] = {}
+        self.checked: dict[PartitionKey, list[Checked]] = {}  # By the last audit.
+        self.losses: dict[PartitionKey, str] = {}  # What a partition would lose, in words.
         self.rejected: dict[str, str] = {}  # Published versions, each with the attempt that found it to fail.
 
     def run(self, will_retry: bool = False) -> list[Attempt]:
-        """The attempts that ended. Days after one that changed the table's schema are left to the next batch."""
+        """The attempts that ended. Those after one that changed the table's schema are left to the next batch."""
         began, table = time.perf_counter(), self.table
         self._stage_and_audit()
-        with recovered(self.project, table, *self.span) as current:
-            if self._overtaken(current):
+        with recovered(self.project, table, self.key_range) as current:
+            if self._is_overtaken(current):
                 return []
-            shared = time.perf_counter() - began - sum(each.seconds for each in self.attempts.values())
-            judged = [replace(each, seconds=each.seconds + shared / len(self.days)) for each in self._judged()]
-            ended = self._publish(current.snapshot, judged)
+            self.snapshot, self.partitions = current.snapshot, current.partitions
+            shared = time.perf_counter() - began - sum(attempt.seconds for attempt in self.attempts.values())
+            share = shared / len(self.keys)
+            ended = self._publish([replace(each, seconds=each.seconds + share) for each in self._audit_in_order()])
             with self.project.database.connect(write=True):
-                self.project.attempts.amend({id_: {"rejected_by": by} for id_, by in self.rejected.items()})
+                self.ledger.amend({id_: {"rejected_by": red_id} for id_, red_id in self.rejected.items()})
                 record(self.project, table, ended, will_retry)
         if self.rejected:
             refresh_views(self.project, StatusView(self.project), downstream(self.project.tables, [table.name]))
         return ended
 
-    def rehearse(self) -> list[Attempt]:
+    def dry_run(self) -> list[Attempt]:
         """The attempts as they would end. Nothing is kept."""
         try:
             self._stage_and_audit()
-            return [
-                replace(each, outcome="published") if each.outcome == "running" else each for each in self._judged()
-            ]
+            attempts = self._audit_in_order()
+            return [replace(each, outcome="published") if each.outcome == "running" else each for each in attempts]
         finally:
-            for each in self.attempts.values():
-                self.project.lake.abandon(self.table.name, each.id)
-
-    def _types(self, day: Day) -> Schema:
-        """Those that the table has published. An external one has no lake, so its last day stands for it."""
-        if not self.table.file.external:
-            return self.lake.schema
-        versions = self.project.attempts.published_before(self.table.name, day, 1)
-        return Schema(versions[0].schema if versions else {})
+            for attempt in self.attempts.values():
+                self.store.discard(attempt.id)
 
     def _stage_and_audit(self) -> None:
-        table, inputs = self.table, self.inputs
-        self.progress.each(self._gate)
-        self._audit(lambda day: audits.input_checks(table, inputs, day) if self._has_its_inputs(day) else [])
-        self.progress.each(self._stop_if_red)
-        self.progress.each(self._stage)
-        if table.quarantines:
-            self._audit(lambda day: [audits.own(self.engine, table, inputs, day, self.staged[day], quarantining=True)])
-            self.progress.each(self._quarantine)
-        self._audit(lambda day: [audits.own(self.engine, table, inputs, day, self.staged[day], quarantining=False)])
-        self.progress.each(self._end_if_skipped)
-        self.progress.each(self._recall_quarantine)
+        """All that needs no lock on the table."""
+        step = self.progress.run_step
+        step(self._gate)
+        self._audit(self._input_audits)
+        step(self._stop_if_red)
+        step(self._stage)
+        if self.table.quarantines:
+            self._audit(lambda key: self._row_audits(key, quarantining=True))
+            step(self._quarantine)
+        self._audit(lambda key: self._row_audits(key, quarantining=False))
+        step(self._end_if_skipped)
+        step(self._recall_quarantine)
         try:
-            inputs.confirm()
+            self.inputs.confirm()
         except DqError as error:
-            for day in self.progress.running():
-                self.progress.fail(day, error)
+            self.progress.fail(self.progress.running(), error)
 
-    def _has_its_inputs(self, day: Day) -> bool:
-        """Those that a rollback's rows were built from may have been replaced."""
-        stored = self.stored.get(day)
-        return (
-            not (stored and stored.is_rollback) or self.attempts[day].inputs == self.inputs.gate_results[day].versions
-        )
+    # Gate
 
-    def _add(self, day: Day, *results: Result) -> None:
-        self.progress.add(day, *self.waivers.applied(self.attempts[day], results, self.stored.get(day)))
+    def _gate(self, key: PartitionKey) -> None:
+        table, source, gate = self.table, self.source, self.inputs.gate_results[key]
+        self.progress.update(key, inputs=gate.versions, partial=gate.partial or not table.scheme.is_over(key))
+        if source:
+            self.progress.update(key, signature=source.signature(key))
+            checks = table.fingerprint_on(key).checks
+            if kept := self._ageing(source).rows_to_audit_instead(self.engine, self.snapshot, key, checks):
+                self.reaudits[key] = Reaudit(kept, self.partitions[key].latest)
+        if key in self.reaudits:
+            self.progress.update(key, **self.reaudits[key].fields(table, gate.versions))
+        elif source and self._end_if_absent(source, key):
+            return
+        if gate.closed and self._had_rows(key):
+            raise DqError("Its inputs are closed on this day, but a version with rows is published. Fix the calendar.")
+        if gate.closed:
+            self.progress.end(key, "closed", CLOSED)
+        elif gate.blockers:
+            self.progress.end(key, "blocked", f"{gate.blockers[0]}.", blockers=gate.blockers)
 
-    def _audit(self, audits_of: Callable[[Day], list[Audit]]) -> None:
-        planned: list[tuple[Day, Audit]] = []
-        self.progress.each(lambda day: planned.extend((day, each) for each in audits_of(day)))
+    def _end_if_absent(self, source: Source, key: PartitionKey) -> bool:
+        if not self._has_nothing(source, key):
+            if not (marker := source.missing_marker(key)):
+                return False
+            # With no signature, it counts as changed until the marker comes.
+            self.progress.end(key, "missing", f"Its files are not ready: there is no {marker}.", signature=None)
+        elif self.table.is_closed(key) and not self._had_rows(key):
+            self.progress.end(key, "closed", CLOSED)
+        elif source.exists(key):
+            self.progress.end(key, "missing", _NO_ROWS, rows=0)
+        else:
+            self.progress.end(key, "missing", f"There is nothing at {source.location(key)}.")
+        return True
+
+    def _has_nothing(self, source: Source, key: PartitionKey) -> bool:
+        if not source.exists(key):
+            return True
+        if self._had_rows(key):
+            return self._ageing(source).may_be_empty(key)
+        return not self.table.file.allow_empty and source.is_awaited(key)
+
+    # Stage
+
+    def _stage(self, key: PartitionKey) -> None:
+        table, source = self.table, None if key in self.reaudits else self.source
+        if source:
+            self.progress.update(key, **source.identity(key))  # First, so that an error has it too.
+            staged = self.store.stage_source(self.engine, source, self.attempts[key], self.expected)
+        elif key in self.reaudits:
+            staged = self._stage_kept(key, self.reaudits[key].kept)
+        else:
+            staged = build(self.engine, table, self.attempts[key], self.inputs.feeding(key), self.expected)
+        privacy.check_spelling(table.file.sensitive, staged.relation.schema)
+        self._note_staged(key, staged)
+        if source:
+            self._note_source(source, key, staged)
+        if not staged.rows and not self._had_rows(key):
+            if table.is_closed(key) or self.inputs.gate_results[key].partly_closed:
+                self.progress.end(key, "closed", CLOSED)
+            elif table.file.days_sharing_files and not table.file.allow_empty:
+                self.progress.end(key, "missing", _NO_ROWS)
+
+    def _stage_kept(self, key: PartitionKey, kept: KeptRows) -> Staged:
+        """The rows that its version set aside stay in quarantine."""
+        if kept.version and kept.version.quarantined:
+            self.store.inherit_quarantine(kept.version, self.attempts[key])
+            self.progress.update(key, quarantined=kept.version.quarantined)
+        if kept.version and self.table.was_cut_short(kept.version):
+            self.losses[key] = "they were read before the day was over, so later ones may be lacking"
+        if kept.lost_files:
+            self.losses[key] = f"{kept.lost_files:,} of its files are lost from the lake"
+        with self.engine.scope():
+            return self.store.stage(self.engine, RawRows(kept.rows), self.attempts[key], self.expected)
+
+    def _note_staged(self, key: PartitionKey, staged: Staged) -> None:
+        self.staged[key] = staged
+        volumes = {"rows": staged.rows, "bytes": staged.bytes, "files": staged.file_count}
+        self.progress.update(key, **volumes, schema=dict(staged.relation.schema), staging=staged.location)
+
+    def _note_source(self, source: Source, key: PartitionKey, staged: Staged) -> None:
+        expected, notes, ageing = self.expected, staged.notes, self._ageing(source)
+        self.progress.update(key, styles=tuple(sorted(notes.styles)), left_out=notes.left_out)
+        if not source.is_shared:  # Else all partitions were read together.
+            types = self.store.types_after(expected.published, staged)
+            self.expected = replace(expected, published=types, styles=expected.styles | notes.styles)
+        self.losses[key] = ageing.loss(self.engine, self.snapshot, key, staged)
+        self.progress.update(key, remainder=ageing.remainder_to_record(key, staged))
+
+    # Audit
+
+    def _input_audits(self, key: PartitionKey) -> list[Audit]:
+        is_rollback = key in self.reaudits and self.reaudits[key].is_rollback
+        if is_rollback and self.attempts[key].inputs != self.inputs.gate_results[key].versions:
+            return []  # Those that its rows were built from have been replaced.
+        return input_audits(self.table, self.inputs, key)
+
+    def _row_audits(self, key: PartitionKey, quarantining: bool) -> list[Audit]:
+        return [row_audit(self.engine, self.table, self.inputs, key, self.staged[key], quarantining)]
+
+    def _audit(self, audits_of: Callable[[PartitionKey], list[Audit]]) -> None:
+        """Measures all running partitions together."""
+        planned: list[tuple[PartitionKey, Audit]] = []
+        self.progress.run_step(lambda key: planned.extend((key, audit) for audit in audits_of(key)))
         try:
             with self.progress.time_limit(self.progress.running()):
-                audited = run_audits(self.engine, [each for _, each in planned])
+                audited = run_audits(self.engine, [audit for _, audit in planned])
         except DqError as error:
-            for day in self.progress.running():
-                self.progress.fail(day, error)
+            self.progress.fail(self.progress.running(), error)
             return
-        for (day, _), findings in zip(planned, audited, strict=True):
-            self.findings[day] = findings
-            self._add(day, *(each.result for each in findings))
+        for (key, _), checks in zip(planned, audited, strict=True):
+            self.checked[key] = checks
+            self._add(key, *(checked.result for checked in checks))
 
-    def _gate(self, day: Day) -> None:
-        table, origin, gate_result = self.table, self.origin, self.inputs.gate_results[day]
-        self.progress.note(day, inputs=gate_result.versions, partial=gate_result.partial or not table.is_over(day))
-        if origin:
-            self.progress.note(day, signature=origin.signature(day))
-            if kept := ageing.kept_instead(self.project, self.engine, origin, self.lake, self.known, day):
-                self.stored[day] = kept
-        if day in self.stored:
-            self.progress.note(day, **self.stored[day].fields(table, gate_result.versions))
-        elif origin and self._has_nothing(origin, day):
-            if table.is_closed(day) and not self._had_rows(day):
-                return self.progress.end(day, "closed", CLOSED)
-            if origin.is_there(day):
-                return self.progress.end(day, "missing", _NO_ROWS, rows=0)
-            return self.progress.end(day, "missing", f"There is nothing at {origin.located(day).path}.")
-        elif origin and (marker := origin.ready_file(day)) and not marker.exists():
-            # With no signature, it counts as changed until the marker comes.
-            return self.progress.end(day, "missing", f"Its files are not ready: there is no {marker}.", signature=None)
-        if gate_result.closed and self._had_rows(day):
-            raise DqError("Its inputs are closed on this day, but a version with rows is published. Fix the calendar.")
-        if gate_result.closed:
-            self.progress.end(day, "closed", CLOSED)
-        elif gate_result.blockers:
-            self.progress.end(day, "blocked", f"{gate_result.blockers[0]}.", blockers=gate_result.blockers)
-        return None
+    def _add(self, key: PartitionKey, *results: Result) -> None:
+        kept = self.reaudits[key].kept if key in self.reaudits else None
+        self.progress.add(key, *self.waivers.applied(self.attempts[key], results, kept))
 
-    def _has_nothing(self, origin: Origin, day: Day) -> bool:
-        if not origin.is_there(day):
-            return True
-        if self._had_rows(day):  # If its rows have left an external table, or were deleted, `not_emptied` will tell.
-            version = self.known[day].published if day in self.known else None
-            return ageing.has_left(origin, version, day) and bool(self.table.file.load or origin.source.rolling)
-        return not self.table.file.allow_empty and origin.is_awaited(day)
-
-    def _end_if_skipped(self, day: Day) -> None:
-        """A source of many days has passed this one over. Only a check that asks for rows makes that red."""
-        skipped = self.origin and self.origin.shared and not (self.staged[day].rows or self._had_rows(day))
-        refused = any(result.blocks and result.status == "fail" for result in self.attempts[day].results)
-        if skipped and not refused and not self.table.file.allow_empty:
-            self.progress.end(day, "missing", _NO_ROWS)
-
-    def _stop_if_red(self, day: Day) -> None:
-        if blocking := [each.name for each in self.attempts[day].results if each.blocks]:
-            red, version = self.attempts[day], self.known[day].published if day in self.known else None
-            if version and not version.rejected_by and self.table.is_edited_since(version):
-                rows = self._published_rows(day)
-                if rejects(self.engine, self.table, self.inputs, self.waivers, red, version, rows):
-                    self.rejected |= dict.fromkeys(with_same_rows(self.project, version), red.id)
-            self.progress.end(day, "withheld", ", ".join(blocking))
-
-    def _stage(self, day: Day) -> None:
-        table, folder = self.table, self.project.lake.staging(self.table.name, self.attempts[day].id)
-        origin = None if day in self.stored else self.origin
-        if day in self.stored:
-            staged = self._stage_stored(day, self.stored[day], folder)
-        elif origin is None:
-            staged = staging.build(self.engine, table, day, self.inputs.feeding(day), self.wanted, folder)
-        else:
-            self.progress.note(day, **origin.identity(day))  # First, so that an error has it too.
-            if table.file.external:
-                staged = staging.inspect(self.engine, origin, day, self.wanted)
-            else:
-                staged = staging.load(self.engine, origin, day, self.wanted, folder)
-        privacy.check_spelling(table.file.sensitive, staged.relation.schema)
-        self._staged(day, staged)
-        self.progress.note(day, staging=str(folder) if staged.files else None)
-        if origin:
-            self.progress.note(day, styles=tuple(sorted(staged.remarks.styles)), left_out=staged.remarks.left_out)
-            if not origin.shared:  # Else all days were read together.
-                self.wanted = staging.wanted_after(table, self.wanted, staged)
-        if origin and (whole := ageing.whole_version(self.project, origin, self.known.get(day))):
-            self._look_for_ageing(origin, whole, staged)
-        if not staged.rows and not self._had_rows(day):
-            if table.is_closed(day) or self.inputs.gate_results[day].partly_closed:
-                self.progress.end(day, "closed", CLOSED)
-            elif table.file.days_sharing_files and not table.file.allow_empty:
-                self.progress.end(day, "missing", _NO_ROWS)
-
-    def _look_for_ageing(self, origin: Origin, whole: Attempt, staged: Staged) -> None:
-        day = whole.partition_key
-        if not (self.table.file.external and origin.source.rolling):
-            rows = partial(self._published_rows, day)
-            self.losses[day] = ageing.loss_by_ageing(self.engine, origin, self.known, whole, staged.relation, rows)
-        elif ageing.has_shrunk(origin, self.known, whole, staged.rows):  # It may, but what is built from it must not.
-            self.progress.note(day, remainder=ageing.remainder_of(origin, day))
-
-    def _stage_stored(self, day: Day, stored: StoredRows, folder: Path) -> Staged:
-        """The rows that its version set aside stay in quarantine."""
-        lake, name, version = self.project.lake, self.table.name, stored.version
-        if version and version.quarantined:
-            for index, file in enumerate(lake.quarantined_files(name, version.id)):
-                link(file, lake.quarantine(name, self.attempts[day].id) / f"earlier-{index}.parquet")
-            self.progress.note(day, quarantined=version.quarantined)
-        if version and self.table.was_cut_short(version):
-            self.losses[day] = "they were read before the day was over, so later ones may be lacking"
-        if stored.lost_files:
-            self.losses[day] = f"{stored.lost_files:,} of its files are lost from the lake"
-        return staging.copy(self.engine, stored.rows, self.wanted, folder)
-
-    def _recall_quarantine(self, day: Day) -> None:
-        """Stored rows pass a check whose bad rows were set aside, but what it found still stands."""
-        if (stored := self.stored.get(day)) and stored.version and stored.version.quarantined:
-            [version], attempt = self.project.attempts.with_results([stored.version]), self.attempts[day]
-            found = [each for each in version.results if each.failed and each.severity == "quarantine"]
-            recalled = {each.name: each for each in found if each.name not in attempt.findings}
-            self.progress.note(day, results=tuple(each for each in attempt.results if each.name not in recalled))
-            self._add(day, *recalled.values())
-
-    def _published_rows(self, day: Day) -> Relation | None:
-        if self.table.file.external or self.known[day].altered:
-            return None
-        return in_place(self.project, self.engine, self.table, self.lake, self.known[day]).rows
-
-    def _staged(self, day: Day, staged: Staged) -> None:
-        self.staged[day] = staged
-        files = len(self.origin.located(day).files) if self.origin and self.table.file.external else len(staged.files)
-        self.progress.note(day, rows=staged.rows, bytes=staged.bytes, files=files, schema=dict(staged.relation.schema))
-
-    def _quarantine(self, day: Day) -> None:
-        attempt, before = self.attempts[day], self.staged[day]
+    def _quarantine(self, key: PartitionKey) -> None:
+        attempt, before = self.attempts[key], self.staged[key]
         total = before.rows + attempt.quarantined
-        if parted := quarantine.part(before.relation, self.findings[day]):
-            bad = self.engine.write(parted.bad, self.project.lake.quarantine(self.table.name, attempt.id))
-            self._staged(
-                day,
-                staging.keep_only(
-                    self.engine,
-                    self.table,
-                    before,
-                    parted.good,
-                    self.wanted,
-                    self.project.lake.staging(self.table.name, attempt.id),
-                ),
+        if parted := quarantine.part(before.relation, self.checked[key]):
+            bad = self.store.quarantine(self.engine, attempt, parted.bad)
+            # It is typed again, since a column may fit its type once the bad rows are gone.
+            notes, expected = before.notes, replace(self.expected, styles=self.expected.styles | before.notes.styles)
+            good = RawRows(
+                parted.good, notes.untyped, left_out=notes.left_out, error_cells=notes.error_cells, styles=notes.styles
             )
-            moved = {each.result.name for each in self.findings[day] if each.fault}
-            results = (
-                quarantine.pointing_at(bad.relation, each) if each.name in moved else each for each in attempt.results
+            self._note_staged(key, self.store.stage(self.engine, good, attempt, expected, replacing=before))
+            moved = {checked.result.name for checked in self.checked[key] if checked.fault}
+            results = tuple(
+                quarantine.pointing_at(bad, result) if result.name in moved else result for result in attempt.results
             )
-            self.progress.note(day, quarantined=attempt.quarantined + bad.rows, results=tuple(results))
-        self._add(day, quarantine.judge_share(self.attempts[day].quarantined, total, self.table.file.max_quarantined))
+            self.progress.update(key, quarantined=attempt.quarantined + (bad.size or 0), results=results)
+        self._add(key, quarantine.judge_share(self.attempts[key].quarantined, total, self.table.file.max_quarantined))
 
-    def _had_rows(self, day: Day) -> bool:
-        version = self.known[day].published if day in self.known else None
-        return bool(version.rows if version else self.lake.rows.get(day))
+    def _recall_quarantine(self, key: PartitionKey) -> None:
+        """Kept rows pass a check whose bad rows were set aside, but its finding still holds."""
+        version, attempt = self.reaudits[key].kept.version if key in self.reaudits else None, self.attempts[key]
+        if version and version.quarantined:
+            recalled = {
+                result.name: result
+                for result in self.project.results(version)
+                if result.failed and result.severity == "quarantine" and result.name not in attempt.findings
+            }
+            others = tuple(result for result in attempt.results if result.name not in recalled)
+            self.progress.update(key, results=others)
+            self._add(key, *recalled.values())
 
-    def _overtaken(self, current: Recovered) -> bool:
-        """Whether another run got in first, with a new schema or with a later look at one of these days."""
-        rewritten = any(current.snapshot.files.get(day) != self.lake.files.get(day) for day in self.stored)
-        stale_types = current.snapshot.schema != self.lake.schema
-        self.lake, self.known = current.snapshot, current.partitions
-        looks = ((self.attempts[day], each.latest) for day, each in self.known.items() if day in self.attempts)
-        return stale_types or rewritten or any(new.light and own.started < new.started < now() for own, new in looks)
+    def _end_if_skipped(self, key: PartitionKey) -> None:
+        """A shared source has passed this partition over. Only a check that asks for rows makes that red."""
+        is_skipped = self.source and self.source.is_shared and not (self.staged[key].rows or self._had_rows(key))
+        is_refused = any(result.blocks and result.status == "fail" for result in self.attempts[key].results)
+        if is_skipped and not is_refused and not self.table.file.allow_empty:
+            self.progress.end(key, "missing", _NO_ROWS)
 
-    def _judged(self) -> list[Attempt]:
-        """Adds the checks that look at earlier days, in order, just as if each day had been run alone."""
-        table, first, judged = self.table, self.days[0], []
-        rebuilding = not table.file.external and self.lake.version is None
-        older = [] if rebuilding else self.project.attempts.published_before(table.name, first, 2)
-        versions = {day: each.published for day, each in self.known.items() if each.published and not each.altered}
-        for day in self.days:
-            between = sorted(key for key in versions if key and first and day and first <= key < day)
-            if self.attempts[day].outcome == "running":
-                self._against_published(day, [*older, *(versions[key] for key in between)][-2:], versions.get(day))
-            judged.append(attempt := self.attempts[day])
+    def _stop_if_red(self, key: PartitionKey) -> None:
+        red, version = self.attempts[key], self._published(key)
+        if not (blocking := [result.name for result in red.results if result.blocks]):
+            return
+        if version and not version.rejected_by and self.table.is_edited_since(version):
+            partition = self.partitions[key]
+            kept = None if partition.altered else self.store.current_rows(self.engine, self.snapshot, partition)
+            if rejects(self.engine, self.table, self.inputs, self.waivers, red, version, kept):
+                self.rejected |= dict.fromkeys(with_same_rows(self.ledger, version), red.id)
+        self.progress.end(key, "withheld", ", ".join(blocking))
+
+    def _audit_in_order(self) -> list[Attempt]:
+        """Adds the checks that look at earlier partitions, just as if each had been run alone."""
+        first, schema, done = self.keys[0], self.snapshot.schema, list[Attempt]()
+        older = [] if self.store.is_new(self.snapshot) else self.ledger.published_before(self.table.name, first, 2)
+        versions = {key: old.published for key, old in self.partitions.items() if old.published and not old.altered}
+        for key in self.keys:
+            if self.attempts[key].outcome == "running":
+                between = in_order(other for other in versions if first and other and key and first <= other < key)
+                earlier = [*older, *(versions[other] for other in between)][-2:]
+                self._audit_against_published(key, earlier, versions.get(key))
+            attempt = self.attempts[key]
             if attempt.outcome == "running":
-                versions[day] = attempt
-                schema = self.lake.schema.merged(Schema(attempt.schema))
-                if not table.file.external and schema != self.lake.schema:
-                    # Only published days are rewritten in a new type, so those before it are published first.
-                    others = any(other.outcome == "running" for other in judged[:-1])
-                    return judged[:-1] if others and self.lake.schema.stored_differently(schema) else judged
-        return judged
+                versions[key] = attempt
+                if (new_schema := self.store.schema_with(self.snapshot, Schema(attempt.schema))) != schema:
+                    # Only published partitions are rewritten in a new type, so those before it are published first.
+                    must_wait = any(other.outcome == "running" for other in done)
+                    return done if must_wait and schema.stored_differently(new_schema) else [*done, attempt]
+            done.append(attempt)
+        return done
 
-    def _against_published(self, day: Day, earlier: Sequence[Attempt], own: Attempt | None) -> None:
-        table, staged, stored = self.table, self.staged[day], self.stored.get(day)
-        had_rows, loss = self._had_rows(day) and not table.file.allow_empty, self.losses.get(day, "")
-        if stored and stored.is_rollback:  # It is held to its own time, not to what has replaced it.
-            earlier, own, had_rows = [], stored.version, False
-        columns = audits.own_columns(self.engine, table, staged.relation, self._types(day), earlier, own)
-        if columns != staged.relation.schema:
-            self.progress.note(day, schema=dict(columns))
-            staged = replace(staged, relation=staged.relation.conformed(columns))
-        audit = audits.schema(table, self.inputs, day, staged, self.lake.schema, earlier, own)
-        self._add(day, *(each.result for each in run_audits(self.engine, [audit])[0]))
+    def _audit_against_published(self, key: PartitionKey, earlier: Sequence[Attempt], replaced: Attempt | None) -> None:
+        table, staged, loss = self.table, self.staged[key], self.losses.get(key, "")
+        had_rows = self._had_rows(key) and not table.file.allow_empty
+        if key in self.reaudits and self.reaudits[key].is_rollback:  # It is held to its own time, not to what followed.
+            earlier, replaced, had_rows = [], self.reaudits[key].kept.version, False
+        schema = partition_schema(self.engine, table, staged.relation, self._published_schema(key), earlier, replaced)
+        if schema != staged.relation.schema:
+            self.progress.update(key, schema=dict(schema))
+            staged = replace(staged, relation=staged.relation.conformed(schema))
+        audit = schema_audit(table, self.inputs, key, staged, self.snapshot.schema, earlier, replaced)
+        self._add(key, *(checked.result for checked in run_audits(self.engine, [audit])[0]))
         if table.checks_for_lost_rows or loss:
-            self._add(day, not_emptied(staged.rows, had_rows, loss))
-        self._stop_if_red(day)
+            self._add(key, not_emptied(staged.rows, had_rows, loss))
+        self._stop_if_red(key)
 
-    def _publish(self, snapshot: Snapshot, judged: list[Attempt]) -> list[Attempt]:
-        passed = [each for each in judged if each.outcome == "running"]
-        if self.table.file.external or not passed:
-            done = [replace(each, outcome="published", ended=now()) for each in passed]
-        else:
-            parts = [
-                (each, Part(each.partition_key, each.id, self.staged[each.partition_key].files)) for each in passed
-            ]
-            try:
-                done = publish(self.project, self.engine, self.table, snapshot, parts)
-            except (DqError, OSError) as error:
-                message = privacy.message_of(error, self.table.sensitive)
-                done = [replace(each, outcome="error", light="red", message=message, ended=now()) for each in passed]
-        by_day = {each.partition_key: each for each in done}
-        return [by_day.get(each.partition_key, each) for each in judged]
+    # Publish
+
+    def _is_overtaken(self, current: Recovered) -> bool:
+        """Whether another run got in first, with a new schema or with a later look at one of these partitions."""
+        if current.snapshot.schema != self.snapshot.schema:
+            return True
+        if any(current.snapshot.files.get(key) != self.snapshot.files.get(key) for key in self.reaudits):
+            return True
+        others = (current.partitions[key].latest for key in self.keys if key in current.partitions)
+        return any(
+            other.light and self.attempts[other.partition_key].started < other.started < now() for other in others
+        )
+
+    def _publish(self, attempts: list[Attempt]) -> list[Attempt]:
+        if not (passed := [attempt for attempt in attempts if attempt.outcome == "running"]):
+            return attempts
+        try:
+            staged = [(attempt, self.staged[attempt.partition_key].files) for attempt in passed]
+            ended = self.store.publish(self.engine, self.ledger, self.snapshot, staged)
+        except (DqError, OSError) as error:
+            message = privacy.message_of(error, self.table.sensitive)
+            ended = [replace(attempt, outcome="error", light="red", message=message, ended=now()) for attempt in passed]
+        by_id = {attempt.id: attempt for attempt in ended}
+        return [by_id.get(attempt.id, attempt) for attempt in attempts]
+
+    def _ageing(self, source: Source) -> Ageing:
+        return Ageing(self.store, source, self.ledger, self.partitions)
+
+    def _published(self, key: PartitionKey) -> Attempt | None:
+        return self.partitions[key].published if key in self.partitions else None
+
+    def _published_schema(self, key: PartitionKey) -> Schema:
+        return self.store.published_schema(self.ledger, self.snapshot, key)
+
+    def _had_rows(self, key: PartitionKey) -> bool:
+        version = self._published(key)
+        return bool(version.rows if version else self.snapshot.rows.get(key))

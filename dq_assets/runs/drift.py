@@ -1,9 +1,9 @@
-"""A table's drift asset: measures the published days that need it, judges them in order, and stores the results."""
+"""A table's drift asset: measures the published days that need it, evaluates them in order, and stores the results."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from functools import reduce
 from itertools import groupby
 
@@ -26,7 +26,9 @@ from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.drift_records import DriftDay
 from dq_assets.ledger.records import Attempt, new_id
+from dq_assets.partitions import add_days
 from dq_assets.project.column_usage import usage_of
+from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
 from dq_assets.project.masking.statistics import VisibleStatistics
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
@@ -34,94 +36,96 @@ from dq_assets.runs.published import PublishedTable
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
-from dq_assets.status.drift import DRIFT, STATISTICS, Configs, is_measured
+from dq_assets.status.drift import is_measured
 from dq_assets.stores.delta.lake import Part
 
 
-def follow(project: Project, engine: Engine, table: Table, days: Sequence[date]) -> None:
-    """Judges these published days, and again every later one that has a verdict, since each rests on those before."""
+def update_drift(project: Project, engine: Engine, table: Table, days: Sequence[date]) -> None:
+    """Evaluates these published days, and again every later one that has a result, since each rests on those before."""
     with project.database.lock(table.name + STATISTICS):
         try:
-            _Following(project, engine, table).run(days)
+            _DriftRun(project, engine, table).run(days)
         except DqError as error:
             message = privacy.message_of(error, table.sensitive)
             raise DqError(f"`drift`: {message}", table.path) from None
 
 
-class _Following:
+class _DriftRun:
     def __init__(self, project: Project, engine: Engine, table: Table) -> None:
         assert table.file.drift
         self.project, self.engine, self.table, self.drift = project, engine, table, table.file.drift
-        self.name, self.configs = table.name + STATISTICS, Configs.of(table)
+        self.name, self.fingerprint = table.name + STATISTICS, DriftFingerprint.of(table)
         self.source = PublishedTable(project, engine, table)
         self.stored = VisibleStatistics(project, engine, table.name)
         self.snapshot = self.stored.snapshot
-        self.known = {day: each for day, each in project.drift.days(table.name).items() if day in self.snapshot.files}
+        self.records = {
+            day: record for day, record in project.drift.days(table.name).items() if day in self.snapshot.files
+        }
         readable = self.source.readable()
         self.published = {
             day or table.today(): self.source.partitions[day].published for day in readable if table.covers(day)
         }
-        self.versions = {day: each.id for day, each in self.published.items() if each}
+        self.versions = {day: version.id for day, version in self.published.items() if version}
         self.history = History(Catalogue(plan.renamed(self.drift)))
         self.profile = Profile(project.drift.profile(table.name))
 
     def run(self, days: Sequence[date]) -> None:
-        requests = [each for each in self.project.drift.requests() if each.table == self.table.name]
-        if not (asked := {day for day in days if day in self.versions or day in self.known}):
+        requests = [request for request in self.project.drift.requests() if request.table == self.table.name]
+        if not (asked := {day for day in days if day in self.versions or day in self.records}):
             return
         first = min(asked)
-        judged = asked | {day for day, each in self.known.items() if day > first and each.limits_config}
+        judged = asked | {day for day, record in self.records.items() if day > first and record.limits_config}
         needed = sorted(
-            day for day in {*self.versions, *self.known} if first - timedelta(HISTORY_DAYS) <= day <= max(judged)
+            day for day in {*self.versions, *self.records} if add_days(first, -HISTORY_DAYS) <= day <= max(judged)
         )
         scanned = {
             day
             for day in needed
-            if day in self.versions and not is_measured(self.known.get(day), self.versions[day], self.configs)
+            if day in self.versions and not is_measured(self.records.get(day), self.versions[day], self.fingerprint)
         }
-        schema = Schema(next((each.schema for each in reversed(self.published.values()) if each), {}))
+        schema = Schema(next((version.schema for version in reversed(self.published.values()) if version), {}))
         schemas = dict.fromkeys(Schema(version.schema) for version in self.published.values() if version)
         seen = reduce(Schema.merged, schemas, Schema())
         for name in self.drift.named_columns() if seen else ():
-            paths.resolve(seen, name)  # One that no day has had is a slip.
+            paths.resolve(seen, name)  # One that no day has had is a typo.
         if self.drift.top is not None:
             used = usage_of(self.project, self.table.name).top(followed_columns(self.drift, schema), self.drift.top)
             unused = (name for name in seen if name not in Schema(dict.fromkeys(used, "")))
             self.drift = self.drift.model_copy(update={"exclude": (*self.drift.exclude, *unused)})
         detector = detector_of(self.drift, self.table.path.parent)
-        follower = IncidentTracker(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
+        tracker = IncidentTracker(self.history, self.drift, detector, plan.fixed_limits(self.drift, schema))
         before = self.project.drift.incidents(self.table.name)
-        follower.resume(deepcopy(before), first)
-        batch, frames, parts, records = new_id(), statistics.Frames(self.history.catalogue), [], []
+        tracker.resume(deepcopy(before), first)
+        write_id, frames, parts, records = new_id(), statistics.Frames(self.history.catalogue), [], []
         try:
             for day in self._fill(needed, scanned):
-                old = self.known.get(day)
-                record = DriftDay(day, self.versions[day], self.configs.values, "") if day in scanned else old
+                old = self.records.get(day)
+                record = DriftDay(day, self.versions[day], self.fingerprint.values, "") if day in scanned else old
                 assert record
                 if day in judged:
-                    step = follower.step(day)
-                    frame, record = frames.judged(step), _with_verdict(record, step, self.configs.limits)
+                    step = tracker.step(day)
+                    frame, record = frames.judged(step), _with_result(record, step, self.fingerprint.limits)
                 elif day in scanned:
                     frame = frames.history(day, *self.history.of_day(day))
                 else:
                     continue
-                parts.append(self._staged(batch, day, frame))
+                parts.append(self._staged(write_id, day, frame))
                 records.append(record)
             self.source.confirm()
             self.project.lake.publish(self.name, self.snapshot, parts, statistics.SCHEMA, "day", [])
         finally:
-            self.project.lake.discard(self.name, batch)
-        changed = [each for each in follower.incidents if each not in before]
-        new, waiting = [each for each in changed if not each.table], self.versions.keys() - judged
+            self.project.lake.discard(self.name, write_id)
+        changed = [incident for incident in tracker.incidents if incident not in before]
+        new, waiting = [incident for incident in changed if not incident.table], self.versions.keys() - judged
         with self.project.database.connect(write=True):
             self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
             self.project.drift.answered(
-                [each for each in requests if not any(each.first <= day <= each.last for day in waiting)]
+                [request for request in requests if not any(request.first <= day <= request.last for day in waiting)]
             )
             announce_incidents(self.project, self.table, new, changed)
-            desk = desk_of(self.project, self.table.name + DRIFT)
-            for alert in desk.open("crashed"):
-                desk.over(alert, None, "It has run again.")
+            alerts = desk_of(self.project, self.table.name + DRIFT)
+            for alert in alerts.open("crashed"):
+                alerts.over(alert, None, "It has run again.")
 
     def _fill(self, days: Sequence[date], scanned: set[date]) -> Iterator[date]:
         """Brings each day into the history, from the statistics table or else from the table's rows."""
@@ -132,13 +136,13 @@ class _Following:
                         added = statistics.add_stored(self.engine, self.history, self.stored.rows(part))
                     yield from added
                 continue
-            known, table = self.history.catalogue.series, self.table
+            records, table = self.history.catalogue.series, self.table
             measurer = Measurer(
                 self.engine.named(table.engine),
                 self.drift,
-                self._truth,
+                self._compared_rows,
                 self.profile,
-                known,
+                records,
                 table.sensitive,
                 table.file.dialect,
             )
@@ -154,29 +158,29 @@ class _Following:
         assert attempt
         return attempt
 
-    def _truth(self, name: str, days: Sequence[date] | None) -> Relation:
+    def _compared_rows(self, name: str, days: Sequence[date] | None) -> Relation:
         other = PublishedTable(self.project, self.engine, self.project.table(name))
         if days is None or not other.table.partition:
             return other.rows()
         return dated(other, [day for day in days if day in other.readable()], None)
 
-    def _staged(self, batch: str, day: date, frame: pl.DataFrame) -> Part:
+    def _staged(self, write_id: str, day: date, frame: pl.DataFrame) -> Part:
         with self.engine.scope():
             written = self.engine.write(
-                self.engine.from_frame(frame), self.project.lake.staging(self.name, batch), str(day)
+                self.engine.from_frame(frame), self.project.lake.staging(self.name, write_id), str(day)
             )
-        return Part(day, batch, written.files)
+        return Part(day, write_id, written.files)
 
 
-def _with_verdict(record: DriftDay, judged: Judged, limits_config: str) -> DriftDay:
-    each = judged.verdicts
+def _with_result(record: DriftDay, judged: Judged, limits_config: str) -> DriftDay:
+    verdicts = judged.verdicts
     return replace(
         record,
         limits_config=limits_config,
-        series=int(each.live.sum()),
-        judged=int(each.judged.sum()),
-        muted=int((each.live & (each.reason > diagnosis.LEARNING)).sum()),
-        breaches=int(each.breach.sum()),
+        series=int(verdicts.live.sum()),
+        judged=int(verdicts.judged.sum()),
+        muted=int((verdicts.live & (verdicts.reason > diagnosis.LEARNING)).sum()),
+        breaches=int(verdicts.breach.sum()),
         notes=tuple(judged.notes),
     )
 

@@ -1,1 +1,1 @@
-"""Which days need to be run, and which of those can start."""
+"""Which partitions need a run, and which of those can start."""

@@ -1,4 +1,4 @@
-"""Work that may hang, such as a look at a source. It runs in a thread, and a later tick can collect it."""
+"""Work that may hang, such as polling a source. It runs in a thread, and a later tick can collect it."""
 
 import threading
 from collections.abc import Callable, Hashable

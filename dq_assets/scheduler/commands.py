@@ -1,42 +1,46 @@
-"""The days of a table that a command runs: those that it names, those that are due, or those that it resumes."""
-
-from datetime import date
+"""The partitions that a command runs: those that it names, those that are due, or those that it resumes."""
 
 from dq_assets.engines.engine import Engine
+from dq_assets.partitions import PartitionKey, in_order
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
 from dq_assets.project.table import Table
-from dq_assets.runs.execute import disproven_days
-from dq_assets.runs.recover import settle
-from dq_assets.scheduler.plan import days_with_data, due_days
-from dq_assets.sources.database_source import origin_of
+from dq_assets.runs.execute import disproven_keys
+from dq_assets.runs.recover import recover
+from dq_assets.scheduler.plan import due_keys, keys_with_data
+from dq_assets.sources.registry import open_source
 from dq_assets.status.view import StatusView
 
 
-def days_to_run(project: Project, engine: Engine, selection: Selection, table: Table) -> list[date | None]:
+def keys_to_run(project: Project, engine: Engine, selection: Selection, table: Table) -> list[PartitionKey]:
     view = StatusView(project)
-    view.pin(table.name, settle(project, table))
+    view.pin(table.name, recover(project, table))
+    if selection.resumes:
+        return _resumed(project, engine, view, selection, table)
     whole = view.partitions(table.name).get(None)
-    if whole and whole.altered and table.name in selection.named and not selection.resumes:
-        return [None]  # Even if it was rolled back: no day can be named to say so.
-    if not selection.resumes:
-        return selection.named_days(table) if selection.first else _due(project, engine, view, table)
-    if table is selection.tables[0] and table.name not in table.inputs:
+    if whole and whole.altered and table.name in selection.named:
+        return [None]  # Even if it was rolled back: no partition can be named to say so.
+    return selection.keys(table) if selection.first else _due(project, engine, view, table)
+
+
+def _resumed(
+    project: Project, engine: Engine, view: StatusView, selection: Selection, table: Table
+) -> list[PartitionKey]:
+    """Those that waited for the partition which was waived or rolled back."""
+    if table is selection.tables[0] and not table.reads_itself:
         return []
     fixed = selection.first
-    waited = {day for day, standing in view.statuses(table.name).items() if standing.state in ("blocked", "stale")}
-    due = [day for day in _due(project, engine, view, table) if not (fixed and day and day < fixed)]
-    # A day that was never tried goes too, if the fixed one was all that it lacked.
-    return [day for day in due if day in waited or (day in (fixed, None) and not view.gate_result(table, day).blockers)]
+    waited = {key for key, status in view.statuses(table.name).items() if status.state in ("blocked", "stale")}
+    due = [key for key in _due(project, engine, view, table) if not (fixed and key and key < fixed)]
+    # One that was never tried goes too, if the fixed one was all that it lacked.
+    return [key for key in due if key in waited or (key in (fixed, None) and not view.gate_result(table, key).blockers)]
 
 
-def _due(project: Project, engine: Engine, view: StatusView, table: Table) -> list[date | None]:
-    if not table.file.source:
-        return due_days(project, view, table, None, days_with_data(view, table, project.tables, None), unattended=False)
+def _due(project: Project, engine: Engine, view: StatusView, table: Table) -> list[PartitionKey]:
+    if not table.source:
+        return due_keys(project, view, table, None, keys_with_data(project, view, table, None), unattended=False)
     with engine.scope():
-        origin, known = origin_of(engine, table, project.folder.root), view.partitions(table.name)
-        origin.check_present(known)
-        days = days_with_data(view, table, project.tables, origin)
-        due = {*due_days(project, view, table, origin, days, unattended=False)}
-        due.update(disproven_days(project, engine, origin, known) if table.file.external else ())
-    return sorted(due, key=str)
+        source, partitions = open_source(engine, table.source), view.partitions(table.name)
+        source.check_present(any(partition.published for partition in partitions.values()))
+        due = due_keys(project, view, table, source, keys_with_data(project, view, table, source), unattended=False)
+        return in_order({*due, *disproven_keys(project, engine, table, source, partitions)})

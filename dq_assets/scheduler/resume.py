@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 
 from dq_assets.errors import DqError
 from dq_assets.ledger.claims import Claim
+from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
 from dq_assets.project.table import Table, downstream
 
 
 @contextmanager
-def to_resume(project: Project, table: Table, day: date | None) -> Iterator[Selection]:
+def to_resume(project: Project, table: Table, key: PartitionKey) -> Iterator[Selection]:
     """Change the partition inside. Running the selection, there or later, builds what waited for it."""
     with project.database.lease() as lease:
         project.claims.add(
-            claim := Claim(downstream(project.tables, [table.name]), lease, resumes=True, partition_key=day)
+            claim := Claim(downstream(project.tables, [table.name]), lease, resumes=True, partition_key=key)
         )
         try:
             yield _selection(project, claim)

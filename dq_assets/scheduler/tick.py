@@ -1,12 +1,12 @@
-"""One look at every table: what to start, and what is late. A table in which nothing has changed is passed over."""
+"""One tick of the sensor: what to start, and what is late. A table in which nothing has changed is passed over."""
 
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from dq_assets import privacy
 from dq_assets.alerts.triggers.operational import announce_crash, announce_unreadable, tell_of_late
@@ -15,254 +15,239 @@ from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import Run
+from dq_assets.partitions import PartitionKey
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
-from dq_assets.runs.execute import record_closed, refuse_blocked
-from dq_assets.runs.recover import settle
+from dq_assets.runs.execute import record_blocked, record_closed
+from dq_assets.runs.inputs import needed_range
+from dq_assets.runs.recover import recover
 from dq_assets.scheduler.background import StillRunning, Task
 from dq_assets.scheduler.plan import is_due
-from dq_assets.scheduler.readiness import Readiness, readiness
-from dq_assets.sources.locate import locate
-from dq_assets.status.drift import DRIFT, drift_due
+from dq_assets.scheduler.readiness import Readiness, is_slow_to_poll, readiness
+from dq_assets.sources.registry import source_type
+from dq_assets.status.drift import drift_due
 from dq_assets.status.lateness import last_due
 from dq_assets.status.view import StatusView
 
-Day = date | None
-Busy = Mapping[str, Sequence[Day]]  # The days that are being run, by asset.
+Running = Mapping[str, Sequence[PartitionKey]]  # The partitions that are being run, by asset.
 
-_RECENT_DAYS = 3  # Their files are looked at every time. Older days' are looked at table by table, in turn.
+KEYS_A_RUN = 100
+_RECENT = 3  # Partitions whose files are looked at on every tick. Older ones are looked at table by table, in turn.
 _TURN_SECONDS, _MOST_SECONDS = 0.5, 30
-_DATABASE_SECONDS = 60
-_WAIT_SECONDS = 3  # For a source. One that takes longer is left to answer by a later look.
+_DATABASE_SECONDS = 60  # Between polls of a source that is slow to poll.
+_WAIT_SECONDS = 3  # For a source. One that takes longer is left to answer by a later tick.
 _RARE_TICKS, _TICK_SECONDS = timedelta(seconds=20), 45  # Dagster drops a tick that takes a minute.
-_SILENT_SECONDS = 180  # After which it counts as having failed.
-_DAYS_A_RUN = 100
-_STARTS = 3  # Of runs that die without a verdict, before someone is told.
+_SILENT_SECONDS = 180  # After which a source counts as having failed.
+_TRIES = 3  # Runs that die with no result, or polls that fail, before someone is told.
 _AFTER_CRASH = 3600  # Seconds until the next try.
 
 
 @dataclass
-class Seen:
-    """What is remembered of a table from one look to the next."""
+class TableCursor:
+    """What is remembered of a table from one tick to the next. Dagster stores it as JSON, by these names."""
 
-    quiet: str = ""  # How things stood when there was last nothing to do.
+    quiet: str = ""  # Its `_Stamp` when there was last nothing to do.
     at: float = 0
     asked_at: float = 0  # When its source was asked, if it has yet to answer.
-    failures: int = 0  # Looks in a row that ended in an error.
-    dead: dict[str, list[Any]] = field(default_factory=dict)  # Days whose runs kept dying: how things stood, and when.
+    failures: int = 0  # Ticks in a row that ended in an error.
+    dead: dict[str, list[Any]] = field(default_factory=dict)  # Partitions whose runs kept dying: the stamp, and when.
     arriving: list[str] = field(default_factory=list)
     starts: dict[str, list[Any]] = field(default_factory=dict)  # By asset: what was last started, and how often.
 
 
 @dataclass
-class Look:
-    starts: dict[str, list[Day]] = field(default_factory=dict)  # By asset.
-    late: dict[str, dict[Day, str]] = field(default_factory=dict)  # Days that have just become late, with why.
+class TickResult:
+    starts: dict[str, list[PartitionKey]] = field(default_factory=dict)  # By asset.
+    late: dict[str, dict[PartitionKey, str]] = field(default_factory=dict)  # Those that have just become late, and why.
     errors: list[str] = field(default_factory=list)
 
 
-def look(
-    project: Project, memory: dict[str, Seen], busy: Busy, reserved: Busy | None = None, held: Collection[str] = ()
-) -> Look:
-    """Changes `memory` in place. `busy` are the sensor's own runs, `reserved` others', and `held` tables wait."""
-    marks, stamps = read_marks(project.database), _stamps(project)
-    states = {name: _state(table, marks, stamps.get(name)) for name, table in project.tables.items()}
-    changed = [name for name, state in states.items() if memory.setdefault(name, Seen()).quiet != state]
-    # Looking at a database makes it add up checksums.
-    databases = {name for name, table in project.tables.items() if table.file.source and table.file.source.url}
-    resting = {name for name in databases if time.time() - memory[name].at < _DATABASE_SECONDS}
-    changed = [
-        name for name in changed if not (name in resting and memory[name].failures and not memory[name].asked_at)
-    ]
-    in_turn = sorted(states.keys() - set(changed) - resting, key=lambda name: memory[name].at)
-    watcher = _Watcher(project, busy, reserved or {}, held, marks)
-    for names, seconds in ((sorted(changed, key=databases.__contains__), _MOST_SECONDS), (in_turn, _TURN_SECONDS)):
-        began = time.monotonic()
+class _Stamp(NamedTuple):
+    """Changes whenever a table may have something to do."""
+
+    causes: str  # Its settings, source and inputs, which a run of the table cannot change.
+    effects: str  # Its own records, and the time.
+
+    @property
+    def text(self) -> str:
+        return self.causes + self.effects
+
+
+def run_tick(
+    project: Project,
+    cursors: dict[str, TableCursor],
+    busy: Running,
+    reserved: Running | None = None,
+    held: Collection[str] = (),
+) -> TickResult:
+    """Changes `cursors` in place. `busy` are the sensor's own runs, `reserved` others', and `held` tables wait."""
+    marks, tables = read_marks(project.database), project.tables
+    stamps, slow = _stamps(project, marks), {name for name, table in tables.items() if is_slow_to_poll(table)}
+    changed, in_turn = [], []
+    for name in tables:
+        cursor = cursors.setdefault(name, TableCursor())
+        is_resting = name in slow and time.time() - cursor.at < _DATABASE_SECONDS
+        is_backing_off = is_resting and cursor.failures and not cursor.asked_at
+        if cursor.quiet != stamps[name].text and not is_backing_off:
+            changed.append(name)
+        elif not is_resting:
+            in_turn.append(name)
+    changed.sort(key=lambda name: name in slow)
+    in_turn.sort(key=lambda name: cursors[name].at)
+    tick = _Tick(project, busy, reserved or {}, held, marks)
+    for names, seconds in ((changed, _MOST_SECONDS), (in_turn, _TURN_SECONDS)):
+        deadline = time.monotonic() + seconds
         for name in names:
-            if time.monotonic() - began > seconds:
+            if time.monotonic() > deadline:
                 break
-            watcher.look_at(project.tables[name], memory[name], states[name])
-    return watcher.found
+            tick.visit(tables[name], cursors[name], stamps[name])
+    return tick.result
 
 
-def _stamps(project: Project) -> dict[str, tuple[object, object]]:
-    """Of each table's recent files and of its Delta log, in so far as they answer in time."""
+def _stamps(project: Project, marks: Mapping[str, str]) -> dict[str, _Stamp]:
+    def of_data(table: Table) -> tuple[str | None, str]:
+        recent = [table.scheme.shift(table.scheme.last_over(), -steps) for steps in range(_RECENT)]
+        return table.source and source_type(table.source).stamp(table.source, recent), table.store.stamp(True)
 
-    def stamp(table: Table) -> tuple[object, object]:
-        source, signatures = table.file.source, []
-        if source and source.path:
-            for day in (
-                [table.today() - timedelta(back + 1) for back in range(_RECENT_DAYS)] if source.by_day else [None]
-            ):
-                signatures.append(locate(source.path, project.folder.root, day, table.storage).signature)
-        return signatures, project.lake.stamp(table.name, all_days=False)
-
-    root, stamps = project.folder.root, {}
-    tasks = {name: Task((root, name, "stamp"), None, partial(stamp, table)) for name, table in project.tables.items()}
+    root, tables, stamps = project.folder.root, project.tables, {}
+    tasks = {name: Task((root, name, "stamp"), None, partial(of_data, table)) for name, table in tables.items()}
     deadline = time.monotonic() + _WAIT_SECONDS
-    for name, task in tasks.items():
-        with suppress(Exception):  # The look at that table will meet the same, and tell of it.
-            stamps[name] = task.result(deadline - time.monotonic())
+    for name, table in tables.items():
+        file, source, store = table.file, None, None
+        with suppress(Exception):  # The visit to that table will meet the same, and tell of it.
+            source, store = tasks[name].result(deadline - time.monotonic())
+        inputs, minute = [marks.get(other) for other in table.inputs], file.schedule and now().strftime("%H:%M")
+        causes = short_hash(table.fingerprint, file.partition, file.drift, file.waivers, source, inputs)
+        effects = short_hash(table.today(), last_due(table), minute, marks.get(name), store)
+        stamps[name] = _Stamp(causes[:8], effects[:8])
     return stamps
 
 
-def _state(table: Table, marks: Mapping[str, str], stamps: tuple[object, object] | None) -> str:
-    source, lake = stamps or (None, None)
-    minute = table.file.schedule and now().strftime("%H:%M")
-    # The first half is what a run of the table cannot change itself.
-    return (
-        short_hash(
-            table.fingerprint,
-            table.file.partition,
-            table.file.drift,
-            table.file.waivers,
-            source,
-            [marks.get(name) for name in table.inputs],
-        )[:8]
-        + short_hash(table.today(), last_due(table), minute, marks.get(table.name), lake)[:8]
-    )
-
-
-class _Watcher:
+class _Tick:
     def __init__(
-        self, project: Project, busy: Busy, reserved: Busy, held: Collection[str], marks: Mapping[str, str]
+        self, project: Project, busy: Running, reserved: Running, held: Collection[str], marks: Mapping[str, str]
     ) -> None:
-        self.project, self.view, self.found = project, StatusView(project), Look()
+        self.project, self.view, self.result = project, StatusView(project), TickResult()
         self.busy, self.reserved, self.marks = dict(busy), reserved, marks
         self.deadline = time.monotonic() + _TICK_SECONDS
-        running = [each for each in project.attempts.unreported() if each.outcome == "running"]
-        alive = {lease for lease in {each.lease for each in running} if project.database.is_held(lease)}
+        running = [attempt for attempt in project.attempts.unreported() if attempt.outcome == "running"]
+        alive = {lease for lease in {attempt.lease for attempt in running} if project.database.is_held(lease)}
         # Tables that a person or a command is working on.
-        self.held = {*held, *project.claims.claimed_tables(), *(each.table for each in running if each.lease in alive)}
+        self.held = {*held, *project.claims.claimed_tables()}
+        self.held.update(attempt.table for attempt in running if attempt.lease in alive)
 
-    def look_at(self, table: Table, seen: Seen, state: str) -> None:
-        due: Collection[Day] = ()
-        seen.quiet, seen.at = "", time.time()
+    def visit(self, table: Table, cursor: TableCursor, stamp: _Stamp) -> None:
+        found = Readiness()
+        cursor.quiet, cursor.at = "", time.time()
+        if table.name in self.busy or table.name in self.held:
+            return
         try:
-            if table.name in self.busy or table.name in self.held:
-                return
-            self.view.pin(table.name, settle(self.project, table))
+            self.view.pin(table.name, recover(self.project, table))
             with suppress(StillRunning):
-                found = Readiness() if table.file.asset else self._ask(table, seen, state)  # Its own job runs that.
-                due = found.due
-                seen.quiet = state if table.file.asset or self._is_quiet(table, seen, state, found) else ""
-                self._recovered(table, seen)
+                if not table.file.asset:  # Its own job runs that.
+                    found = self._poll(table, cursor, stamp)
+                if table.file.asset or not self._start_due(table, cursor, stamp, found):
+                    cursor.quiet = stamp.text
+                if table.source or cursor.failures:  # `dq run` may have raised the alert.
+                    announce_unreadable(self.project, table, None)
+                cursor.failures = 0
         except Exception as error:  # Whatever is wrong with one table, the others must go on.
-            self._failed(table, seen, error)
+            self._failed(table, cursor, error)
         if table.file.freshness.due:
-            ready = [day for day in due if not self.view.gate_result(table, day).blockers]
-            self.found.late[table.name] = tell_of_late(self.project, self.view, table, ready, {*self.busy, *self.held})
+            ready = [key for key in found.due if not self.view.gate_result(table, key).blockers]
+            self.result.late[table.name] = tell_of_late(self.project, self.view, table, ready, {*self.busy, *self.held})
 
-    def _ask(self, table: Table, seen: Seen, state: str) -> Readiness:
-        work = partial(readiness, self.project, self.view, table, list(seen.arriving))
-        if not table.file.source:
+    def _poll(self, table: Table, cursor: TableCursor, stamp: _Stamp) -> Readiness:
+        work = partial(readiness, self.project, self.view, table, list(cursor.arriving))
+        if not table.source:
             return work()
-        asked_at, seen.asked_at = seen.asked_at, 0
+        asked_at, cursor.asked_at = cursor.asked_at, 0
         seconds = 0.1 if asked_at else _WAIT_SECONDS
         # Dagster's daemon replaces this process each minute, so with rare ticks no later one would find the answer.
-        if asked_at and not self.found.starts and self.project.folder.settings.sensors.interval > _RARE_TICKS:
+        if asked_at and not self.result.starts and self.project.folder.settings.sensors.interval > _RARE_TICKS:
             seconds = self.deadline - time.monotonic()
+        task = Task((self.project.folder.root, table.name), (stamp.causes, self.marks.get(table.name)), work)
         try:
-            return Task((self.project.folder.root, table.name), (state[:8], self.marks.get(table.name)), work).result(
-                seconds
-            )
+            return task.result(seconds)
         except StillRunning:
-            seen.asked_at = asked_at or time.time()
-            if time.time() - seen.asked_at > _SILENT_SECONDS:
+            cursor.asked_at = asked_at or time.time()
+            if time.time() - cursor.asked_at > _SILENT_SECONDS:
                 raise DqError(f"It has not answered for {_SILENT_SECONDS} s.") from None
             raise
 
-    def _is_quiet(self, table: Table, seen: Seen, state: str, found: Readiness) -> bool:
-        """Notes what the table needs. It is quiet if that is nothing until something changes."""
-        seen.arriving = sorted(set(found.arriving.values()))
-        seen.dead = {
-            day: each
-            for day, each in seen.dead.items()
-            if each[0] == state[:8] and time.time() - each[1] < _AFTER_CRASH
+    def _start_due(self, table: Table, cursor: TableCursor, stamp: _Stamp, found: Readiness) -> bool:
+        """Starts what the table needs. Returns False if that is nothing until something changes."""
+        name, drift_asset = table.name, table.name + DRIFT
+        cursor.arriving = sorted(set(found.arriving.values()))
+        cursor.dead = {
+            partition: [causes, died_at]
+            for partition, (causes, died_at) in cursor.dead.items()
+            if causes == stamp.causes and time.time() - died_at < _AFTER_CRASH
         }
-        ready, reserved = self._past_the_gate(table, found.due), set(self.reserved.get(table.name, ()))
-        free = [day for day in ready if day not in reserved and not self._inputs_are_busy(table, day)]
-        alive = [day for day in free if f"{table.name} {day}" not in seen.dead]
-        self._start(table, table.name, first_stretch(alive), seen, state)
+        ready, reserved = self._past_the_gate(table, found.due), set(self.reserved.get(name, ()))
+        free = [key for key in ready if key not in reserved and not self._inputs_are_busy(table, key)]
+        if alive := [key for key in free if f"{name} {key}" not in cursor.dead]:
+            # A Dagster run takes only partitions in a row.
+            self._start(table, name, table.scheme.consecutive(alive, KEYS_A_RUN)[0], cursor, stamp)
         # Waiting until the table has no more to run makes one drift run of many.
-        drifting = drift_due(self.project, table) if table.file.drift and table.name not in self.busy else []
-        if drifting and not (table.name + DRIFT in self.busy or reserved or self.reserved.get(table.name + DRIFT)):
-            self._start(table, table.name + DRIFT, list(drifting) if table.partition else [None], seen, state)
-        return not (ready or found.arriving or drifting)
+        drifting = drift_due(self.project, table) if table.file.drift and name not in self.busy else []
+        if drifting and not (drift_asset in self.busy or reserved or self.reserved.get(drift_asset)):
+            self._start(table, drift_asset, list(drifting) if table.partition else [None], cursor, stamp)
+        return bool(ready or found.arriving or drifting)
 
-    def _past_the_gate(self, table: Table, due: Sequence[Day]) -> list[Day]:
-        known, gate_results = self.view.partitions(table.name), {day: self.view.gate_result(table, day) for day in due}
-        run = Run(job="dq_sources", user="dq_sources")
-        # No run is needed to say that a day is blocked or closed.
-        red = [day for day, each in gate_results.items() if any(blocker.red for blocker in each.blockers)]
-        if newly := [
-            day for day in red if day not in known or known[day].latest.blockers != gate_results[day].blockers
-        ]:
-            refuse_blocked(self.project, table, newly, run)
-        closed = [
-            day for day, each in gate_results.items() if each.closed and not (day in known and known[day].published)
-        ]
-        if newly := [day for day in closed if is_due(self.view, table, day, unattended=True)]:
-            record_closed(self.project, table, {day: gate_results[day].versions for day in newly}, run)
-        ready: list[Day] = []
-        for day, each in gate_results.items():
-            # A table that reads its own earlier days takes them in order, in one run.
-            waits = [
-                blocker
-                for blocker in each.blockers
-                if not (blocker.table == table.name and blocker.partition_key in ready)
-            ]
-            if not waits and day not in closed:
-                ready.append(day)
+    def _past_the_gate(self, table: Table, due: Sequence[PartitionKey]) -> list[PartitionKey]:
+        """No run is needed to say that a partition is blocked or closed, so those are recorded here."""
+        partitions, run = self.view.partitions(table.name), Run(job="dq_sources", user="dq_sources")
+        gates = {key: self.view.gate_result(table, key) for key in due}
+        red = [key for key, gate in gates.items() if any(blocker.red for blocker in gate.blockers)]
+        recorded = {key: partitions[key].latest.blockers for key in red if key in partitions}
+        if newly_blocked := [key for key in red if recorded.get(key) != gates[key].blockers]:
+            record_blocked(self.project, table, newly_blocked, run)
+        closed = [key for key in due if gates[key].closed and not (key in partitions and partitions[key].published)]
+        if newly_closed := [key for key in closed if is_due(self.view, table, key, unattended=True)]:
+            record_closed(self.project, table, {key: gates[key].versions for key in newly_closed}, run)
+        ready: list[PartitionKey] = []
+        for key, gate in gates.items():
+            # A table that reads its own earlier partitions takes them in order, in one run.
+            is_open = all(blocker.table == table.name and blocker.partition_key in ready for blocker in gate.blockers)
+            if is_open and key not in closed:
+                ready.append(key)
         return ready
 
-    def _inputs_are_busy(self, table: Table, day: Day) -> bool:
+    def _inputs_are_busy(self, table: Table, key: PartitionKey) -> bool:
         """An input that is being run again is about to be replaced."""
-        return any(
-            day is None or other is None or 0 <= (day - other).days <= use.lookback
-            for name, use in table.inputs.items()
-            for other in (*self.busy.get(name, ()), *self.reserved.get(name, ()))
-        )
+        for name in table.inputs:
+            first, last = needed_range(table, self.project.tables[name], [key])
+            for running in (*self.busy.get(name, ()), *self.reserved.get(name, ())):
+                if not (first and last and running) or first <= running <= last:
+                    return True
+        return False
 
-    def _start(self, table: Table, asset: str, days: list[Day], seen: Seen, state: str) -> None:
-        if not days or len(self.busy) >= self.project.folder.settings.sensors.max_runs:
+    def _start(self, table: Table, asset: str, keys: list[PartitionKey], cursor: TableCursor, stamp: _Stamp) -> None:
+        first = f"{asset} {keys[0]}"
+        if first in cursor.dead or len(self.busy) >= self.project.folder.settings.sensors.max_runs:
             return
-        if f"{asset} {days[0]}" in seen.dead:
+        # A run that died leaves these as they were; one that came to a result does not.
+        partition = self.view.partitions(table.name).get(keys[0])
+        last_result = partition.latest.id if partition and partition.latest.outcome != "interrupted" else None
+        start = short_hash(stamp.causes, keys[0], last_result if asset == table.name else self.marks.get(table.name))[
+            :12
+        ]
+        last_start, tries = cursor.starts.get(asset, (None, 0))
+        tries = tries if last_start == start else 0
+        if tries >= _TRIES:
+            why = f"{_TRIES} runs in a row ended without a verdict. See their logs in Dagster."
+            announce_crash(self.project, table, asset, keys[:1], why)
+            cursor.dead[first], cursor.starts[asset] = [stamp.causes, time.time()], [start, _TRIES - 1]
             return
-        # A run that died leaves these as they were; one that came to a verdict does not.
-        partition = self.view.partitions(table.name).get(days[0])
-        verdict = partition.latest.id if partition and partition.latest.outcome != "interrupted" else None
-        key = short_hash(state[:8], days[0], verdict if asset == table.name else self.marks.get(table.name))[:12]
-        last, times = seen.starts.get(asset, (None, 0))
-        times = times if last == key else 0
-        if times >= _STARTS:
-            announce_crash(
-                self.project,
-                table,
-                asset,
-                days[:1],
-                f"{_STARTS} runs in a row ended without a verdict. See their logs in Dagster.",
-            )
-            seen.dead[f"{asset} {days[0]}"], seen.starts[asset] = [state[:8], time.time()], [key, _STARTS - 1]
-            return
-        seen.starts[asset] = [key, times + 1]
-        # Alone, the day that kills its run takes no others with it.
-        self.busy[asset] = self.found.starts[asset] = days[:1] if times else days
+        cursor.starts[asset] = [start, tries + 1]
+        # Alone, the partition that kills its run takes no others with it.
+        self.busy[asset] = self.result.starts[asset] = keys[:1] if tries else keys
 
-    def _failed(self, table: Table, seen: Seen, error: Exception) -> None:
+    def _failed(self, table: Table, cursor: TableCursor, error: Exception) -> None:
         message = privacy.message_of(error, table.sensitive)
-        self.found.errors.append(f"{table.name}: {message}")
-        seen.failures += 1
-        if seen.failures >= _STARTS:
+        self.result.errors.append(f"{table.name}: {message}")
+        cursor.failures += 1
+        if cursor.failures >= _TRIES:
             announce_unreadable(self.project, table, message)
-
-    def _recovered(self, table: Table, seen: Seen) -> None:
-        if table.file.source or seen.failures:  # `dq run` may have raised the alert.
-            announce_unreadable(self.project, table, None)
-        seen.failures = 0
-
-
-def first_stretch(days: Sequence[Day]) -> list[Day]:
-    """A Dagster run takes only days in a row."""
-    first = days[0].toordinal() if days and days[0] else 0
-    return [day for place, day in enumerate(days[:_DAYS_A_RUN]) if not day or day.toordinal() == first + place]

@@ -1,1 +1,1 @@
-"""What people ask of a project as a whole and over time: summaries, volumes, histories and KPIs."""
+"""The state of each partition, and whether it may be read. Nothing here writes."""

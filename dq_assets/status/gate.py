@@ -2,119 +2,124 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
 from typing import Protocol
 
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Blocker, PartitionRecord
-from dq_assets.partitions import PartitionRef
-from dq_assets.project.table import DRIFT_CHECK, Dependency, Table
+from dq_assets.ledger.records import Attempt, Blocker, PartitionRecord
+from dq_assets.partitions import PartitionKey, PartitionRef
+from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.status.state import PartitionState
 
 
-class Known(Protocol):
+class GateView(Protocol):
     """What the gate needs to know of the tables."""
 
     def partitions(self, name: str) -> Partitions: ...
 
-    def condition(self, name: str, day: date | None) -> PartitionState: ...
+    def state(self, name: str, key: PartitionKey) -> PartitionState: ...
 
-    def drift_verdict(self, name: str, partition: PartitionRecord) -> tuple[int, ...] | None: ...
+    def incident_ids(self, name: str, partition: PartitionRecord) -> tuple[int, ...] | None: ...
 
 
 @dataclass(frozen=True)
 class GateResult:
-    shown: Mapping[str, Sequence[date | None]]  # The published partitions of each input that the day reads.
-    versions: Mapping[PartitionRef, str]  # The attempt that wrote each of them, by `table day`.
+    shown: Mapping[str, Sequence[PartitionKey]]  # The published partitions of each input that are read.
+    versions: Mapping[PartitionRef, str]  # The attempt that wrote each of them.
     blockers: tuple[Blocker, ...]
-    closed: bool  # Every daily input is closed, so there is nothing to build from.
+    closed: bool  # Every partitioned input is closed, so there is nothing to build from.
     partly_closed: bool  # Some are, so a build may rightly have no rows.
-    partial: bool  # It reads a day that was not over when it was run.
+    partial: bool  # It reads a partition that was not over when it was run.
 
 
-def refusal(known: Known, name: str, day: date | None, block_on: Collection[str] = ()) -> Blocker | None:
-    """Why the partition may not be read, if that is so. A closed day may be read, and is empty."""
-    condition = known.condition(name, day)
-    if condition.refusal:
-        return Blocker(name, day, condition.refusal, condition.red)
-    if not block_on or condition.state == "closed":
+def blocker_of(view: GateView, name: str, key: PartitionKey, block_on: Collection[str] = ()) -> Blocker | None:
+    """Why the partition may not be read, if that is so. A closed one may be read, and is empty."""
+    state = view.state(name, key)
+    if state.refusal:
+        return Blocker(name, key, state.refusal, state.red)
+    if not block_on or state.state == "closed":
         return None
-    partition = known.partitions(name)[day]
+    partition = view.partitions(name)[key]
     if refused := [finding for finding in partition.latest.findings if finding in block_on]:
-        return Blocker(name, day, f"has a finding that is not accepted here ({', '.join(refused)})", red=True)
-    if DRIFT_CHECK not in block_on or (incidents := known.drift_verdict(name, partition)) == ():
-        return None
+        return Blocker(name, key, f"has a finding that is not accepted here ({', '.join(refused)})", red=True)
+    incidents = view.incident_ids(name, partition) if DRIFT_CHECK in block_on else ()
     if incidents is None:
-        return Blocker(name, day, "has no drift verdict yet", red=False)
-    return Blocker(name, day, f"has drifted (incident {', '.join(map(str, incidents))})", red=True)
+        return Blocker(name, key, "has no drift verdict yet", red=False)
+    if incidents:
+        return Blocker(name, key, f"has drifted (incident {', '.join(map(str, incidents))})", red=True)
+    return None
 
 
-def window(
-    table: Table, day: date | None, other: Table, use: Dependency, partitions: Partitions
-) -> Sequence[date | None] | None:
-    """The input's partitions that the day needs; None means all that there are."""
-    if not other.partition:
-        return [None]
-    if day is None:
-        return None
-    days, wanted, earlier = [] if other is table else [day], use.lookback, day
-    while wanted and (earlier := earlier - timedelta(1)) >= other.partition.start:
-        days.insert(0, earlier)
-        closed = partitions[earlier].latest.outcome == "closed" if earlier in partitions else other.is_closed(earlier)
-        # A table that carries its own rows forward must reach over closed days, or a balance would start again.
-        if not (other is table and closed):
-            wanted -= 1
-    return days
-
-
-def clear(table: Table, day: date | None, tables: Mapping[str, Table], known: Known) -> GateResult:
+def check_inputs(table: Table, key: PartitionKey, tables: Mapping[str, Table], view: GateView) -> GateResult:
     versions: dict[PartitionRef, str] = {}
-    shown, blockers, closed, partial = {}, [], [], False
-    for name, use in table.inputs.items():
-        other, partitions = tables[name], known.partitions(name)
-        needed = window(table, day, other, use, partitions)
-        days = [each for each in partitions if other.covers(each)] if needed is None else needed
-        refusals = {each: refusal(known, name, each, use.block_on) for each in days}
-        published = {
-            each: partition.published
-            for each in days
-            if (partition := partitions.get(each)) and partition.published
-            if needed is not None or not _has_aged_out(other, partition)
-        }
-        # A table of all days does without those that have not come, but never without those that are bad or cut short.
-        blockers += [
-            blocker
-            for each, blocker in refusals.items()
-            if blocker and (needed is not None or blocker.red or (each in published and published[each].partial))
-        ]
-        if use.feeds and day:
-            aged = (each for each in published if not refusals[each] and is_ageing(other, partitions[each]))
-            blockers += [Blocker(name, each, "has partly aged out of its source", red=False) for each in aged]
-        if needed is None and not published and not blockers:
-            blockers.append(Blocker(name, None, "has no verdict yet", red=False))
+    shown, blockers, closed, partial = {}, list[Blocker](), list[bool](), False
+    for name, dependency in table.inputs.items():
+        other = tables[name]
+        if other.partition and key is None:
+            published, stoppers = _all_partitions(table, other, view)
+        else:
+            published, stoppers = _needed_partitions(table, key, other, view)
         shown[name] = list(published)
-        versions |= {PartitionRef(name, each): attempt.id for each, attempt in published.items()}
-        if use.feeds and not day:
-            partial = partial or any(version.partial for version in published.values())
-        if use.feeds and day and day in refusals:
-            closed.append(not refusals[day] and day not in published)
-            partial = partial or (day in published and published[day].partial)
-    expected = [
-        each
-        for each in blockers
-        if each.red or each.partition_key != day or table.file.source or not table.is_closed(day)
+        versions |= {PartitionRef(name, read): version.id for read, version in published.items()}
+        blockers += stoppers
+        if dependency.feeds and key is None:
+            partial |= any(version.partial for version in published.values())
+        elif dependency.feeds and other.partition and other is not table:
+            matching = other.scheme.matching(table.scheme, key)
+            closed += [read not in published and all(b.partition_key != read for b in stoppers) for read in matching]
+            partial |= any(published[read].partial for read in matching if read in published)
+    # A built table's own calendar excuses inputs that have not come.
+    is_excused = blockers and not table.source and table.is_closed(key)
+    is_excused = is_excused and all(not blocker.red and blocker.partition_key == key for blocker in blockers)
+    if (closed and all(closed)) or is_excused:
+        return GateResult(shown, versions, (), closed=True, partly_closed=True, partial=partial)
+    return GateResult(shown, versions, tuple(blockers), closed=False, partly_closed=any(closed), partial=partial)
+
+
+_Read = tuple[dict[PartitionKey, Attempt], list[Blocker]]  # The versions of an input that are read, and its blockers.
+
+
+def _needed_partitions(table: Table, key: PartitionKey, other: Table, view: GateView) -> _Read:
+    dependency, partitions = table.inputs[other.name], view.partitions(other.name)
+    keys = _needed_keys(table, key, other, partitions)
+    blockers = {read: blocker_of(view, other.name, read, dependency.block_on) for read in keys}
+    published = {read: version for read in keys if read in partitions and (version := partitions[read].published)}
+    ageing = [
+        Blocker(other.name, read, "has partly aged out of its source", red=False)
+        for read in published
+        if dependency.feeds and key and not blockers[read] and other.store.is_ageing(partitions[read])
     ]
-    if (closed and all(closed)) or (blockers and not expected):
-        return GateResult(shown, versions, (), True, True, partial)
-    return GateResult(shown, versions, tuple(blockers), False, any(closed), partial)
+    return published, [*filter(None, blockers.values()), *ageing]
 
 
-def is_ageing(table: Table, partition: PartitionRecord | None) -> bool:
-    """An external day has lost rows that it was expected to. A day that is built from it again would lose them too."""
-    if not (partition and table.file.external and table.file.external.rolling):
-        return False
-    return _has_aged_out(table, partition) or partition.latest.remainder is not None
+def _all_partitions(table: Table, other: Table, view: GateView) -> _Read:
+    """An unpartitioned table does without those that have not come, but never without bad or partial ones."""
+    partitions = {key: record for key, record in view.partitions(other.name).items() if other.covers(key)}
+    published = {
+        key: record.published
+        for key, record in partitions.items()
+        if record.published and not other.store.has_aged_out(record)
+    }
+    blockers = []
+    for key in partitions:
+        blocker = blocker_of(view, other.name, key, table.inputs[other.name].block_on)
+        if blocker and (blocker.red or (key in published and published[key].partial)):
+            blockers.append(blocker)
+    if not published and not blockers:
+        blockers.append(Blocker(other.name, None, "has no verdict yet", red=False))
+    return published, blockers
 
 
-def _has_aged_out(table: Table, partition: PartitionRecord) -> bool:
-    return bool(table.file.external and table.file.external.rolling and partition.latest.outcome == "missing")
+def _needed_keys(table: Table, key: PartitionKey, other: Table, partitions: Partitions) -> list[PartitionKey]:
+    """The input's partitions that overlap this one, after those of its `lookback`."""
+    matching = other.scheme.matching(table.scheme, key) if other.partition else [None]
+    keys, steps = [] if other is table else matching, table.inputs[other.name].lookback
+    for earlier in other.scheme.earlier(matching[0]) if steps else ():
+        keys = [earlier, *keys]
+        record = partitions.get(earlier)
+        is_closed = record.latest.outcome == "closed" if record else other.is_closed(earlier)
+        # A table that carries its own rows forward must reach over closed partitions, or a balance would start again.
+        if not (other is table and is_closed):
+            steps -= 1
+        if not steps:
+            break
+    return keys

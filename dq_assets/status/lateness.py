@@ -1,20 +1,22 @@
-"""When a day is due, and which days are late."""
+"""When a partition is due, and which are late."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
 from dq_assets.clock import now
 from dq_assets.ledger.attempts import Partitions
+from dq_assets.partitions import PartitionKey, add_days, midnight
 from dq_assets.project.table import Table
-from dq_assets.status.state import is_closed
+from dq_assets.status.state import is_still_closed
 
 
 def due_at(table: Table, day: date) -> datetime | None:
     """In UTC: on the next day in the project's zone or, if the day is not over by then, in the table's own."""
     if not (due := table.file.freshness.due):
         return None
-    moment = _in_utc(day + timedelta(1), due, table.timezone)
-    return moment if moment >= table.end_of(day) else _in_utc(day + timedelta(1), due, table.row_timezone)
+    next_day, table_zone = add_days(day, 1), table.scheme.timezone
+    moment = _in_utc(next_day, due, table.timezone)
+    return moment if moment >= midnight(next_day, table_zone) else _in_utc(next_day, due, table_zone)
 
 
 def _in_utc(day: date, clock: time, zone: str) -> datetime:
@@ -24,28 +26,28 @@ def _in_utc(day: date, clock: time, zone: str) -> datetime:
 
 
 def last_due(table: Table) -> date | None:
-    """The latest day whose time has run out."""
+    """The latest day whose deadline has passed."""
     if not table.file.freshness.due:
         return None
-    day = table.today() - timedelta(1)
+    day = add_days(table.today(), -1)
     while (due_at(table, day) or now()) > now():
-        day -= timedelta(1)
+        day = add_days(day, -1)
     return day
 
 
-def overdue(table: Table, partitions: Partitions) -> dict[date | None, datetime]:
-    """The expected days that have no verdict though their time has run out, with that time."""
+def overdue(table: Table, partitions: Partitions) -> dict[PartitionKey, datetime]:
+    """The expected partitions that have no light though their deadline has passed, with that deadline."""
     if not (last := last_due(table)):
         return {}
 
-    def came(day: date | None) -> bool:
-        if not (partition := partitions.get(day)):
+    def has_come(key: PartitionKey) -> bool:
+        if not (partition := partitions.get(key)):
             return False
         latest = partition.latest
-        if day is None:  # An unpartitioned table must have a new version in each 24 hours.
-            return bool(latest.light) and latest.started > (due_at(table, last - timedelta(1)) or now())
-        verdict = latest if latest.light else partition.published
-        return not verdict.partial if verdict else is_closed(table, latest)
+        if key is None:  # An unpartitioned table must have a new version in each 24 hours.
+            return bool(latest.light) and latest.started > (due_at(table, add_days(last, -1)) or now())
+        audited = latest if latest.light else partition.published
+        return not audited.partial if audited else is_still_closed(table, latest)
 
-    days = [day for day in table.days() if (day or last) <= last and not came(day) and not table.is_closed(day)]
-    return {day: at for day in days if (at := due_at(table, day or last))}
+    keys = [key for key in table.scheme.keys(last=last) if not has_come(key) and not table.is_closed(key)]
+    return {key: deadline for key in keys if (deadline := due_at(table, key or last))}

@@ -1,4 +1,4 @@
-"""Where one partition stands, as people and programs are told."""
+"""One partition's status, as people and programs are told it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -27,11 +27,11 @@ class Statistics:
     def days(self) -> list[date]:
         return sorted(day for day in self._stored.snapshot.files if day)
 
-    def worst(self, day: date, limit: int, offset: int = 0, **wanted: object) -> list[dict[str, Any]]:
-        """The day's series: those in breach, then those nearest to their limits. `wanted` filters by columns."""
+    def worst(self, day: date, limit: int, offset: int = 0, **filters: object) -> list[dict[str, Any]]:
+        """The day's series: those in breach, then those nearest to their limits. `filters` filters by columns."""
         tests = (
             trees.template(":x = :value", x=trees.column(name), value=value)
-            for name, value in wanted.items()
+            for name, value in filters.items()
             if value is not None
         )
         query = self._stored.rows([day]).select(where=trees.all_of(*tests)).offset(offset, copy=False)
@@ -42,8 +42,8 @@ class Statistics:
     def segments(self, day: date) -> list[dict[str, Any]]:
         """The day's segments, the largest first, with how many series each has in each state."""
         counts = [
-            trees.template(f"COUNT(*) FILTER (WHERE status = '{each}') AS {each}")
-            for each in ("breach", "muted", "learning")
+            trees.template(f"COUNT(*) FILTER (WHERE status = '{status}') AS {status}")
+            for status in ("breach", "muted", "learning")
         ]
         sizes = trees.template("COUNT(*) AS series"), trees.template("MAX(rows) AS size")
         query = self._stored.rows([day]).select(trees.column("segment"), *sizes, *counts).group_by("1", copy=False)
@@ -51,15 +51,15 @@ class Statistics:
             query.order_by("segment = '{}' DESC, size DESC, segment", dialect="duckdb", copy=False)
         )
 
-    def courses(self, ids: Sequence[int], first: date, last: date) -> dict[int, list[dict[str, Any]]]:
+    def histories(self, ids: Sequence[int], first: date, last: date) -> dict[int, list[dict[str, Any]]]:
         """Each of these series, day by day."""
-        found: dict[int, list[dict[str, Any]]] = {each: [] for each in ids}
+        by_series: dict[int, list[dict[str, Any]]] = {id_: [] for id_ in ids}
         among = exp.In(this=trees.column("series"), expressions=list(map(trees.literal, ids or [0])))
         rows = self._stored.rows([day for day in self.days if first <= day <= last])
         columns = (trees.column(name) for name in rows.schema if name not in KEY)
         for row in self._engine.records(rows.select(*columns, where=among).order_by("day", copy=False)):
-            found[row["series"]].append(row)
-        return found
+            by_series[row["series"]].append(row)
+        return by_series
 
 
 def series_of(row: dict[str, Any]) -> Series:

@@ -1,1 +1,1 @@
-"""The published tables, as Delta Lake."""
+"""Where a table's published rows are: in the lake, or at its own source."""

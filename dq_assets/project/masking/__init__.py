@@ -1,1 +1,1 @@
-"""Removes the stored values of columns that were marked as sensitive later, and masks them until then."""
+"""Hides the stored values of columns that were marked as sensitive later, until they are erased."""

@@ -33,7 +33,7 @@ class AlertMask:
             if start in text and start not in new:
                 before, _, rest = text.partition(start)
                 text = before + new + "".join(rest.partition("\n")[1:])
-        # An incident that was judged again has another sentence than its alert quotes.
+        # An incident that was evaluated again has another sentence than its alert quotes.
         text = re.sub(r"(Incident (\d+) \([\d-]+\): ).*", self._incident, text)
         return re.sub(r"( drifted on [\d-]+): (.*)", self._title, text)
 

@@ -74,9 +74,12 @@ def _masked_result(table: Table, attempt: Attempt, result: Result) -> Result:
         counts = type_.counts if type_ else result.type != "in_partition"
         reveals = not counts and (not result.columns or any(name in tested for name in result.columns))
     samples = tuple({name: value for name, value in row.items() if name not in sampled} for row in result.samples)
-    found = _masked_finding(result.message.removeprefix(expected), expected, result, tested, reveals)
+    finding = _masked_finding(result.message.removeprefix(expected), expected, result, tested, reveals)
     masked = replace(
-        result, message=expected + found, value=None if reveals else result.value, samples=tuple(filter(None, samples))
+        result,
+        message=expected + finding,
+        value=None if reveals else result.value,
+        samples=tuple(filter(None, samples)),
     )
     return result if masked == result else replace(masked, query=None)
 
@@ -85,19 +88,23 @@ def _names_a_hidden_field(marks: Sensitive, name: str) -> bool:
     return marks.hidden_parent(name) is not None and not name.endswith(HIDDEN)
 
 
-def _masked_finding(found: str, expected: str, result: Result, tested: Sensitive, reveals: bool) -> str:
-    """`found` is what follows the expectation in the result's message."""
-    if (gathering := _GATHERING.search(found)) and _may_hide(tested, gathering[1]):
-        found = _GATHERING.sub("", found)
+def _masked_finding(finding: str, expected: str, result: Result, tested: Sensitive, reveals: bool) -> str:
+    """`finding` is what follows the expectation in the result's message."""
+    if (gathering := _GATHERING.search(finding)) and _may_hide(tested, gathering[1]):
+        finding = _GATHERING.sub("", finding)
     groups = expected.rpartition(", for each ")[2].split(", ")
-    if (worst := _WORST_GROUP.search(found)) and any(
+    if (worst := _WORST_GROUP.search(finding)) and any(
         _may_hide(tested, name) and f"{name}={HIDDEN}" not in worst[0] for name in groups
     ):
-        found = found[: worst.start()] + ", ".join(f"{name}={HIDDEN}" for name in groups) + found[worst.end() :]
+        finding = finding[: worst.start()] + ", ".join(f"{name}={HIDDEN}" for name in groups) + finding[worst.end() :]
     hidden = evaluate.without_value(result.status)
-    if reveals and hidden not in found and not re.fullmatch(r"; (it holds in all .* groups|there are no \w+)\.", found):
+    if (
+        reveals
+        and hidden not in finding
+        and not re.fullmatch(r"; (it holds in all .* groups|there are no \w+)\.", finding)
+    ):
         return f"; {hidden}."
-    return found
+    return finding
 
 
 def _may_hide(marks: Sensitive, name: str) -> bool:
@@ -108,7 +115,7 @@ def _may_hide(marks: Sensitive, name: str) -> bool:
 def _check_of(table: Table, result: Result) -> tuple[Check, Sensitive] | None:
     """The check that still says what the result says, with the marks of the table that it tests."""
     checks = [(check, table.name) for check in table.checks]
-    checks += [(check, name) for name, use in table.inputs.items() for check in use.input_checks]
+    checks += [(check, name) for name, dependency in table.inputs.items() for check in dependency.input_checks]
     for check, name in checks:
         if check.name == result.name and result.message.startswith(f"{evaluate.sentence(check)}; "):
             return check, table.sensitive if name == table.name else table.sensitive.of(name)

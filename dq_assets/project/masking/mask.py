@@ -13,6 +13,7 @@ from dq_assets.ledger.erasure import stored_attempts, subject_and_kind
 from dq_assets.ledger.facts import read_facts
 from dq_assets.ledger.masks import Mask
 from dq_assets.ledger.records import Attempt
+from dq_assets.project.drift import DriftFingerprint
 from dq_assets.project.masking.alerts import AlertMask
 from dq_assets.project.masking.attempts import masked_attempt
 from dq_assets.project.masking.series import HiddenSeries
@@ -42,11 +43,11 @@ class TableMask:
 
     @cached_property
     def series(self) -> HiddenSeries:
-        from dq_assets.status.drift import Configs  # It imports the project, which imports this.
-
-        configs = Configs.of(self._table) if self._table.file.drift else None
+        fingerprint = DriftFingerprint.of(self._table) if self._table.file.drift else None
         days = DriftLedger(self._database).days(self._table.name).values()
-        return HiddenSeries(self._table, {day.day for day in days if not (configs and configs.fit(day))})
+        return HiddenSeries(
+            self._table, {day.day for day in days if not (fingerprint and fingerprint.has_values_of(day))}
+        )
 
     @cached_property
     def alerts(self) -> AlertMask:

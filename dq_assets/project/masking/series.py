@@ -32,7 +32,7 @@ class HiddenSeries:
         return any(name in self.table.sensitive for name in json.loads(segment))
 
     def incident(self, incident: Incident) -> Incident:
-        spells = [self._spell(spell) for spell in incident.spells]
+        spells = [self._interval(interval) for interval in incident.spells]
         if not self._hides(incident.series, incident.first):
             return replace(incident, spells=spells)
         column, monitor, _, _ = self._anonymous(incident.series)
@@ -43,13 +43,13 @@ class HiddenSeries:
         notes = tuple(note for note in day.notes if not any(name in self.table.sensitive for name in _named(note)))
         return replace(day, notes=notes)
 
-    def profile(self, glimpses: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    def profile(self, profiles: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
         """A hidden column keeps only how many values each day had."""
         return {
             key: [[day, present, 0, "", "", []] for day, present, *_ in days]
             if key.rpartition(" ")[0] in self.table.sensitive
             else days
-            for key, days in glimpses.items()
+            for key, days in profiles.items()
             if self._shown_name(name := key.rpartition(" ")[0]) == name
         }
 
@@ -64,13 +64,13 @@ class HiddenSeries:
         redefined = monitor not in MONITORS and day in self.outdated
         return redefined or self.of_monitor(column, monitor) or self.of_segment(segment)
 
-    def _spell(self, spell: BreachInterval) -> BreachInterval:
-        if not self._hides(spell.series, spell.first):
-            return spell
-        return replace(spell, series=self._anonymous(spell.series), value=0.0, expected=0.0, held=[[0.0] * 3] * 7)
+    def _interval(self, interval: BreachInterval) -> BreachInterval:
+        if not self._hides(interval.series, interval.first):
+            return interval
+        return replace(interval, series=self._anonymous(interval.series), value=0.0, expected=0.0, held=[[0.0] * 3] * 7)
 
     def _anonymous(self, series: tuple[Any, ...]) -> tuple[Any, ...]:
-        """No measured series has this key, so an open spell of it ends on a later day."""
+        """No measured series has this key, so an open interval of it ends on a later day."""
         column, monitor, segment, _ = series
         if self.of_segment(segment):
             segment = json.dumps(dict.fromkeys(json.loads(segment), HIDDEN), ensure_ascii=False)

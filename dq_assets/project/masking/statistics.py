@@ -9,11 +9,11 @@ from dq_assets.drift.monitors import MONITORS
 from dq_assets.drift.statistics import SCHEMA, stored
 from dq_assets.engines.engine import Engine
 from dq_assets.ledger.records import new_id
+from dq_assets.project.drift import STATISTICS
 from dq_assets.project.masking.series import HiddenSeries
 from dq_assets.project.project import Project
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
-from dq_assets.status.drift import STATISTICS
 from dq_assets.stores.delta.lake import Part, Snapshot
 
 
@@ -31,14 +31,14 @@ class VisibleStatistics:
 def erase_series(project: Project, hidden: HiddenSeries) -> list[date]:
     """Writes the days that hold such series again, and deletes every other version. Returns those days."""
     lake, name = project.lake, hidden.table.name + STATISTICS
-    snapshot, batch, parts = lake.snapshot(name), new_id(), []
+    snapshot, write_id, parts = lake.snapshot(name), new_id(), []
     if snapshot.version is None:
         return []
     with project.engine() as engine:
         if (condition := _hidden_rows(engine, snapshot, hidden)) is not None:
             for (day,) in engine.rows(stored(snapshot).select(trees.column("day"), where=condition).distinct()):
                 rows = stored(snapshot, [day]).where(trees.negated(condition))
-                parts.append(Part(day, batch, engine.write(rows, lake.staging(name, batch), str(day)).files))
+                parts.append(Part(day, write_id, engine.write(rows, lake.staging(name, write_id), str(day)).files))
     if parts:
         lake.publish(name, snapshot, parts, SCHEMA, "day", [])
     lake.discard(name, "")  # With whatever a killed run left there.
@@ -59,7 +59,7 @@ def _hidden_rows(engine: Engine, snapshot: Snapshot, hidden: HiddenSeries) -> ex
     conditions = [_among(segment, segments)] if segments else []
     for name in sorted({name for _, name in pairs}):
         same = trees.template(":x = :name", x=monitor, name=name)
-        if columns := [own or "" for own, other in pairs if other == name and hidden.of_monitor(own, name)]:
+        if columns := [of or "" for of, other in pairs if other == name and hidden.of_monitor(of, name)]:
             conditions.append(trees.both(same, _among(trees.template("COALESCE(:x, '')", x=column), columns)))
         if name not in MONITORS and hidden.outdated:
             conditions.append(trees.both(same, _among(trees.column("day"), sorted(hidden.outdated))))

@@ -13,7 +13,7 @@ from dq_assets.ledger.records import new_id
 from dq_assets.stores.delta.lake import Lake
 
 _MARKER = "_dq_lake_id"
-_ID, _PLACE = "lake id", "lake place"
+_ID, _LOCATION = "lake id", "lake place"
 
 
 def check_lake(folder: ProjectFolder, lake: Lake, database: Database, facts: Mapping[str, str]) -> None:
@@ -21,16 +21,16 @@ def check_lake(folder: ProjectFolder, lake: Lake, database: Database, facts: Map
     marker = _marker_at(lake.root)
     if _ID not in facts:  # Format 0002 did not say, but one of the tables that it published must be there.
         published = Attempts(database).published_tables()
-        own = not published or any(lake.holds(table, attempt) for table, attempt in published.items())
-    elif facts[_PLACE] == _place(folder, lake):
-        own = marker in (facts[_ID], None)  # Without one, it was emptied: then its days are lost, not another's.
+        is_ours = not published or any(lake.holds(table, attempt) for table, attempt in published.items())
+    elif facts[_LOCATION] == _location(folder, lake):
+        is_ours = marker in (facts[_ID], None)  # Without one, it was emptied: then its days are lost, not another's.
     else:
-        was = storage.place(facts[_PLACE], folder.root, folder.settings.storage_options)
-        own = marker == facts[_ID] and _marker_at(was) != marker  # If that is still there too, this is a copy.
-        own = own or not Attempts(database).published_tables()
-    if not own:
+        was = storage.place(facts[_LOCATION], folder.root, folder.settings.storage_options)
+        is_ours = marker == facts[_ID] and _marker_at(was) != marker  # If that is still there too, this is a copy.
+        is_ours = is_ours or not Attempts(database).published_tables()
+    if not is_ours:
         raise DqError(
-            f"The ledger belongs to {f'the lake at {facts[_PLACE]}' if _PLACE in facts else 'another lake'}, not to "
+            f"The ledger belongs to {f'the lake at {facts[_PLACE]}' if _LOCATION in facts else 'another lake'}, not to "
             f"the one that is at {lake.root}. Give this lake a `ledger:` of its own, such as sqlite:///.dq/other.db. "
             "To move a lake, move its whole folder.",
             folder.root / "dq.yaml",
@@ -41,7 +41,7 @@ def bind_lake(folder: ProjectFolder, lake: Lake, database: Database) -> None:
     """Call it before writing to either."""
 
     def is_bound(facts: Mapping[str, str]) -> bool:
-        return facts.get(_PLACE) == _place(folder, lake) and _marker_at(lake.root) == facts.get(_ID)
+        return facts.get(_LOCATION) == _location(folder, lake) and _marker_at(lake.root) == facts.get(_ID)
 
     if is_bound(read_facts(database)):
         return
@@ -51,16 +51,16 @@ def bind_lake(folder: ProjectFolder, lake: Lake, database: Database) -> None:
             storage.make_folder(lake.root)
             (lake.root / _MARKER).write_text(id_ := facts.get(_ID) or new_id())
         write_fact(database, _ID, id_)
-        write_fact(database, _PLACE, _place(folder, lake))
+        write_fact(database, _LOCATION, _location(folder, lake))
 
 
-def _place(folder: ProjectFolder, lake: Lake) -> str:
+def _location(folder: ProjectFolder, lake: Lake) -> str:
     """A ledger and a lake that both lie in the project are copied and moved together."""
     if storage.is_remote(lake.root):
         return str(lake.root).rstrip("/")
     root, ledger = lake.root.resolve(), folder.settings.ledger or "sqlite:///"
-    together = root.is_relative_to(folder.root) and ledger.startswith("sqlite:///") and ledger[10:11] != "/"
-    return str(root.relative_to(folder.root) if together else root)
+    move_together = root.is_relative_to(folder.root) and ledger.startswith("sqlite:///") and ledger[10:11] != "/"
+    return str(root.relative_to(folder.root) if move_together else root)
 
 
 def _marker_at(root: Path) -> str | None:

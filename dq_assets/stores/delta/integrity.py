@@ -6,18 +6,17 @@ import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from dq_assets import storage
+from dq_assets.partitions import PartitionKey, format_key
 from dq_assets.stores.delta.lake import Snapshot
+from dq_assets.stores.records import CHANGED, LOST
 
 _TAIL = 4096  # Bytes. A Parquet file ends with the sizes and statistics of its columns.
-LOST = "files were lost"
-CHANGED = "rows were changed"
 
 
 def signature_of(folder: Path, files: Mapping[str, str]) -> str:
@@ -48,7 +47,7 @@ def _hash(paths: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Integrity:
     altered: str | None = None
     signature: str | None = None  # Of the files as they are now, if they are intact.
 
@@ -58,44 +57,44 @@ class Inspection:
         self._folder, self._snapshot = folder, snapshot
         self._commits: dict[int, list[dict[str, Any]] | None] = {}
 
-    def of(self, day: date | None, attempt: str, signature: str | None, rows: int | None, doubted: bool) -> Finding:
+    def of(self, key: PartitionKey, attempt: str, signature: str | None, rows: int | None, doubted: bool) -> Integrity:
         """With no `signature`, as in ledger format 0002, the audited files are those named after the attempt.
 
-        A day that is `doubted` already is not cleared by a rewrite of files that can no longer be compared.
+        A partition that is `doubted` already is not cleared by a rewrite of files that can no longer be compared.
         """
-        files = self._files(day)
+        files = self._files(key)
         if not files:  # Compaction drops a file that has no rows.
-            return Finding(LOST if rows != 0 or self._snapshot.version is None else None)
+            return Integrity(LOST if rows != 0 or self._snapshot.version is None else None)
         if lost := [name for name, file in files.items() if self._size(name, file) != self._snapshot.sizes[file]]:
-            return Finding(LOST if self._size(lost[0], files[lost[0]]) is None else CHANGED)
-        if day in self._snapshot.unreadable or self._snapshot.rows.get(day) not in (rows, None):
-            return Finding(CHANGED)
+            return Integrity(LOST if self._size(lost[0], files[lost[0]]) is None else CHANGED)
+        if key in self._snapshot.unreadable or self._snapshot.rows.get(key) not in (rows, None):
+            return Integrity(CHANGED)
         current = signature_of(self._folder, files)
         if current == signature:
-            return Finding(signature=current)
-        if (audited := self._before_rearranging(day, set(files), attempt, signature)) is None:
-            return Finding(CHANGED)
+            return Integrity(signature=current)
+        if (audited := self._before_rearranging(key, set(files), attempt, signature)) is None:
+            return Integrity(CHANGED)
         originals = {name: f"{self._folder}/{name}" for name in audited}
         if all(self._size(*original) is not None for original in originals.items()):
             intact = signature in (None, signature_of(self._folder, originals))
         else:
             intact = not doubted
-        return Finding(signature=current) if intact else Finding(CHANGED)
+        return Integrity(signature=current) if intact else Integrity(CHANGED)
 
-    def replaced_by(self, version: int, day: date | None) -> list[str]:
-        """The day's files that this commit removed, if the log still has it."""
-        return [f"{self._folder}/{path}" for path in self._of_day(self._commit(version) or (), "remove", day)]
+    def replaced_by(self, version: int, key: PartitionKey) -> list[str]:
+        """The partition's files that this commit removed, if the log still has it."""
+        return [f"{self._folder}/{path}" for path in self._files_in(self._commit(version) or (), "remove", key)]
 
-    def is_whole(self, day: date | None) -> bool:
-        """All the day's files are there, in the size that the log says."""
-        return all(self._size(name, file) == self._snapshot.sizes[file] for name, file in self._files(day).items())
+    def is_whole(self, key: PartitionKey) -> bool:
+        """All the partition's files are there, in the size that the log says."""
+        return all(self._size(name, file) == self._snapshot.sizes[file] for name, file in self._files(key).items())
 
-    def present(self, day: date | None) -> list[str]:
-        """Those of the day's files that are there."""
-        return [file for name, file in self._files(day).items() if self._size(name, file) is not None]
+    def present(self, key: PartitionKey) -> list[str]:
+        """Those of the partition's files that are there."""
+        return [file for name, file in self._files(key).items() if self._size(name, file) is not None]
 
-    def _files(self, day: date | None) -> dict[str, str]:
-        return _by_path(self._folder, self._snapshot.files.get(day, ()))
+    def _files(self, key: PartitionKey) -> dict[str, str]:
+        return _by_path(self._folder, self._snapshot.files.get(key, ()))
 
     def _size(self, name: str, file: str) -> int | None:
         if self._listing is not None:
@@ -110,7 +109,7 @@ class Inspection:
         return storage.sizes_below(self._folder) if storage.is_remote(self._folder) else None
 
     def _before_rearranging(
-        self, day: date | None, files: set[str], attempt: str, signature: str | None
+        self, key: PartitionKey, files: set[str], attempt: str, signature: str | None
     ) -> set[str] | None:
         """Undoes the commits that say they changed no data, such as compactions, back to the audited paths."""
 
@@ -124,22 +123,24 @@ class Inspection:
         for version in range(self._snapshot.version or 0, 0, -1):
             if (actions := self._commit(version)) is None:  # The log has forgotten it, so nothing can be proven.
                 return None
-            added, removed = (self._of_day(actions, kind, day) for kind in ("add", "remove"))
-            if any([*added.values(), *removed.values()]) and not _retypes(actions, day):
+            added, removed = (self._files_in(actions, kind, key) for kind in ("add", "remove"))
+            if any([*added.values(), *removed.values()]) and not _retypes(actions, key):
                 return None
             files = (files - added.keys()) | removed.keys()
             if (added or removed) and are_audited(files):
                 return files
         return None
 
-    def _of_day(self, actions: Iterable[Mapping[str, Any]], kind: str, day: date | None) -> dict[str, bool]:
+    def _files_in(self, actions: Iterable[Mapping[str, Any]], kind: str, key: PartitionKey) -> dict[str, bool]:
         """Each file, and whether the commit says that it changed data."""
-        key = self._snapshot.partition_by
+        column = self._snapshot.partition_by
         return {
             unquote(file["path"]): file.get("dataChange", True)
             for action in actions
             if (file := action.get(kind))
-            and (not key or (file.get("partitionValues") or {}).get(key) == str(day) or f"={day}/" in file["path"])
+            and (
+                not column or (file.get("partitionValues") or {}).get(column) == str(key) or f"={key}/" in file["path"]
+            )
         }
 
     def _commit(self, version: int) -> list[dict[str, Any]] | None:
@@ -152,7 +153,7 @@ class Inspection:
         return self._commits[version]
 
 
-def _retypes(actions: Iterable[Mapping[str, Any]], day: date | None) -> bool:
-    """A commit of ours that publishes other days rewrites this one only to give a column a wider type."""
+def _retypes(actions: Iterable[Mapping[str, Any]], key: PartitionKey) -> bool:
+    """A commit of ours that publishes other partitions rewrites this one only to give a column a wider type."""
     note = next((action["commitInfo"].get("dq") for action in actions if "commitInfo" in action), None)
-    return bool(note) and all(entry["partition"] != str(day or "") for entry in json.loads(str(note)))
+    return bool(note) and all(entry["partition"] != format_key(key) for entry in json.loads(str(note)))

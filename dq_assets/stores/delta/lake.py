@@ -17,16 +17,18 @@ from urllib.parse import unquote
 from dq_assets import storage
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
+from dq_assets.partitions import PartitionKey, in_order
 from dq_assets.sql import trees
 from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
 from dq_assets.stores.delta.shapes import by_shape
+from dq_assets.stores.records import StoreSnapshot
 
 DAY_COLUMN = "dq_day"  # Partitions a table whose own partition column is not a plain date.
 _REWRITTEN = re.compile(r"\w+-[0-9a-f]{21}-")  # By a later attempt, which changed a type.
 _OURS = re.compile(r"[0-9a-f]{21}")
-_WATCHED_DAYS = 14
+_WATCHED_PARTITIONS = 14
 
 
 def attempt_of(file: Path | str) -> str:
@@ -39,37 +41,32 @@ def is_of_an_attempt(file: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """One version of a table."""
+class Snapshot(StoreSnapshot):
+    """One version of a Delta table."""
 
-    version: int | None = None
-    schema: Schema = field(default_factory=Schema)
     partition_by: str | None = None
-    files: Mapping[date | None, Sequence[str]] = field(default_factory=dict)
-    rows: Mapping[date | None, int | None] = field(default_factory=dict)  # None where a writer kept no count.
     sizes: Mapping[str, int] = field(default_factory=dict)  # Of each file, as the log has it.
-    # Days whose rows are not simply those of their files, as after a DELETE that wrote a deletion vector.
-    unreadable: Collection[date | None] = ()
+    # Partitions whose rows are not simply those of their files, as after a DELETE that wrote a deletion vector.
+    unreadable: Collection[PartitionKey] = ()
     delta: Any = None
     path_of: Callable[[str], Path] = Path  # A file's name, with its store's options.
 
-    def relation(self, days: Iterable[date | None] | None = None) -> Relation:
-        chosen = sorted(self.files, key=str) if days is None else days
-        key = self.partition_by if self.partition_by in self.schema else None
-        own: list[str] = []
+    def relation(self, keys: Iterable[PartitionKey] | None = None) -> Relation:
+        column = self.partition_by if self.partition_by in self.schema else None
+        our_files: list[str] = []
         parts = []
-        for day in chosen:
-            if day in self.unreadable:
-                raise DqError(f"Another tool has used deletion vectors or column mapping on {day or 'the table'}.")
-            files = self.files.get(day, ())
-            if key and not all(map(is_of_an_attempt, files)):
+        for key in in_order(self.files) if keys is None else keys:
+            if key in self.unreadable:
+                raise DqError(f"Another tool has used deletion vectors or column mapping on {key or 'the table'}.")
+            files = self.files.get(key, ())
+            if column and not all(map(is_of_an_attempt, files)):
                 # Other writers leave the partition column out of the files.
-                value = trees.named(trees.cast(trees.literal(day), "DATE"), key)
-                columns = [value if name == key else trees.column(name) for name in self.schema]
+                value = trees.named(trees.cast(trees.literal(key), "DATE"), column)
+                columns = [value if name == column else trees.column(name) for name in self.schema]
                 parts += [rows.select(*columns) for rows in self._scans(files)]
             else:
-                own += files
-        rows, *others = self._scans(own)
+                our_files += files
+        rows, *others = self._scans(our_files)
         parts += [other.select() for other in others]
         return Relation.of(trees.stacked([rows.select(), *parts]), self.schema) if parts else rows
 
@@ -81,7 +78,7 @@ class Snapshot:
 class Part:
     """One partition's staged files."""
 
-    day: date | None
+    key: PartitionKey
     attempt: str
     files: Mapping[str, int]  # The rows in each.
 
@@ -106,11 +103,7 @@ class Lake:
         """Kept by attempt, so the commit that publishes the good rows makes these the day's bad rows too."""
         return self.root / "_quarantine" / table / attempt
 
-    def quarantined_files(self, table: str, attempt: str) -> list[Path]:
-        return list(self.quarantine(table, attempt).glob("*.parquet"))
-
-    def abandon(self, table: str, attempt: str) -> None:
-        self.discard(table, attempt)
+    def discard_quarantine(self, table: str, attempt: str) -> None:
         storage.remove_tree(self.quarantine(table, attempt))
 
     def snapshot(self, table: str) -> Snapshot:
@@ -127,16 +120,16 @@ class Lake:
         except (DeltaError, ValueError) as error:
             raise DqError(f"The Delta table cannot be opened: {str(error).splitlines()[0]}", folder) from None
 
-    def stamp(self, table: str, all_days: bool = True) -> str:
-        """Changes with each commit, and with `all_days` when a file is lost. It is far cheaper than a snapshot."""
+    def stamp(self, table: str, all_partitions: bool = True) -> str:
+        """Changes with each commit, and with `all_partitions` when a file is lost. It is far cheaper than a snapshot."""
         folder = self.folder(table)
         if storage.is_remote(folder):
-            return short_hash(sorted(storage.sizes_below(folder if all_days else folder / "_delta_log").items()))
+            return short_hash(sorted(storage.sizes_below(folder if all_partitions else folder / "_delta_log").items()))
         stamps = [storage.stamp(folder / "_delta_log")]
         with suppress(FileNotFoundError):
             # A folder's time changes when a file leaves it, but not when one is written over.
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name) if all_days else []
-            recent = [entry for entry in entries if "=" in entry.name][-_WATCHED_DAYS:]
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name) if all_partitions else []
+            recent = [entry for entry in entries if "=" in entry.name][-_WATCHED_PARTITIONS:]
             entries += [file for entry in recent for file in os.scandir(entry)]
             stamps.append(tuple(entry.stat().st_ctime_ns for entry in entries))
         return short_hash(stamps)
@@ -148,21 +141,19 @@ class Lake:
         return named or (snapshot.delta is not None and self.version_of(snapshot, attempt) is not None)
 
     def partition_by(self, table: str, before: Snapshot, column: str | None, schema: Schema) -> str | None:
-        own = (
-            schema.name(column)
-            if column and schema.get(column) == "DATE" and re.fullmatch(r"\w+", column, re.A)
-            else None
-        )
-        wanted = own or (DAY_COLUMN if column else None)
-        if before.version is None or wanted == before.partition_by or (wanted and before.partition_by == DAY_COLUMN):
-            return wanted if before.version is None else before.partition_by
+        is_plain_date = column and schema.get(column) == "DATE" and re.fullmatch(r"\w+", column, re.A)
+        needed = column and (schema.name(column) if is_plain_date else DAY_COLUMN)
+        if before.version is None:
+            return needed
+        if needed == before.partition_by or (needed and before.partition_by == DAY_COLUMN):
+            return before.partition_by
         raise DqError(f"{table} was published with another `partition`. {self.how_to_rebuild(table)}")
 
     def how_to_rebuild(self, table: str) -> str:
         return f"To rebuild it, move {self.folder(table)} away and run `dq run {table}`."
 
     def destination(self, table: str, partition_by: str | None, part: Part, file: str) -> Path:
-        folder = self.folder(table) / f"{partition_by}={part.day}" if partition_by else self.folder(table)
+        folder = self.folder(table) / f"{partition_by}={part.key}" if partition_by else self.folder(table)
         return folder / f"{part.attempt}-{Path(file).name}"
 
     def publish(
@@ -179,11 +170,11 @@ class Lake:
         for part in parts:
             for file, rows in part.files.items():
                 target = storage.link(self.file(file), self.destination(table, partition_by, part, file))
-                values = {partition_by: str(part.day)} if partition_by else {}
+                values = {partition_by: str(part.key)} if partition_by else {}
                 path, stats = str(target).removeprefix(f"{self.folder(table)}/"), json.dumps({"numRecords": rows})
                 actions.append(AddAction(path, target.stat().st_size, values, int(time.time() * 1000), True, stats))
         text = to_delta(Schema({**schema, DAY_COLUMN: "DATE"}) if partition_by == DAY_COLUMN else schema)
-        keys = [partition_by] if partition_by else []
+        columns = [partition_by] if partition_by else []
         commit = deltalake.CommitProperties(custom_metadata={"dq": json.dumps(note)})
         delta_schema = deltalake.Schema.from_json(text)
         try:
@@ -193,7 +184,7 @@ class Lake:
                     folder,
                     delta_schema,
                     actions,
-                    partition_by=keys,
+                    partition_by=columns,
                     commit_properties=commit,
                     storage_options=self._options,
                 )
@@ -201,19 +192,19 @@ class Lake:
             if "timestamp_ntz" in text and "timestampNtz" not in (before.delta.protocol().reader_features or ()):
                 feature = deltalake.TableFeatures.TimestampWithoutTimezone
                 before.delta.alter.add_feature(feature, allow_protocol_versions_increase=True)
-            days = [(partition_by, "in", [str(part.day) for part in parts])] if partition_by else None
+            replaced = [(partition_by, "in", [str(part.key) for part in parts])] if partition_by else None
             before.delta.create_write_transaction(
-                actions, "overwrite", delta_schema, keys, days, commit_properties=commit
+                actions, "overwrite", delta_schema, columns, replaced, commit_properties=commit
             )
             before.delta.update_incremental()
             return int(before.delta.version())
         except deltalake.exceptions.DeltaError as error:
             raise DqError(f"The commit failed: {str(error).splitlines()[0]}", self.folder(table)) from None
 
-    def files_of(self, table: str, snapshot: Snapshot, day: date | None, attempt: str) -> list[Path]:
+    def files_of(self, table: str, snapshot: Snapshot, key: PartitionKey, attempt: str) -> list[Path]:
         """As the attempt published them. They are found by name, since Delta's log forgets versions after 30 days."""
-        folder = self.destination(table, snapshot.partition_by, Part(day, attempt, {}), "").parent
-        return sorted(each for each in folder.glob(f"{attempt}-*.parquet") if not _REWRITTEN.match(each.name))
+        folder = self.destination(table, snapshot.partition_by, Part(key, attempt, {}), "").parent
+        return sorted(file for file in folder.glob(f"{attempt}-*.parquet") if not _REWRITTEN.match(file.name))
 
     def unused(self, table: str, retention: timedelta) -> list[Path]:
         """The files that are in no version of that long ago or since. No one may publish meanwhile.
@@ -224,12 +215,12 @@ class Lake:
             return []
         hours = math.ceil(retention / timedelta(hours=1))
         # A full vacuum lists the folder, so it also finds what a killed run linked and never committed.
-        found = delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
-        return [self.folder(table) / each for each in found]
+        names = delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
+        return [self.folder(table) / name for name in names]
 
     def version_of(self, snapshot: Snapshot, attempt: str) -> int | None:
         """The version whose commit names the attempt."""
-        return next((each["version"] for each in snapshot.delta.history() if attempt in each.get("dq", "")), None)
+        return next((commit["version"] for commit in snapshot.delta.history() if attempt in commit.get("dq", "")), None)
 
 
 def _snapshot_of(delta: Any, folder: Path) -> Snapshot:
@@ -237,22 +228,23 @@ def _snapshot_of(delta: Any, folder: Path) -> Snapshot:
     paths, counts, sizes = (actions.column(name).to_pylist() for name in ("path", "num_records", "size_bytes"))
     values = actions.column(f"partition.{partition_by}").to_pylist() if partition_by and paths else [None] * len(paths)
     paths = [f"{folder}/{unquote(path)}" for path in paths]
-    files: dict[date | None, list[str]] = defaultdict(list)
-    rows: dict[date | None, int | None] = {}
+    files: dict[PartitionKey, list[str]] = defaultdict(list)
+    rows: dict[PartitionKey, int | None] = {}
     for path, value, count in sorted(zip(paths, values, counts, strict=True)):
-        day = value if isinstance(value, date) else None  # Another tool may have partitioned it by something else.
-        files[day].append(path)
-        rows[day] = None if count is None or (so_far := rows.get(day, 0)) is None else so_far + count
+        key = value if isinstance(value, date) else None  # Another tool may have partitioned it by something else.
+        files[key].append(path)
+        so_far = rows.get(key, 0)
+        rows[key] = None if count is None or so_far is None else so_far + count
     columns = from_delta(delta.schema().to_json()).items()
     schema = Schema((name, type_) for name, type_ in columns if name != DAY_COLUMN)
-    by_file, unreadable = dict(zip(paths, sizes, strict=True)), _unreadable_days(delta, files)
-    return Snapshot(delta.version(), schema, partition_by, dict(files), rows, by_file, unreadable, delta)
+    by_file, unreadable = dict(zip(paths, sizes, strict=True)), _unreadable_keys(delta, files)
+    return Snapshot(delta.version(), schema, dict(files), rows, partition_by, by_file, unreadable, delta)
 
 
-def _unreadable_days(delta: Any, files: Mapping[date | None, Sequence[str]]) -> set[date | None]:
+def _unreadable_keys(delta: Any, files: Mapping[PartitionKey, Sequence[str]]) -> set[PartitionKey]:
     if delta.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
         return set(files)
     if "deletionVectors" not in (delta.protocol().reader_features or ()):
         return set()
     masked = {unquote(path).rpartition("/")[2] for path in delta.deletion_vectors().read_all()["filepath"].to_pylist()}
-    return {day for day, own in files.items() if any(file.rpartition("/")[2] in masked for file in own)}
+    return {key for key, paths in files.items() if any(path.rpartition("/")[2] in masked for path in paths)}

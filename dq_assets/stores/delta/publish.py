@@ -1,104 +1,102 @@
-"""Commits audited files, with the ledger written on both sides of the commit so that a crash loses nothing."""
+"""Commits audited files. The ledger is written on both sides of the commit, so that a crash loses nothing."""
 
 import glob
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 from sqlglot import exp
 
 from dq_assets.clock import now
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
+from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.records import Attempt
-from dq_assets.project.project import Project
-from dq_assets.project.table import Table
+from dq_assets.partitions import format_key
 from dq_assets.sources.conversion.casts import exact_cast, plain_cast
 from dq_assets.sql import nested, trees, types
-from dq_assets.sql.relation import Relation
+from dq_assets.sql.relation import Relation, has_rows
 from dq_assets.sql.types import Schema
 from dq_assets.stores.delta.integrity import Inspection, signature_of
-from dq_assets.stores.delta.lake import Part, Snapshot, attempt_of
+from dq_assets.stores.delta.lake import Lake, Part, Snapshot, attempt_of
+from dq_assets.stores.store import Passed, TableStore
 
 
-def publish(
-    project: Project, engine: Engine, table: Table, before: Snapshot, passed: Sequence[tuple[Attempt, Part]]
-) -> list[Attempt]:
-    """Publishes the attempts in one commit. Call it inside `recovered`, and `record` what it returns."""
-    schema = before.schema
-    for attempt, _ in passed:
-        schema = schema.merged(Schema(attempt.schema))
-    lake, parts = project.lake, [part for _, part in passed]
-    partition_by = lake.partition_by(table.name, before, table.partition.column if table.partition else None, schema)
-    attempts = [_pointing_at_lake(project, attempt, part, partition_by) for attempt, part in passed]
-    try:
-        rewritten = _rewritten(project, engine, table, before, schema, attempts)
-        project.attempts.save(attempts)
+class Publication:
+    def __init__(
+        self, lake: Lake, engine: Engine, store: TableStore[Snapshot], before: Snapshot, passed: Passed
+    ) -> None:
+        self._lake, self._engine, self._store, self._before, self._name = lake, engine, store, before, store.name
+        self._parts = [Part(attempt.partition_key, attempt.id, files) for attempt, files in passed]
+        self._schema = reduce(Schema.merged, (Schema(attempt.schema) for attempt, _ in passed), before.schema)
+        column = store.file.partition.column if store.file.partition else None
+        self._partition_by = lake.partition_by(store.name, before, column, self._schema)
+        self._attempts = list(map(self._pointing_at_lake, (attempt for attempt, _ in passed), self._parts))
+
+    def commit(self, ledger: Attempts) -> list[Attempt]:
+        lake, name, attempts = self._lake, self._name, self._attempts
         note = [
-            {"attempt": each.id, "partition": str(each.partition_key or ""), "light": each.light} for each in attempts
+            {"attempt": attempt.id, "partition": format_key(attempt.partition_key), "light": attempt.light}
+            for attempt in attempts
         ]
-        version = lake.publish(table.name, before, [*parts, *rewritten], schema, partition_by, note)
-    finally:
-        lake.discard(table.name, f"{attempts[0].id}/older")
-    for each in attempts:
-        lake.discard(table.name, each.id)
-    return [replace(each, outcome="published", version=version, staging=None, ended=now()) for each in attempts]
+        try:
+            parts = [*self._parts, *self._retyped_partitions()]
+            ledger.save(attempts)
+            version = lake.publish(name, self._before, parts, self._schema, self._partition_by, note)
+        finally:
+            lake.discard(name, f"{attempts[0].id}/older")
+        for attempt in attempts:
+            lake.discard(name, attempt.id)
+        return [
+            replace(attempt, outcome="published", version=version, staging=None, ended=now()) for attempt in attempts
+        ]
 
-
-def _pointing_at_lake(project: Project, attempt: Attempt, part: Part, partition_by: str | None) -> Attempt:
-    """Its signature, and the queries that find a finding's rows, must name the files where they will lie."""
-
-    def quoted(path: object) -> str:
-        return trees.to_sql(trees.literal(glob.escape(str(path))))
-
-    results = attempt.results
-    for file in part.files:
-        old, new = quoted(file), quoted(project.lake.destination(attempt.table, partition_by, part, file))
-        results = tuple(replace(each, query=each.query.replace(old, new)) if each.query else each for each in results)
-    folder = project.lake.folder(attempt.table)
-    paths = {str(project.lake.destination(attempt.table, partition_by, part, file)): file for file in part.files}
-    signature = signature_of(folder, {path.removeprefix(f"{folder}/"): file for path, file in paths.items()})
-    return replace(attempt, results=results, lake_signature=signature)
-
-
-def _recast(table: Table, name: str, old: str, new: str) -> tuple[exp.Expr, exp.Expr]:
-    """The column in its new type, and the rows whose value that would change."""
-    if not (types.shape(old) or types.shape(new)):
-        return exact_cast(trees.column(name), old, new, is_built=not table.file.source, may_round=True)
-    value = nested.conformed(trees.column(name), old, new, plain_cast)
-    back = nested.conformed(value, new, old, plain_cast)
-    return value, trees.template(":x IS DISTINCT FROM :back", x=trees.column(name), back=back)
-
-
-def _rewritten(
-    project: Project, engine: Engine, table: Table, before: Snapshot, schema: Schema, attempts: Sequence[Attempt]
-) -> list[Part]:
-    """The other days in their new types. Every Delta reader expects each file to match the table's schema."""
-    new_schema = before.schema.fitted(schema)
-    changed = {
-        name: _recast(table, name, before.schema[name], new_schema[name])
-        for name in before.schema.stored_differently(schema)
-    }
-    others = [day for day in before.files if day not in {each.partition_key for each in attempts}]
-    # A day with a lost file cannot be read, and is red until it is replaced.
-    if not changed or not (
-        others := list(filter(Inspection(project.lake.folder(table.name), before).is_whole, others))
-    ):
-        return []
-    older = before.relation(others)
-    for name, (_, altered) in changed.items():
-        held_values = types.conflicts(before.schema[name], schema[name])
-        if held_values and engine.rows(older.select(trees.literal(1), where=altered).limit(1)):
-            raise DqError(
-                f"`{name}` was published as {before.schema[name]}, and earlier days hold values that do not fit "
-                f"{schema[name]}. {project.lake.how_to_rebuild(table.name)}",
-                table.path,
+    def _pointing_at_lake(self, attempt: Attempt, part: Part) -> Attempt:
+        """Its signature, and the queries that find a finding's rows, must name the files where they will be."""
+        folder, results = self._lake.folder(self._name), attempt.results
+        targets = {file: str(self._lake.destination(self._name, self._partition_by, part, file)) for file in part.files}
+        for file, target in targets.items():
+            old, new = _quoted(file), _quoted(target)
+            results = tuple(
+                replace(result, query=result.query.replace(old, new)) if result.query else result for result in results
             )
-    columns: list[exp.Expr] = [
-        trees.named(changed[name][0], name) if name in changed else trees.column(name) for name in before.schema
-    ]
-    parts = []
-    for day in others:
-        folder = project.lake.staging(table.name, attempts[0].id) / "older" / str(day)
-        written = engine.write(Relation.of(before.relation([day]).select(*columns), new_schema), folder, attempts[0].id)
-        parts.append(Part(day, attempt_of(before.files[day][0]), written.files))
-    return parts
+        signature = signature_of(folder, {target.removeprefix(f"{folder}/"): file for file, target in targets.items()})
+        return replace(attempt, results=results, lake_signature=signature)
+
+    def _retyped_partitions(self) -> list[Part]:
+        """The other partitions in their new types. Every Delta reader expects each file to match the table's schema."""
+        before, schema, first_id = self._before, self._schema, self._attempts[0].id
+        fitted = before.schema.fitted(schema)
+        casts = {name: self._recast(name, fitted[name]) for name in before.schema.stored_differently(schema)}
+        if not casts:
+            return []
+        # A partition with a lost file cannot be read, and is red until it is replaced.
+        inspection, replaced = Inspection(self._lake.folder(self._name), before), {part.key for part in self._parts}
+        keys = [key for key in before.files if key not in replaced and inspection.is_whole(key)]
+        for name, (_, is_altered) in casts.items():
+            may_not_fit = keys and types.conflicts(before.schema[name], schema[name])
+            if may_not_fit and has_rows(self._engine, before.relation(keys).where(is_altered)):
+                raise DqError(
+                    f"`{name}` was published as {before.schema[name]}, and earlier days hold values that do not fit "
+                    f"{schema[name]}. {self._lake.how_to_rebuild(self._name)}",
+                    self._store.path,
+                )
+        columns = [trees.named(casts[name][0], name) if name in casts else trees.column(name) for name in before.schema]
+        parts = []
+        for key in keys:
+            rows = Relation.of(before.relation([key]).select(*columns), fitted)
+            written = self._engine.write(rows, self._lake.staging(self._name, first_id) / "older" / str(key), first_id)
+            parts.append(Part(key, attempt_of(before.files[key][0]), written.files))
+        return parts
+
+    def _recast(self, name: str, new: str) -> tuple[exp.Expr, exp.Expr]:
+        """The column in its new type, and the rows whose value that would change."""
+        old = self._before.schema[name]
+        if not (types.shape(old) or types.shape(new)):
+            return exact_cast(trees.column(name), old, new, is_built=not self._store.source, may_round=True)
+        value = nested.conformed(trees.column(name), old, new, plain_cast)
+        back = nested.conformed(value, new, old, plain_cast)
+        return value, trees.template(":x IS DISTINCT FROM :back", x=trees.column(name), back=back)
+
+
+def _quoted(path: str) -> str:
+    return trees.to_sql(trees.literal(glob.escape(path)))
