@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-_HOMES = {
+_MODULES = {
     "DqError": "dq_assets.errors",
     "check": "dq_assets.audit.standalone",
     "detect_drift": "dq_assets.drift.replay",
@@ -16,10 +16,10 @@ _HOMES = {
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'dq_assets' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,4 +1,4 @@
-"""The error that users see: where, what, and how to mend it."""
+"""The error that users see: where, what, and how to fix it."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -11,10 +11,10 @@ from dq_assets.redaction import redact
 
 
 class DqError(Exception):
-    """A fault in the user's configuration or data. It is shown as it is, with no traceback."""
+    """A problem in the user's configuration or data. It is shown as it is, with no traceback."""
 
-    def __init__(self, message: str, where: object = None) -> None:
-        super().__init__(redact(f"{where}: {message}" if where else message))
+    def __init__(self, message: str, location: object = None) -> None:
+        super().__init__(redact(f"{location}: {message}" if location else message))
 
 
 class QueryError(DqError):
@@ -22,12 +22,12 @@ class QueryError(DqError):
 
 
 @contextmanager
-def located_at(place: object) -> Iterator[None]:
-    """Says where, for errors from code that does not know."""
+def located_at(location: object) -> Iterator[None]:
+    """Adds the location to errors from code that does not know it."""
     try:
         yield
     except DqError as error:
-        raise DqError(str(error), place) from None
+        raise DqError(str(error), location) from None
 
 
 def needs(module: str, extra: str) -> Any:
@@ -37,13 +37,14 @@ def needs(module: str, extra: str) -> Any:
     except ImportError:
         from importlib.metadata import requires
 
-        own = [each.partition(";")[0].strip() for each in requires("dq-assets") or () if each.endswith(f'"{extra}"')]
-        raise DqError(f"This needs the extra `{extra}`. Run `pip install {shlex.join(own)}`.") from None
+        lines = requires("dq-assets") or ()
+        packages = [line.partition(";")[0].strip() for line in lines if line.endswith(f'"{extra}"')]
+        raise DqError(f"This needs the extra `{extra}`. Run `pip install {shlex.join(packages)}`.") from None
 
 
 def did_you_mean(name: str, valid: Iterable[str]) -> str:
     """A hint that follows "unknown name": the closest valid name, or else the choices."""
-    names = {str(each).lower(): str(each) for each in valid}
+    names = {str(choice).lower(): str(choice) for choice in valid}
     if close := get_close_matches(name.lower(), names, n=1):
         return f"Did you mean `{names[close[0]]}`?"
     if not names:

@@ -12,37 +12,37 @@ from urllib.parse import unquote
 
 # These would match counts, days and ordinary words in every message, and are too small to be secrets.
 _HARMLESS = re.compile(r"(?is).{0,3}|[\d.,:%-]{1,5}[a-z]?|\d\d?0+|\d{4}-\d\d-\d\d|true|false")
-_DISTINCT = 8  # A value of this length is concealed inside longer words too.
+_DISTINCT = 8  # A value of this length is redacted inside longer words too.
 _WORD = re.compile(r"[a-z][a-z_]{3,14}")  # Such as `postgres` or `orders`, which are also in the project's own names.
 _STRINGS = re.compile(r"""(?s)"[^"]*"|('(?:[^']|'')*'|/\*.*?\*/)""")
 _FILES_READ = re.compile(r"(?i)(read_\w+\(\[(?:'(?!https?:)(?:[^']|'')*'(?:, )?)+\])")
 
-_spellings: dict[tuple[str, str], dict[str, str]] = {}  # For each variable and value: what to find, and what to show.
+_replacements: dict[tuple[str, str], dict[str, str]] = {}  # By variable and value: what to find, and what to show.
 _scalars: set[str] = set()  # Whole settings that hold such a value.
 
 
 def remember(name: str, written: str, expanded: str) -> None:
     """Notes that the variable was filled into a scalar, which read `written` and became `expanded`."""
     value = os.environ[name]
-    spellings = _spellings.setdefault((name, value), {})
+    replacements = _replacements.setdefault((name, value), {})
     if not _HARMLESS.fullmatch(value):
-        spellings |= {form: f"${{{name}}}" for form in _forms(value) if len(form) > 3}
+        replacements |= {form: f"${{{name}}}" for form in _forms(value) if len(form) > 3}
     elif value and f"'${{{name}}}'" in written and "-" not in value:
-        spellings[f"'{value}'"] = f"'${{{name}}}'"  # As a SQL string, even a short value can be told apart.
-    if spellings and not _HARMLESS.fullmatch(expanded):
+        replacements[f"'{value}'"] = f"'${{{name}}}'"  # As a SQL string, even a short value can be recognised.
+    if replacements and not _HARMLESS.fullmatch(expanded):
         _scalars.add(expanded)
         if not _HARMLESS.fullmatch(value):  # It may be glued to other text, as in `a_${N}.csv`.
             glued = re.findall(r"(?:\w|\$\{\w+\}|\.(?=[\w$]))+", written)
-            spellings |= {_expanded(word): word for word in glued if f"${{{name}}}" in word}
+            replacements |= {_expanded(word): word for word in glued if f"${{{name}}}" in word}
 
 
 def redact(text: str) -> str:
-    return _concealed(text, _current())
+    return _redacted(text, _current())
 
 
 def redact_in(value: Any) -> Any:
-    """Conceals in all the text of nested lists and dicts."""
-    if not _spellings:
+    """Redacts all the text of nested lists and dicts."""
+    if not _replacements:
         return value
     if isinstance(value, dict):
         # A key is a column's name, unless an engine made it of an expression.
@@ -52,15 +52,15 @@ def redact_in(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def conceal_in_query(sql: str) -> str:
-    """Leaves the paths of the files that it reads, and names that are ordinary words, so that it can be run."""
-    if not _spellings:
+def redact_query(sql: str) -> str:
+    """Redacts SQL, but for the paths that it reads and names that are ordinary words, so that it can be run."""
+    if not _replacements:
         return sql
     return "".join(piece if index % 2 else _in_sql(piece) for index, piece in enumerate(_FILES_READ.split(sql)))
 
 
 def as_written(value: Any) -> Any:
-    """Conceals only in text that is a whole setting, so that it can be applied to names and links too."""
+    """Redacts only text that is a whole setting, so that it can be applied to names and links too."""
     return redact(value) if type(value) is str and value in _scalars else value
 
 
@@ -82,14 +82,14 @@ def _cell(value: Any) -> Any:
 
 
 def _in_sql(sql: str) -> str:
-    sql = _concealed(sql, tuple(pair for pair in _current() if not _WORD.fullmatch(pair[0])))
+    sql = _redacted(sql, tuple(pair for pair in _current() if not _WORD.fullmatch(pair[0])))
     return _STRINGS.sub(lambda match: redact(match[0]) if match[1] else match[0], sql)
 
 
-def _concealed(text: str, spellings: tuple[tuple[str, str], ...]) -> str:
-    if not spellings:
+def _redacted(text: str, replacements: tuple[tuple[str, str], ...]) -> str:
+    if not replacements:
         return text
-    pattern, shown = _pattern(spellings)
+    pattern, shown = _pattern(replacements)
     return pattern.sub(lambda match: shown[match.lastindex - 1] if match.lastindex else match[0], text)
 
 
@@ -106,22 +106,22 @@ def _forms(value: str) -> Iterator[str]:
 def _current() -> tuple[tuple[str, str], ...]:
     return tuple(
         pair
-        for (name, value), spellings in list(_spellings.items())
+        for (name, value), replacements in list(_replacements.items())
         if os.environ.get(name) == value
-        for pair in list(spellings.items())
+        for pair in list(replacements.items())
     )
 
 
 @lru_cache(maxsize=8)
-def _pattern(spellings: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], list[str]]:
-    """It has a group for each spelling. The list holds what to show for each."""
-    longest_first = sorted(dict(spellings).items(), key=lambda pair: len(pair[0]), reverse=True)
-    choices = [f"{_finding(form)}()" for form, _ in longest_first]
-    pattern = "|".join([*choices, r"\$\{\w+\}"])  # The last leaves concealed text as it is.
+def _pattern(replacements: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], list[str]]:
+    """A pattern with a group for each form of a value, and what to show for each group."""
+    longest_first = sorted(dict(replacements).items(), key=lambda pair: len(pair[0]), reverse=True)
+    choices = [f"{_regex_for(form)}()" for form, _ in longest_first]
+    pattern = "|".join([*choices, r"\$\{\w+\}"])  # The last leaves redacted text as it is.
     return re.compile(pattern, re.I), [shown for _, shown in longest_first]
 
 
-def _finding(form: str) -> str:
+def _regex_for(form: str) -> str:
     distinct = len(form) >= _DISTINCT and not form.replace(",", "").isdigit()
     pattern = re.escape(form) if distinct else rf"(?<!\w){re.escape(form)}(?!\w)"
     if _WORD.fullmatch(form):  # Not as a part of `postgres_id`, `raw.orders` or `postgresql://`.

@@ -31,7 +31,8 @@ def json_schema(kind: str) -> dict[str, Any]:
     if kind == "table":
         schema["properties"]["inputs"]["type"] = ["object", "array"]
     if kind != "project":
-        schema.setdefault("$defs", {})["Check"] = {"anyOf": [*(_check_schema(*each) for each in TYPES.items()), _SUITE]}
+        checks = [_check_schema(name, check) for name, check in TYPES.items()]
+        schema.setdefault("$defs", {})["Check"] = {"anyOf": [*checks, _SUITE]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
@@ -48,62 +49,52 @@ def reference_page() -> str:
     lines += _sections("dq.yaml", Settings, seen)
     lines += _sections("A table's file", TableFile, seen)
     lines += ["", "## Every check", *_keys(Check.model_fields), "", "## Every share check"]
-    lines += _keys({key: each for key, each in ShareCheck.model_fields.items() if key not in Check.model_fields})
+    lines += _keys({key: field for key, field in ShareCheck.model_fields.items() if key not in Check.model_fields})
     lines += ["", "## Check types"]
     for name, check in sorted(TYPES.items()):
         shared = (ShareCheck if issubclass(check, ShareCheck) else Check).model_fields
-        own = {
-            key: each
-            for key, each in check.model_fields.items()
-            if key not in shared or each.description != shared[key].description
+        specific = {
+            key: field
+            for key, field in check.model_fields.items()
+            if key not in shared or field.description != shared[key].description
         }
         note = " A share check." if issubclass(check, ShareCheck) else ""
-        lines += ["", f"### {name}", "", " ".join(inspect.cleandoc(check.__doc__ or "").split()) + note, *_keys(own)]
+        lines += [
+            "",
+            f"### {name}",
+            "",
+            " ".join(inspect.cleandoc(check.__doc__ or "").split()) + note,
+            *_keys(specific),
+        ]
     return "\n".join(lines) + "\n"
 
 
 def _sections(title: str, model: type[Model], seen: set[type[Model]]) -> Iterator[str]:
     yield from ["", f"## {title}", *_keys(model.model_fields)]
     for key, field in model.model_fields.items():
-        for inner in _models_in(field.annotation):
-            if inner not in seen:
+        for inner in _arguments(field.annotation):
+            if inspect.isclass(inner) and issubclass(inner, Model) and inner not in seen:
                 seen.add(inner)
                 yield from _sections(f"`{key}`", inner, seen)
 
 
-def _models_in(annotation: Any) -> Iterator[type[Model]]:
-    if inspect.isclass(annotation) and issubclass(annotation, Model):
-        yield annotation
+def _arguments(annotation: Any) -> Iterator[Any]:
+    """The annotation, and all the types and literal values inside it."""
+    yield annotation
     for argument in getattr(annotation, "__args__", ()):
-        yield from _models_in(argument)
+        yield from _arguments(argument)
 
 
 def _keys(fields: Mapping[str, Any]) -> list[str]:
     rows = []
     for key, field in fields.items():
-        default = field.default
-        shown = (
-            "required"
-            if field.is_required()
-            else f"`{json.dumps(default)}`".replace('"', "")
-            if isinstance(default, bool | int | float | str) and default != ""
-            else ""
-        )
-        rows.append(
-            f"| `{key}` | {shown} | {' '.join(filter(None, [field.description, _choices(field.annotation)]))} |"
-        )
+        default = "required" if field.is_required() else ""
+        if isinstance(field.default, bool | int | float | str) and field.default != "":
+            default = f"`{json.dumps(field.default)}`".replace('"', "")
+        choices = ", ".join(f"`{word}`" for word in _arguments(field.annotation) if isinstance(word, str))
+        meaning = " ".join(filter(None, [field.description, choices and f"One of {choices}."]))
+        rows.append(f"| `{key}` | {default} | {meaning} |")
     return ["", "| Key | Default | Meaning |", "|---|---|---|", *rows] if rows else []
-
-
-def _choices(annotation: Any) -> str:
-    def words(each: Any) -> list[str]:
-        return (
-            [each]
-            if isinstance(each, str)
-            else [word for inner in getattr(each, "__args__", ()) for word in words(inner)]
-        )
-
-    return f"One of {', '.join(f'`{word}`' for word in found)}." if (found := words(annotation)) else ""
 
 
 if __name__ == "__main__":

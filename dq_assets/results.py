@@ -1,4 +1,4 @@
-"""What an audit says: one result a check, and the light that they add up to."""
+"""An audit's results: one for each check, and the light that they add up to."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, Literal
 
-from dq_assets.redaction import conceal_in_query, redact, redact_in
+from dq_assets.redaction import redact, redact_in, redact_query
 
 Severity = Literal["block", "warn", "quarantine"]
 Status = Literal["pass", "fail", "no_data", "error"]
@@ -34,20 +34,22 @@ class Result:
         # Every store and output takes a check's words from here, so no `${…}` value gets past.
         for name in ("message", "value", "limit", "samples", "waived"):
             object.__setattr__(self, name, redact_in(getattr(self, name)))
-        object.__setattr__(self, "query", self.query and conceal_in_query(self.query))
+        object.__setattr__(self, "query", self.query and redact_query(self.query))
 
     @property
     def blocks(self) -> bool:
         return self.failed and self.severity == "block" and self.waived is None
 
     def to_dict(self) -> dict[str, Any]:
-        found: dict[str, Any] = plain(asdict(self))
-        return found
+        fields: dict[str, Any] = plain(asdict(self))
+        return fields
 
 
 def light_of(results: Iterable[Result]) -> Light:
     failed = [result for result in results if result.failed]
-    return "red" if any(result.blocks for result in failed) else "yellow" if failed else "green"
+    if any(result.blocks for result in failed):
+        return "red"
+    return "yellow" if failed else "green"
 
 
 def left_out_sentence(left_out: Sequence[str]) -> str:
@@ -70,7 +72,7 @@ def plain(value: Any) -> Any:
         case date() | time():
             return value.isoformat()
         case Mapping():
-            return {str(key): plain(each) for key, each in value.items()}
+            return {str(key): plain(item) for key, item in value.items()}
         case list() | tuple():
-            return [plain(each) for each in value]
+            return [plain(item) for item in value]
     return str(value)

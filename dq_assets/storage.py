@@ -1,4 +1,4 @@
-"""Files on a disk or in an object store. A URL becomes a `UPath`, which stands in for a `Path`."""
+"""Files on a disk or in an object store. A URL becomes a `UPath`, which is used as a `Path`."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from dq_assets.errors import DqError, needs
 Options = Mapping[str, str]  # As `deltalake` takes them.
 
 _LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
+_CLIENT_LIBRARIES = ("botocore", "aiobotocore", "aiohttp", "azure", "google", "gcsfs")
 _S3 = {
     "access_key_id": "key",
     "secret_access_key": "secret",
@@ -22,6 +23,7 @@ _S3 = {
 
 
 def place(text: str, base: Path, options: Options | None = None) -> Path:
+    """The path that a setting names: a URL, or a local path from `base`."""
     protocol, is_url, _ = text.partition("://")
     if not is_url:
         return base / Path(text).expanduser()
@@ -47,18 +49,11 @@ def fsspec_options(protocol: str, options: Options) -> dict[str, Any]:
 
 @contextmanager
 def reaching(path: object) -> Iterator[None]:
-    """A store's libraries raise errors of their own when it cannot be reached."""
+    """Turns the errors that a store's libraries raise when it cannot be reached into a `DqError`."""
     try:
         yield
     except Exception as error:
-        if type(error).__module__.partition(".")[0] not in (
-            "botocore",
-            "aiobotocore",
-            "aiohttp",
-            "azure",
-            "google",
-            "gcsfs",
-        ):
+        if type(error).__module__.partition(".")[0] not in _CLIENT_LIBRARIES:
             raise
         raise DqError(f"The store cannot be reached: {error}. See `storage_options`.", path) from None
 
@@ -78,15 +73,15 @@ def make_folder(path: Path) -> None:
 
 def remove_tree(path: Path) -> None:
     if not is_remote(path):
-        return shutil.rmtree(path, ignore_errors=True)
+        shutil.rmtree(path, ignore_errors=True)
+        return
     with suppress(OSError):
         if files := _fs(path).find(str(path)):
             _fs(path).rm(files)
-    return None
 
 
 def link(file: Path, target: Path) -> Path:
-    """A second name for the same bytes, or else a copy that the store makes itself."""
+    """Makes a hard link, or else a copy that the store makes itself."""
     make_folder(target.parent)
     if is_remote(file):
         _fs(file).cp_file(str(file), str(target))
@@ -99,7 +94,7 @@ def link(file: Path, target: Path) -> Path:
 
 
 def stamp(file: Path) -> tuple[object, ...]:
-    """Changes when the file does. A store's times are whole seconds, so its tag is used.
+    """A value that changes when the file does. A store's times are whole seconds, so its ETag is used.
 
     On a disk, a program can set the time of the content, but not that of the inode, which comes third.
     """
@@ -107,19 +102,21 @@ def stamp(file: Path) -> tuple[object, ...]:
         if is_remote(file):
             info = _fs(file).info(str(file))
             return info["size"], info.get("ETag") or info.get("etag")
-        return (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+        stat = file.stat()
+        return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
     except FileNotFoundError:
         return ()
 
 
 def sizes_below(folder: Path) -> dict[str, int]:
-    """Of every file below a folder in a store, by its path from there, in one listing."""
+    """The size of every file below a folder in a store, by its path from there, in one listing."""
     with reaching(folder):
         root, listing = f"{cast(Any, folder).path.rstrip('/')}/", _fs(folder).find(str(folder), detail=True)
     return {name.removeprefix(root): info["size"] for name, info in listing.items()}
 
 
 def local(file: Path, scratch: Path) -> Path:
+    """The file, downloaded if it is in a store."""
     if not is_remote(file):
         return file
     copy = scratch / os.urandom(8).hex() / file.name

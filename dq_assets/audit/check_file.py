@@ -11,82 +11,84 @@ from pydantic import Field
 from dq_assets.checks.check import Check
 from dq_assets.checks.parsing import Placed, parse_checks, sql_of, suite_checks, with_names
 from dq_assets.checks.suites import Suite, is_suite_file, read_suites
+from dq_assets.config.audit import AuditSettings
 from dq_assets.config.model import Zone, parse
 from dq_assets.config.source import ReadOptions
-from dq_assets.config.table import Audited, TableFile
 from dq_assets.config.yaml_reader import Entries, read_yaml
 from dq_assets.errors import DqError, located_at
 from dq_assets.sources.locate import format_of
 from dq_assets.sql import user_sql
 
 
-class CheckFile(Audited, ReadOptions):
+class CheckFile(AuditSettings, ReadOptions):
     timezone: Zone = Field("UTC", description="The zone of timestamps that have none.")
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
-        # A project table's file serves too: how to read its source still holds, and the rest is left aside.
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.keys() <= cls.model_fields.keys():
+            return super().normalize_keys(given)
+        from dq_assets.config.table import TableFile  # With its drift, alerts and schedules, it is slow to import.
+
+        # A project table's file serves too: how to read its source still holds, and the rest is ignored.
         source = given.get("load") or given.get("external")
         reading = {key: value for key, value in source.items() if key != "path"} if isinstance(source, Mapping) else {}
-        aside = TableFile.model_fields.keys() - cls.model_fields.keys()
-        return super().respell({**reading, **{key: value for key, value in given.items() if key not in aside}})
+        ignored = TableFile.model_fields.keys() - cls.model_fields.keys()
+        return super().normalize_keys({**reading, **{key: value for key, value in given.items() if key not in ignored}})
 
 
 @dataclass(frozen=True)
-class Rules:
+class LoadedChecks:
     file: CheckFile
     checks: list[Check]
     base: Path
     tables: list[str]  # Those that the checks' SQL names.
 
 
-def read_rules(checks: Any, data: Any, overrides: Mapping[str, Any]) -> Rules:
-    place, base, suite_name = "checks", Path(), ""
+def load_checks(checks: Any, data: Any, overrides: Mapping[str, Any]) -> LoadedChecks:
+    location, base, suite_name = "checks", Path(), ""
     if isinstance(checks, str | os.PathLike):
-        place, _, suite_name = (
-            (os.fspath(checks), "", "") if Path(checks).exists() else os.fspath(checks).partition("#")
-        )
-        checks, base = read_yaml(Path(place)), Path(place).parent
+        location = os.fspath(checks)
+        if not Path(location).exists():
+            location, _, suite_name = location.partition("#")
+        checks, base = read_yaml(Path(location)), Path(location).parent
     if suite_name or is_suite_file(checks):
         file = parse(CheckFile, overrides, "options")
-        placed = _of_suites(read_suites(checks, suite_name, place), data, base, place)
+        entries = _of_suites(read_suites(checks, suite_name, location), data, base, location)
     else:
-        given = Entries({**(checks if isinstance(checks, Mapping) else {"checks": checks}), **overrides})
-        given.where, given.places = (
-            place,
-            {k: v for k, v in getattr(checks, "places", {}).items() if k not in overrides},
-        )
-        file = parse(CheckFile, given, place)
-        placed = parse_checks(file.checks, base, place)
-    if not placed:
-        raise DqError(
-            "There are no checks. List some under `checks:`, as in `- {type: complete, column: city}`.", place
-        )
+        keys = checks if isinstance(checks, Mapping) else {"checks": checks}
+        lines = {key: line for key, line in getattr(checks, "locations", {}).items() if key not in overrides}
+        file = parse(CheckFile, Entries({**keys, **overrides}, location, lines), location)
+        entries = parse_checks(file.checks, base, location)
+    if not entries:
+        example = "`- {type: complete, column: city}`"
+        raise DqError(f"There are no checks. List some under `checks:`, as in {example}.", location)
     tables: list[str] = []
-    for each in placed:
-        with located_at(each.where):
-            tables += [name for tree in sql_of(each.check, None, file.dialect) for name in user_sql.tables(tree)]
-    return Rules(file, with_names(placed), base, list(dict.fromkeys(tables)))
+    for entry in entries:
+        with located_at(entry.where):
+            tables += [name for tree in sql_of(entry.check, None, file.dialect) for name in user_sql.tables(tree)]
+    return LoadedChecks(file, with_names(entries), base, list(dict.fromkeys(tables)))
+
+
+def stem_of(data: Any) -> str | None:
+    """A file's name without any ending, as a table may be called."""
+    return Path(data).name.partition(".")[0].lower() if isinstance(data, str | os.PathLike) else None
 
 
 def is_database(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) and format_of(Path(data)) == "duckdb"
 
 
-def _of_suites(suites: Mapping[str, Suite], data: Any, base: Path, place: str) -> list[Placed]:
-    """A database has each suite's own table. Other data is one table, so the suites must agree on which."""
+def _of_suites(suites: Mapping[str, Suite], data: Any, base: Path, file: str) -> list[Placed]:
+    """The checks of the suites. A database has each suite's table; other data is one table, so they must agree."""
     if not is_database(data):
-        about = {name: {table.rpartition(".")[2] for table in suite.tables()} for name, suite in suites.items()}
-        stem = Path(data).name.partition(".")[0].lower() if isinstance(data, str | os.PathLike) else ""
-        if len(set().union(*about.values())) > 1:
-            chosen = {name: suite for name, suite in suites.items() if about[name] == {stem} or len(suites) == 1}
-            if not chosen:
-                raise DqError(
-                    f"The suites are about different tables. Name one, as in `{place}#{next(iter(suites))}`.", place
-                )
-            suites = chosen
-    placed = []
+        tables = {name: {table.rpartition(".")[2] for table in suite.tables()} for name, suite in suites.items()}
+        if len(suites) > 1 and len(set().union(*tables.values())) > 1:
+            example = f"{file}#{next(iter(suites))}"
+            suites = {name: suite for name, suite in suites.items() if tables[name] == {stem_of(data)}}
+            if not suites:
+                raise DqError(f"The suites are about different tables. Name one, as in `{example}`.", file)
+    entries = []
     for name, suite in suites.items():
-        own_table = {"query": f"SELECT * FROM {suite.tables()[0]}"} if is_database(data) and not suite.query() else {}
-        placed += suite_checks(name, suite, base, place, own_table)
-    return placed
+        defaults = {"query": f"SELECT * FROM {suite.tables()[0]}"} if is_database(data) and not suite.query() else {}
+        entries += suite_checks(name, suite, base, file, defaults)
+    return entries

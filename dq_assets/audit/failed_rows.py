@@ -22,15 +22,15 @@ def save_failed_rows(engine: Engine, findings: Sequence[Checked], path: Path, da
     if isinstance(data, str | os.PathLike) and path.resolve() == Path(data).resolve():
         raise DqError("This is the file being checked. Name another for the failed rows.", path)
     by_relation: dict[Relation, list[Checked]] = defaultdict(list)
-    for each in findings:
-        if each.fault:
-            by_relation[each.fault.relation].append(each)
+    for finding in findings:
+        if finding.fault:
+            by_relation[finding.fault.relation].append(finding)
     parts = [trees.select([trees.named(trees.cast(exp.null(), "TEXT[]"), FAILED_CHECKS)], None, exp.false())]
-    for rows, own in by_relation.items():
-        if parted := part(rows, own):
-            faults = [each.fault for each in own if each.fault]
-            shown = [name for name in rows.schema if not any(name in fault.sensitive for fault in faults)]
-            parts.append(parted.bad.select(*map(trees.column, [*shown, FAILED_CHECKS])))
+    for rows, of_rows in by_relation.items():
+        if split := part(rows, of_rows):
+            marks = [finding.fault.sensitive for finding in of_rows if finding.fault]
+            shown = [name for name in rows.schema if not any(name in hidden for hidden in marks)]
+            parts.append(split.bad.select(*map(trees.column, [*shown, FAILED_CHECKS])))
     query = trees.stacked(parts)
     schema = engine.describe(query)
     as_csv = path.suffix.lower() == ".csv"
@@ -40,12 +40,10 @@ def save_failed_rows(engine: Engine, findings: Sequence[Checked], path: Path, da
 
 
 def _for_spreadsheet(name: str, type_: str) -> exp.Expr:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands before it."""
-    value: exp.Expr = (
-        trees.template("ARRAY_TO_STRING(:x, ', ')", x=trees.column(name))
-        if name == FAILED_CHECKS
-        else trees.column(name)
-    )
+    """Puts an apostrophe before a cell that starts like a formula, or a spreadsheet would run it."""
+    value: exp.Expr = trees.column(name)
+    if name == FAILED_CHECKS:
+        value = trees.template("ARRAY_TO_STRING(:x, ', ')", x=value)
     if name == FAILED_CHECKS or types.kind(type_) == "text":
         formula = r"IF(REGEXP_MATCHES(:x, '^[=+@\t\r-]') AND TRY_CAST(:x AS DOUBLE) IS NULL, '''' || :x, :x)"
         value = trees.template(formula, x=value)

@@ -1,4 +1,4 @@
-"""Parts bad rows from good ones. The two always add up to the input."""
+"""Splits bad rows from good ones. The two always add up to the input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.audit.run import Checked
 from dq_assets.checks import wording
-from dq_assets.results import Result
+from dq_assets.results import Result, Status
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -21,42 +21,40 @@ _FEW = 10  # So few rows say little about a table, unless they are most of it.
 
 
 @dataclass(frozen=True)
-class Parted:
+class SplitRows:
     good: Relation
     bad: Relation  # With the names of the checks that each row failed.
 
 
-def part(rows: Relation, findings: Sequence[Checked]) -> Parted | None:
-    """None if no row is at fault."""
-    own = {each.result.name: each.fault for each in findings if each.fault and each.fault.relation is rows}
-    faults = {name: exp.true() if fault.condition is None else fault.condition for name, fault in own.items()}
-    if not faults:
+def part(rows: Relation, findings: Sequence[Checked]) -> SplitRows | None:
+    """Splits off the rows that failed any of these checks. None if there are none."""
+    conditions = {
+        finding.result.name: finding.fault.condition or exp.true()
+        for finding in findings
+        if finding.fault and finding.fault.relation is rows
+    }
+    if not conditions:
         return None
-    names = [
-        trees.template("CASE WHEN :bad THEN [:name] ELSE [] END", bad=bad, name=name) for name, bad in faults.items()
-    ]
+    name_if_bad = "CASE WHEN :bad THEN [:name] ELSE [] END"
+    names = [trees.template(name_if_bad, bad=bad, name=name) for name, bad in conditions.items()]
     failed = trees.template("FLATTEN(:names)", names=exp.Array(expressions=names))
-    any_bad = trees.template("COALESCE(:bad, FALSE)", bad=trees.any_of(faults.values()))
+    any_bad = trees.template("COALESCE(:bad, FALSE)", bad=trees.any_of(conditions.values()))
     marked = rows.select(*map(trees.column, rows.schema), trees.named(failed, FAILED_CHECKS), where=any_bad)
-    return Parted(
-        rows.where(trees.negated(any_bad)), Relation.of(marked, Schema({**rows.schema, FAILED_CHECKS: "TEXT[]"}))
-    )
+    bad_rows = Relation.of(marked, Schema({**rows.schema, FAILED_CHECKS: "TEXT[]"}))
+    return SplitRows(rows.where(trees.negated(any_bad)), bad_rows)
 
 
 def pointing_at(quarantined: Relation, result: Result) -> Result:
     """The result, with a query that finds its rows where they now are."""
-    own = trees.template("LIST_CONTAINS(:names, :name)", names=trees.column(FAILED_CHECKS), name=result.name)
-    return replace(result, query=trees.to_sql(quarantined.select(where=own)))
+    failed_it = trees.template("LIST_CONTAINS(:names, :name)", names=trees.column(FAILED_CHECKS), name=result.name)
+    return replace(result, query=trees.to_sql(quarantined.select(where=failed_it)))
 
 
 def judge_share(quarantined: int, rows: int, most: Decimal | None) -> Result:
     if most is None:
         most = Decimal("0.5") if quarantined <= _FEW else _DEFAULT_SHARE
     failed, share, limit = quarantined > most * rows, quarantined / (rows or 1), f"at most {wording.percent(most)}"
-    mend = " `max_quarantined` sets the limit." if failed else ""
-    message = (
-        f"Expected {limit} of rows to be quarantined; {quarantined:,} of {rows:,} ({wording.percent(share)}) are.{mend}"
-    )
-    return Result(
-        SHARE_CHECK, SHARE_CHECK, "block", "fail" if failed else "pass", failed, message, share, limit, quarantined
-    )
+    status: Status = "fail" if failed else "pass"
+    message = f"Expected {limit} of rows to be quarantined; {quarantined:,} of {rows:,} ({wording.percent(share)}) are."
+    message += " `max_quarantined` sets the limit." if failed else ""
+    return Result(SHARE_CHECK, SHARE_CHECK, "block", status, failed, message, share, limit, quarantined)

@@ -22,17 +22,15 @@ class Report:
         return self.light != "red"
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "light": self.light,
-            "checks": [each.to_dict() for each in self.checks],
-            "left_out": list(self.left_out),
-        }
+        checks = [result.to_dict() for result in self.checks]
+        return {"light": self.light, "checks": checks, "left_out": list(self.left_out)}
 
     def to_junit(self, name: str = "dq check") -> str:
         """Only what makes the light red is a failure or an error; a warning passes, with its text as output."""
         from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-        suite = Element("testsuite", name=name, tests=str(len(self.checks)))
+        root = Element("testsuites")
+        suite = SubElement(root, "testsuite", name=name, tests=str(len(self.checks)))
         for result in self.checks:
             case = SubElement(suite, "testcase", name=result.name, classname=name)
             text = "\n".join([result.message, *map(str, result.samples)])
@@ -41,8 +39,6 @@ class Report:
             elif result.failed:
                 SubElement(case, "system-out").text = f"Warning: {text}"
         suite.attrib |= {f"{kind}s": str(len(suite.findall(f"*/{kind}"))) for kind in ("failure", "error")}
-        root = Element("testsuites")
-        root.append(suite)
         indent(root)
         # XML cannot hold control characters, even escaped.
         return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "?", tostring(root, "unicode", xml_declaration=True))
@@ -51,5 +47,5 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        lines = [f"{each.status:8}{each.name}: {each.message}" for each in self.checks]
+        lines = [f"{result.status:8}{result.name}: {result.message}" for result in self.checks]
         return "\n".join(filter(None, [self.light, *lines, left_out_sentence(self.left_out)]))

@@ -1,6 +1,5 @@
 """Checks a file, folder, table or frame that is in no project. Nothing here imports Dagster."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,8 +9,7 @@ from typing import Any
 
 from dq_assets import privacy
 from dq_assets.audit import quarantine
-from dq_assets.audit.check_file import Rules, is_database, read_rules
-from dq_assets.audit.failed_rows import save_failed_rows
+from dq_assets.audit.check_file import LoadedChecks, is_database, load_checks, stem_of
 from dq_assets.audit.report import Report
 from dq_assets.audit.run import Audit, Checked, run_audits
 from dq_assets.checks.built_in import ErrorCells
@@ -20,16 +18,18 @@ from dq_assets.checks.contract import Contract
 from dq_assets.checks.parsing import sql_of
 from dq_assets.checks.subject import CheckData
 from dq_assets.checks.types.schema import SchemaCheck
+from dq_assets.config.model import ENGINE_NAMES
 from dq_assets.config.source import ReadOptions
 from dq_assets.engines.engine import Engine
 from dq_assets.engines.registry import open_engine
 from dq_assets.errors import DqError
+from dq_assets.results import Result
 from dq_assets.sources.standalone import is_spark_frame, open_data
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
-# How the data is read holds for the files that its checks name too, but for what is particular to one file.
+# The read options that also apply to other files that the checks name.
 _SHARED_OPTIONS = ("encoding", "null_values", "date_format", "first_year", "truncate_nanoseconds")
 
 
@@ -47,26 +47,25 @@ def check(
     `checks` is a list of dicts, or a YAML file's path. `options` are the other keys of such a file, such as
     `null_values` or `sensitive`. `failed_rows` names a .csv or .parquet file to save the bad rows in.
     """
-    rules = read_rules(checks, data, options)
-    file = rules.file
-    own = [each.columns for each in rules.checks if isinstance(each, SchemaCheck)]
-    declared = Schema({name: type_ for columns in (*own, file.columns) for name, type_ in columns.items()})
-    if is_database(data) and not file.table and all(each.query for each in rules.checks) and rules.tables:
-        file = file.model_copy(update={"table": rules.tables[0]})
-    name = engine or ("spark" if is_spark_frame(data) else "duckdb")
-    if name not in ("duckdb", "spark"):
-        raise DqError(f"`{name}` is not an engine. Choose duckdb or spark.")
+    loaded = load_checks(checks, data, options)
+    file = loaded.file
+    of_checks = [check.columns for check in loaded.checks if isinstance(check, SchemaCheck)]
+    declared = Schema({name: type_ for columns in (*of_checks, file.columns) for name, type_ in columns.items()})
+    if is_database(data) and not file.table and all(check.query for check in loaded.checks) and loaded.tables:
+        file = file.model_copy(update={"table": loaded.tables[0]})
+    if engine and engine not in ENGINE_NAMES:
+        raise DqError(f"`{engine}` is not an engine. Choose {' or '.join(ENGINE_NAMES)}.")
     with open_engine(file.timezone) as local:
-        runner = local.named("spark" if is_spark_frame(data) else name)
+        runner = local.named("spark" if is_spark_frame(data) else engine or "duckdb")
         with privacy.errors_without_values(privacy.Sensitive.marked(file.sensitive)):
-            typed = open_data(runner, data, file, declared, partial(_as_text, rules), marked=file.sensitive)
+            typed = open_data(runner, data, file, declared, partial(_as_text, loaded), marked=file.sensitive)
         rows = typed.relation
         privacy.check_spelling(file.sensitive, rows.schema)
-        others = _Others(runner, rules, data, rows)
-        subject = CheckData(
+        tables = _TableResolver(runner, loaded, data, rows)
+        check_data = CheckData(
             rows,
-            table=others.table,
-            whole=others.table,
+            table=tables.table,
+            whole=tables.table,
             frame=runner.frame,
             contract=Contract(Schema(file.columns), misfits=typed.remarks.misfits) if file.columns else None,
             sensitive=privacy.Sensitive.marked(file.sensitive, rows.schema),
@@ -76,73 +75,71 @@ def check(
             decimal_mark=file.decimal,
         )
         errors = [ErrorCells(errors=dict(typed.remarks.error_cells))] if typed.remarks.error_cells else []
-        findings = _audit(runner, subject, replace(rules, checks=[*rules.checks, *errors]))
+        findings = _audit(runner, check_data, replace(loaded, checks=[*loaded.checks, *errors]))
         if failed_rows:
+            from dq_assets.audit.failed_rows import save_failed_rows
+
             save_failed_rows(runner, findings, Path(failed_rows), data)
-        return Report(tuple(_as_data(each, rows) for each in findings), typed.remarks.left_out)
+        return Report(tuple(_with_data_as_table(finding.result, rows) for finding in findings), typed.remarks.left_out)
 
 
-def _audit(engine: Engine, subject: CheckData, rules: Rules) -> list[Checked]:
-    """As in a project: the checks that quarantine go first, and the others judge the rows that remain."""
+def _audit(engine: Engine, check_data: CheckData, loaded: LoadedChecks) -> list[Checked]:
+    """As in a project: the checks that quarantine go first, and the others test the rows that remain."""
 
     def run(data: CheckData, checks: Sequence[Check]) -> list[Checked]:
-        return run_audits(engine, [Audit(data, checks, rules.file.allow_empty)])[0] if checks else []
+        return run_audits(engine, [Audit(data, checks, loaded.file.allow_empty)])[0] if checks else []
 
-    rows, extra = subject.relation, []
-    if rules.file.columns and not any(isinstance(each, SchemaCheck) for each in rules.checks):
+    rows, extra = check_data.relation, []
+    if loaded.file.columns and not any(isinstance(check, SchemaCheck) for check in loaded.checks):
         # Here `columns:` may name only the few columns whose types matter, so others are no finding.
-        declared = {paths.column_of(rows.schema, name) for name in rules.file.columns}
+        declared = {paths.column_of(rows.schema, name) for name in loaded.file.columns}
         named = Schema((name, type_) for name, type_ in rows.schema.items() if name in declared)
-        extra = [
-            each
-            for each in run(replace(subject, relation=replace(rows, schema=named)), [SchemaCheck(name="schema")])
-            if each.result.failed
-        ]
-    first = run(subject, [each for each in rules.checks if each.severity == "quarantine"])
-    if parted := quarantine.part(rows, first):
-        total, bad = engine.count(rows), engine.count(parted.bad)
-        if (share := quarantine.judge_share(bad, total, rules.file.max_quarantined)).failed:
+        [finding] = run(replace(check_data, relation=replace(rows, schema=named)), [SchemaCheck(name="schema")])
+        extra = [finding] if finding.result.failed else []
+    first = run(check_data, [check for check in loaded.checks if check.severity == "quarantine"])
+    if split := quarantine.part(rows, first):
+        total, bad = engine.count(rows), engine.count(split.bad)
+        if (share := quarantine.judge_share(bad, total, loaded.file.max_quarantined)).failed:
             extra.append(Checked(share))
-        everything = subject.table
-        remaining = lambda name: parted.good if everything(name) is rows else everything(name)  # noqa: E731
-        subject = replace(subject, relation=parted.good, table=remaining, whole=remaining)
-    rest = run(subject, [each for each in rules.checks if each.severity != "quarantine"])
-    by_name = {each.result.name: each for each in (*first, *rest)}
-    return [*(by_name[each.name] for each in rules.checks), *extra]
+        resolve = check_data.table
+
+        def remaining(name: str) -> Relation:
+            return split.good if resolve(name) is rows else resolve(name)
+
+        check_data = replace(check_data, relation=split.good, table=remaining, whole=remaining)
+    rest = run(check_data, [check for check in loaded.checks if check.severity != "quarantine"])
+    by_name = {finding.result.name: finding for finding in (*first, *rest)}
+    return [*(by_name[check.name] for check in loaded.checks), *extra]
 
 
-def _as_text(rules: Rules, schema: Schema) -> Collection[str]:
+def _as_text(loaded: LoadedChecks, schema: Schema) -> Collection[str]:
     """The columns that no check needs a type for. They stay as they were written, and cannot be ambiguous."""
     typed: set[str] = set()
-    for each in rules.checks:
-        needed = each.needed_columns()
-        if needed is None or each.query:
-            needed = [name for name in schema if name not in Schema(dict.fromkeys(_written_as_text(rules), ""))]
-        named = [name for tree in sql_of(each, None, rules.file.dialect) for name in user_sql.column_names(tree)]
+    tested_as_text = {name.lower() for check in loaded.checks for name in check.text_columns()}
+    for check in loaded.checks:
+        needed = check.needed_columns()
+        if needed is None or check.query:
+            needed = [name for name in schema if name.lower() not in tested_as_text]
+        named = [name for tree in sql_of(check, None, loaded.file.dialect) for name in user_sql.column_names(tree)]
         named += [column for name in named for column in paths.parents(name)]
         typed |= {name.lower() for name in (*needed, *named)}
     return [name for name in schema if name.lower() not in typed]
 
 
-def _written_as_text(rules: Rules) -> list[str]:
-    return [name for each in rules.checks for name in each.text_columns()]
+def _with_data_as_table(result: Result, rows: Relation) -> Result:
+    """Names the checked rows `data` in the result's query, as a check's own SQL does."""
+    return replace(result, query=result.query and result.query.replace(trees.to_sql(rows.source), "data"))
 
 
-def _as_data(finding: Checked, rows: Relation) -> Any:
-    """The query of a finding names the checked rows `data`, as a check's own SQL does."""
-    query = finding.result.query
-    return replace(finding.result, query=query and query.replace(trees.to_sql(rows.source), "data"))
-
-
-class _Others:
+class _TableResolver:
     """What a table's name means without a project: another file, a table of the same database, or the data."""
 
-    def __init__(self, engine: Engine, rules: Rules, data: Any, rows: Relation) -> None:
-        self._engine, self._rules, self._data, self._rows = engine, rules, data, rows
+    def __init__(self, engine: Engine, loaded: LoadedChecks, data: Any, rows: Relation) -> None:
+        self._engine, self._loaded, self._data, self._rows = engine, loaded, data, rows
         self.table = cache(self._table)
 
     def _table(self, name: str) -> Relation:
-        file = self._rules.file
+        file = self._loaded.file
         if name.lower() == "data":
             return self._rows
         if base := self._folder_of(name):
@@ -150,21 +147,15 @@ class _Others:
             return open_data(self._engine, name, alike, Schema(), base=base).relation
         if is_database(self._data):
             return open_data(self._engine, self._data, ReadOptions(table=name), Schema()).relation
-        named = {each.rpartition(".")[2] for each in self._rules.tables if not self._folder_of(each)} - {"data"}
-        stem = Path(self._data).name.partition(".")[0].lower() if isinstance(self._data, str | os.PathLike) else None
-        if name in self._rules.tables and (len(named) == 1 or name.rpartition(".")[2] == stem):
+        named = {table.rpartition(".")[2] for table in self._loaded.tables if not self._folder_of(table)} - {"data"}
+        if name in self._loaded.tables and (len(named) == 1 or name.rpartition(".")[2] == stem_of(self._data)):
             return self._rows
         raise DqError(
             f"There is no file `{name}`. The rows under test are the table `data`; name other tables by their paths."
         )
 
     def _folder_of(self, name: str) -> Path | None:
-        bases = (self._rules.base, Path())
-        return next(
-            (
-                base
-                for base in bases
-                if (base / name).exists() or ("*" in name and not Path(name).is_absolute() and any(base.glob(name)))
-            ),
-            None,
-        )
+        for base in (self._loaded.base, Path()):
+            if (base / name).exists() or ("*" in name and not Path(name).is_absolute() and any(base.glob(name))):
+                return base
+        return None

@@ -1,1 +1,1 @@
-"""The check types. Each says what to measure and judges the numbers; none of them runs a query."""
+"""The check types. Each says what to measure and evaluates the values; none of them runs a query."""

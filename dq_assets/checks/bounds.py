@@ -24,7 +24,7 @@ class Bounded(Model):
     max: Bound = Field(None, description="The greatest allowed value.")
 
     @model_validator(mode="after")
-    def _some_bound(self) -> Self:
+    def _bounds_in_order(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError("Give `min`, `max` or both.")
         if self.min is not None and self.max is not None:
@@ -38,17 +38,14 @@ class Bounded(Model):
     def of_times(self) -> bool:
         return isinstance(self.min or self.max, date)
 
-    def given(self) -> list[Any]:
+    def given_bounds(self) -> list[Any]:
         return [bound for bound in (self.min, self.max) if bound is not None]
 
     def span(self) -> str:
         return wording.span(self.min, self.max)
 
-    def outside(self, data: CheckData, column: str) -> exp.Expr:
-        return outside(data, column, self.min, self.max)
-
-    def verdict(self, value: Any, timezone: str = "UTC") -> CheckOutcome:
-        if value is None or value != value:
+    def compare(self, value: Any, timezone: str = "UTC") -> CheckOutcome:
+        if value is None or value != value:  # Or NaN.
             return CheckOutcome("no_data", "there are no values")
         below = 0 if self.min is None else -_beyond(value, self.min, timezone)
         above = 0 if self.max is None else _beyond(value, self.max, timezone)
@@ -58,11 +55,12 @@ class Bounded(Model):
 
 
 def without_noise(value: float) -> float:
-    """The last digits of a sum of floats are noise, and depend on the order of the rows. Whole units are kept."""
+    """Rounds off the last digits of a sum of floats, which depend on the order of the rows. Whole units are kept."""
     return round(value, 0) if abs(value) >= 1e14 else float(f"{value:.14g}")
 
 
 def outside(data: CheckData, column: str, least: Any, most: Any) -> exp.Expr:
+    """True of the rows whose value is out of bounds. Either bound may be None."""
     bounds = {upper: bound for upper, bound in ((False, least), (True, most)) if bound is not None}
     if isinstance(least or most, date):
         times = data.times(column, precise=any(isinstance(bound, datetime) for bound in bounds.values()))
@@ -94,7 +92,7 @@ def _past_exact(value: exp.Expr, type_: str, bound: Decimal, upper: bool) -> exp
 
 
 def _past_float(value: exp.Expr, type_: str, bound: Decimal, upper: bool) -> exp.Expr:
-    """The float that is nearest to a bound may itself lie past it."""
+    """The float that is nearest to a bound may itself be past it."""
     limit = exact.nearest_float(bound, type_)
     is_past = exact.float_against(limit, type_, bound) == (1 if upper else -1)
     return _past(value, exact.float_literal(limit, type_), upper, or_equal=is_past)

@@ -1,19 +1,19 @@
 """The checks that every table has without asking: `in_partition`, `not_emptied` and `error_cells`."""
 
-from datetime import date
 from typing import Any, ClassVar
 
 from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe
+from dq_assets.checks.check import Check, CheckPlan
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.metrics.metric import Aggregate, Count
-from dq_assets.results import Result
+from dq_assets.partitions import PartitionKey
+from dq_assets.results import Result, Status
 from dq_assets.sql import trees
 
 
 class InPartition(Check):
-    """Every row belongs to the day that it came with."""
+    """Every row belongs to the partition that it came with."""
 
     name: str = "in_partition"
     column: str
@@ -32,26 +32,27 @@ class InPartition(Check):
     def tested_columns(self) -> tuple[str, ...]:
         return (self.column,)
 
-    def probe(self, data: CheckData) -> Probe:
-        # These metrics do not name the day, so all days of a backfill share one query.
+    def probe(self, data: CheckData) -> CheckPlan:
+        # These metrics do not name the key, so all partitions of a backfill share one query.
         metrics = {
             "first": Aggregate(trees.template("MIN(:day)", day=self.day_of_row)),
             "last": Aggregate(trees.template("MAX(:day)", day=self.day_of_row)),
-            "dayless": Count(where=trees.template(":day IS NULL", day=self.day_of_row)),
+            "undated": Count(where=trees.template(":day IS NULL", day=self.day_of_row)),
         }
 
-        def judge(first: date | None, last: date | None, dayless: int) -> CheckOutcome:
-            faults = [f"{dayless:,} with no date"] if dayless else []
+        def evaluate(first: PartitionKey, last: PartitionKey, undated: int) -> CheckOutcome:
+            problems = [f"{undated:,} with no date"] if undated else []
             if {first, last} - {None, data.day}:
-                faults.append(f"days from {first} to {last}" if first != last else f"rows of {first}")
-            mend = "`partition.outside: filter` would leave them out"
+                problems.append(f"days from {first} to {last}" if first != last else f"rows of {first}")
+            advice = "`partition.outside: filter` would leave them out"
             if first is None:
-                mend = "If they are dates, set `date_format`; it is `excel` for a spreadsheet's day numbers"
-            if not faults:
+                advice = "If they are dates, set `date_format`; it is `excel` for a spreadsheet's day numbers"
+            if not problems:
                 return CheckOutcome("pass", "they all do", 0, 0)
-            return CheckOutcome("fail", f"found {' and '.join(faults)}. {mend}")
+            return CheckOutcome("fail", f"found {' and '.join(problems)}. {advice}")
 
-        return Probe(metrics, judge, trees.template(":day IS DISTINCT FROM :own", day=self.day_of_row, own=data.day))
+        outside = trees.template(":day IS DISTINCT FROM :key", day=self.day_of_row, key=data.day)
+        return CheckPlan(metrics, evaluate, outside)
 
 
 class ErrorCells(Check):
@@ -72,27 +73,28 @@ class ErrorCells(Check):
     def tested_columns(self) -> tuple[str, ...]:
         return tuple(self.errors)
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         bad = trees.any_of(trees.column(name).isin(*words) for name, words in self.errors.items())
         words = wording.listing(sorted({word for words in self.errors.values() for word in words}))
 
-        def judge(rows: int) -> CheckOutcome:
-            found = f"found {words} in {wording.rows(rows)} of {wording.listing(self.errors)}"
+        def evaluate(rows: int) -> CheckOutcome:
+            if not rows:
+                return CheckOutcome("pass", "none does", 0, 0)
+            detail = f"found {words} in {wording.rows(rows)} of {wording.listing(self.errors)}"
             advice = "Fix the cells, or list the errors in `null_values` to read them as missing"
-            return (
-                CheckOutcome("fail", f"{found}. {advice}", rows, rows)
-                if rows
-                else CheckOutcome("pass", "none does", 0, 0)
-            )
+            return CheckOutcome("fail", f"{detail}. {advice}", rows, rows)
 
-        return Probe({"rows": Count(where=bad)}, judge, bad)
+        return CheckPlan({"rows": Count(where=bad)}, evaluate, bad)
 
 
 def not_emptied(rows: int, had_rows: bool, loss: str = "") -> Result:
-    """No rows must not replace some, and nor must what is left of them. `loss` says what has gone, if some has."""
-    emptied = "found none. Set `allow_empty: true` if that can be right" if had_rows and not rows else ""
-    failed, found = bool(loss or emptied), f"found {rows:,}, but {loss}" if loss else emptied or f"found {rows:,}"
-    message = f"Expected the published rows not to vanish; {found}."
-    return Result(
-        "not_emptied", "not_emptied", "block", "fail" if failed else "pass", failed, message, rows, "at least 1"
-    )
+    """Fails if published rows would be replaced by none, or by a remnant. `loss` says what has gone, if some has."""
+    status: Status = "fail"
+    if loss:
+        detail = f"found {rows:,}, but {loss}"
+    elif had_rows and not rows:
+        detail = "found none. Set `allow_empty: true` if that can be right"
+    else:
+        status, detail = "pass", f"found {rows:,}"
+    message = f"Expected the published rows not to vanish; {detail}."
+    return Result("not_emptied", "not_emptied", "block", status, status == "fail", message, rows, "at least 1")

@@ -1,4 +1,4 @@
-"""What all checks share. A type's class is its YAML keys, its reference entry and its sentence, all in one."""
+"""The base classes of checks. A type's one class gives its YAML keys, its reference entry and its message."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,8 +14,8 @@ from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count, Lowered, Model, Names, Share
 from dq_assets.errors import DqError
-from dq_assets.metrics.metric import Aggregate, Metric
 from dq_assets.metrics.metric import Count as Rows
+from dq_assets.metrics.metric import Metric
 from dq_assets.privacy import Sensitive
 from dq_assets.results import Severity
 from dq_assets.sql import paths, trees, user_sql
@@ -24,14 +24,13 @@ TYPES: dict[str, type["Check"]] = {}
 
 
 @dataclass(frozen=True)
-class Probe:
+class CheckPlan:
+    """What to measure for one check, and how to evaluate the values."""
+
     metrics: Mapping[str, Metric]
     judge: Callable[..., CheckOutcome]  # Takes each metric's value by its name.
-    bad: exp.Expr | None = None  # True for each row at fault.
-    bad_rows: exp.Expr | None = None  # A query for them instead, where they are not the subject's own rows.
-
-    def aggregates(self) -> list[Aggregate]:
-        return [each for each in self.metrics.values() if isinstance(each, Aggregate)]
+    bad: exp.Expr | None = None  # True of each bad row.
+    bad_rows: exp.Expr | None = None  # A query for them instead, where they are not among the checked rows.
 
 
 def check_type(name: str) -> Callable[[type["Check"]], Any]:
@@ -56,14 +55,15 @@ class Check(Model):
     needs_rows: ClassVar[bool] = True
     row_level: ClassVar[bool] = False  # Each row passes or fails, so bad ones can be quarantined.
     looks_back: ClassVar[bool] = False  # It reads the table's own earlier days.
-    counts: ClassVar[bool] = False  # It only counts, so its verdict shows no column's values.
-    other_keys: ClassVar[tuple[str, ...]] = ()  # Those that `respell` accepts.
+    counts: ClassVar[bool] = False  # It only counts, so its result shows no column's values.
+    other_keys: ClassVar[tuple[str, ...]] = ()  # Those that `normalize_keys` accepts.
     unused_keys: ClassVar[tuple[str, ...]] = ()  # Common keys that would have no effect on this type.
 
     @model_validator(mode="after")
     def _keys_have_effect(self) -> Self:
-        for key in (key for key in self.unused_keys if getattr(self, key)):
-            raise ValueError(f"`{key}` would have no effect on a `{self.type_name}` check. Remove it.")
+        for key in self.unused_keys:
+            if getattr(self, key):
+                raise ValueError(f"`{key}` would have no effect on a `{self.type_name}` check. Remove it.")
         return self
 
     @model_validator(mode="after")
@@ -86,11 +86,11 @@ class Check(Model):
         """The least and the greatest value that pass, for a chart. Either may be None."""
         return None, None
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         raise NotImplementedError
 
     def narrowed(self, data: CheckData) -> CheckData:
-        """With its filter and its groups. Where those name a list's items, each item is tested as a row."""
+        """Applies `where` and `by`. If those name a list's items, each item is tested as a row."""
         items = data.items(self.by)
         items = items.chosen_by(self.where, self.tested_paths(items)) if self.where else items
         if items is not data and self.severity == "quarantine":
@@ -108,9 +108,9 @@ class Check(Model):
     def named_columns(self, dialect: str) -> list[str]:
         """Every name that may be a column that it tests, for when the schema is not at hand."""
         texts = (text for text in self.expressions() if text != self.where)
-        trees_ = (user_sql.expression(text, user_sql.ANY_DAY, dialect) for text in texts)
-        named = [*self.tested_columns(), *(name for tree in trees_ for name in user_sql.column_names(tree))]
-        return [column for name in named for column in (name, *paths.parents(name))]
+        parsed = (user_sql.expression(text, user_sql.ANY_DAY, dialect) for text in texts)
+        named = [*self.tested_columns(), *(name for tree in parsed for name in user_sql.column_names(tree))]
+        return _with_parents(named)
 
     def text_columns(self) -> tuple[str, ...]:
         """The columns that it tests as they were written, so that a text file's `1.10` must not become 1.1."""
@@ -118,8 +118,7 @@ class Check(Model):
 
     def needed_columns(self) -> Iterable[str] | None:
         """The columns whose types it needs, besides those in its SQL. None means all."""
-        names = (name for name in (*self.tested_columns(), *self.by) if name not in self.text_columns())
-        return [column for name in names for column in (name, *paths.parents(name))]
+        return _with_parents(name for name in (*self.tested_columns(), *self.by) if name not in self.text_columns())
 
     def needs_days(self) -> bool:
         """Whether it has a meaning only for a daily table."""
@@ -147,7 +146,7 @@ class Check(Model):
         return any(name in tested for name in columns) if columns else tested.hides_any
 
     def split(self) -> list[Self]:
-        """The checks that this entry stands for."""
+        """The checks that this entry expands to."""
         return [self]
 
     def expressions(self) -> Iterator[str]:
@@ -155,19 +154,23 @@ class Check(Model):
         yield from filter(None, [self.where])
 
     def other_expressions(self) -> Iterator[str]:
-        """And those of another table's rows."""
+        """The SQL expressions that it holds, of another table's rows."""
         return iter(())
 
     def compared_tables(self) -> Mapping[str, bool]:
-        """Tables that it names outside SQL, and whether it reads all of their days."""
+        """Tables that it names outside SQL, and whether it reads all of their partitions."""
         return {}
 
     def default_name(self) -> str:
-        return "_".join([self.type_name, *(re.sub(r"\W+", "_", each).strip("_") for each in self.tested_columns())])
+        return "_".join([self.type_name, *(re.sub(r"\W+", "_", name).strip("_") for name in self.tested_columns())])
+
+
+def _with_parents(names: Iterable[str]) -> list[str]:
+    return [column for name in names for column in (name, *paths.parents(name))]
 
 
 class OnColumns(Check):
-    """A check of one column. Given several, it stands for one check each."""
+    """A check of one column. Given several, it expands to one check for each."""
 
     columns: Names = Field(min_length=1, description="One or more columns. `column` is accepted too.")
 
@@ -175,10 +178,10 @@ class OnColumns(Check):
     together: ClassVar[bool] = False  # The columns are one key, or one pair.
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         if "column" in given and "columns" in given:
             raise ValueError("Give `column` or `columns`, not both.")
-        return {"columns" if key == "column" else key: value for key, value in super().respell(given).items()}
+        return {"columns" if key == "column" else key: value for key, value in super().normalize_keys(given).items()}
 
     @property
     def column(self) -> str:
@@ -208,7 +211,11 @@ class ShareCheck(Check):
     def _one_limit(self) -> Self:
         if self.threshold is not None and self.max_failed_rows is not None:
             raise ValueError("Give `threshold` or `max_failed_rows`, not both.")
-        if self.warn_threshold is not None and self.max_failed_rows is None and self.warn_threshold <= self._least():
+        if (
+            self.warn_threshold is not None
+            and self.max_failed_rows is None
+            and self.warn_threshold <= self._threshold()
+        ):
             raise ValueError("`warn_threshold` must be above `threshold`, or it can never be reached.")
         if self.warn_threshold is not None and 0 in (self.max_failed_rows, self.warn_threshold):
             raise ValueError("`warn_threshold` can never be reached unless it and `max_failed_rows` are above 0.")
@@ -233,39 +240,39 @@ class ShareCheck(Check):
     def expects(self) -> str:
         if self.max_failed_rows:
             return f"{self.rule()} in all but {wording.rows(self.max_failed_rows)}"
-        share = "every row" if self._least() == 1 else f"at least {wording.percent(self._least())} of rows"
+        share = "every row" if self._threshold() == 1 else f"at least {wording.percent(self._threshold())} of rows"
         return f"{self.rule()} in {share}"
 
     def limit(self) -> str:
         if self.max_failed_rows is not None:
             return f"at most {self.max_failed_rows:,} failed"
-        return f"at least {wording.percent(self._least())}"
+        return f"at least {wording.percent(self._threshold())}"
 
     def bounds(self) -> tuple[Any, Any]:
-        return self._least() if self.max_failed_rows is None else None, None
+        return self._threshold() if self.max_failed_rows is None else None, None
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         names = self.tested_paths(data)
         broken, untested = self.broken_rows(data), self.untested(data.items(names))
         metrics = {"rows": Rows(), "failed": Rows(where=broken)}
         if untested is not None:
             metrics["untested"] = Rows(where=data.every_item(names, untested))
-        return Probe(metrics, self.judge, broken)
+        return CheckPlan(metrics, self.evaluate, broken)
 
-    def judge(self, rows: int, failed: int, untested: int | None = None) -> CheckOutcome:
+    def evaluate(self, rows: int, failed: int, untested: int | None = None) -> CheckOutcome:
         share = Fraction(rows - failed, rows) if rows else Fraction(1)
-        passes = share >= self._least() if self.max_failed_rows is None else failed <= self.max_failed_rows
-        warns = passes and self.warn_threshold is not None and share < self.warn_threshold
-        found = f"{rows - (untested or 0):,} of {wording.rows(rows)} tested, none failed"
-        if untested is None and rows:
-            found = f"none of {wording.rows(rows)} failed"
+        passes = share >= self._threshold() if self.max_failed_rows is None else failed <= self.max_failed_rows
         if failed:
-            found = f"{failed:,} of {wording.rows(rows)} ({wording.percent(failed / rows)}) failed"
-        if warns and self.warn_threshold is not None:
-            found += f", past the warning level of {wording.percent(self.warn_threshold)}"
-        return CheckOutcome(
-            "pass" if passes and not warns else "fail", found, float(share), failed, warns, float(1 - share)
-        )
+            detail = f"{failed:,} of {wording.rows(rows)} ({wording.percent(failed / rows)}) failed"
+        elif untested is None and rows:
+            detail = f"none of {wording.rows(rows)} failed"
+        else:
+            detail = f"{rows - (untested or 0):,} of {wording.rows(rows)} tested, none failed"
+        outcome = CheckOutcome("pass" if passes else "fail", detail, float(share), failed, badness=float(1 - share))
+        if passes and self.warn_threshold is not None and share < self.warn_threshold:
+            detail += f", past the warning level of {wording.percent(self.warn_threshold)}"
+            return replace(outcome, status="fail", detail=detail, only_warns=True)
+        return outcome
 
-    def _least(self) -> Any:
+    def _threshold(self) -> Any:
         return 1 if self.threshold is None else self.threshold

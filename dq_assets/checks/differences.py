@@ -32,9 +32,9 @@ class _Pair:
     type: str
 
     @classmethod
-    def of(cls, name: str, values: Sequence[exp.Expr], own: Sequence[str]) -> "_Pair":
-        common = exact.common_type(name, *own)
-        sides = [exact.comparable(*side, common) for side in zip(values, own, strict=True)]
+    def of(cls, name: str, values: Sequence[exp.Expr], side_types: Sequence[str]) -> "_Pair":
+        common = exact.common_type(name, *side_types)
+        sides = [exact.comparable(*side, common) for side in zip(values, side_types, strict=True)]
         if types.shape(common) == "map":  # Its order means nothing, and Spark compares no maps.
             sides = [Comparable(trees.template("LIST_SORT(MAP_ENTRIES(:x))", x=side.value)) for side in sides]
         return cls(tuple(sides), common)
@@ -46,8 +46,10 @@ class _Pair:
 
     def columns(self, side: int, name: str) -> dict[str, exp.Expr]:
         """Its value and, if either side's can be, whether it is rounded."""
-        own, rounds = self.sides[side], any(one.rounded for one in self.sides)
-        return {name: own.value} | ({f"{name}_rounded": own.rounded or exp.false()} if rounds else {})
+        columns = {name: self.sides[side].value}
+        if any(comparable.rounded for comparable in self.sides):
+            columns[f"{name}_rounded"] = self.sides[side].rounded or exp.false()
+        return columns
 
 
 def of_rows(sides: Sequence[CheckData], keys: Sequence[str], tolerance: Tolerance) -> exp.Select:
@@ -70,12 +72,12 @@ def of_rows(sides: Sequence[CheckData], keys: Sequence[str], tolerance: Toleranc
             **key_columns[index],
             "dq_number": _numbered(key, [pair.sides[index].value for pair in pairs]),
             "dq_rows": exp.Window(this=exp.Count(this=exp.Star()), partition_by=key),
-            **{f"dq_shown_{at}": side.column(name) for at, name in enumerate(shown)},
-            **{name: part for own, pair in values.items() for name, part in pair.columns(index, own).items()},
+            **{f"dq_shown_{position}": side.column(name) for position, name in enumerate(shown)},
+            **{name: part for alias, pair in values.items() for name, part in pair.columns(index, alias).items()},
         }
         queries.append(side.relation.select(*_of_side(columns, index)))
     differences = [_distinct("dq_rows"), *(_differs(name, pair, tolerance) for name, pair in values.items())]
-    labels = {"dq_rows": "rows"} | {f"dq_shown_{at}": name for at, name in enumerate(shown)}
+    labels = {"dq_rows": "rows"} | {f"dq_shown_{position}": name for position, name in enumerate(shown)}
     query = _joined(queries, keys, [*key_columns[0], "dq_number"], labels, trees.any_of(differences))
     first = _numbered([_either(name) for name in key_columns[0]], [_either("dq_number")])
     names = [trees.column(column.alias) for column in query.expressions]
@@ -90,10 +92,10 @@ def of_metrics(
     key_columns, grouped = _key_columns(sides, keys), []
     for side, key, metric in zip(sides, key_columns, metrics, strict=True):
         query = side.relation.select(*(trees.named(part, name) for name, part in (key | {"dq_shown": metric}).items()))
-        grouped.append(query.group_by(*(str(at + 1) for at in range(len(key))), copy=False))
-    own = [side.describe(query)["dq_shown"] for side, query in zip(sides, grouped, strict=True)]
-    pair, queries = _Pair.of("the metric", [trees.column("dq_shown")] * 2, own), []
-    if tolerance.amount and types.kind(pair.type) not in NUMBERS and BLANK not in own:
+        grouped.append(query.group_by(*(str(position + 1) for position in range(len(key))), copy=False))
+    side_types = [side.describe(query)["dq_shown"] for side, query in zip(sides, grouped, strict=True)]
+    pair, queries = _Pair.of("the metric", [trees.column("dq_shown")] * 2, side_types), []
+    if tolerance.amount and types.kind(pair.type) not in NUMBERS and BLANK not in side_types:
         raise DqError("The metric is not a number, so `tolerance` has no effect. Remove it.")
     for index, query in enumerate(grouped):
         columns = {name: trees.column(name) for name in (*key_columns[0], "dq_shown")}
@@ -118,7 +120,8 @@ def _shared(sides: Sequence[CheckData], skipped: set[str]) -> Iterator[_Pair]:
 def _key_columns(sides: Sequence[CheckData], keys: Sequence[str]) -> list[dict[str, exp.Expr]]:
     pairs = {f"dq_key_{index}": _Pair.at(key, sides) for index, key in enumerate(keys)}
     return [
-        {name: part for own, pair in pairs.items() for name, part in pair.columns(side, own).items()} for side in (0, 1)
+        {name: part for alias, pair in pairs.items() for name, part in pair.columns(side, alias).items()}
+        for side in (0, 1)
     ]
 
 
@@ -148,7 +151,7 @@ def _differs(name: str, pair: _Pair, tolerance: Tolerance, summed: bool = False)
     )
     within = "ABS(:a - :b) <= :allowed"
     if kind == "float":
-        # 2.01 - 2.0 is not quite 0.01. One value's noise may stretch a tolerance a little, but never stand in for one.
+        # 2.01 - 2.0 is not quite 0.01. One value's noise may widen a tolerance a little, but never replace one.
         noise = f"ABS(:b) * {_SUM_NOISE}" if summed else f"LEAST(ABS(:b) * {_ROW_NOISE}, :allowed * 0.001)"
         within += f" + {noise} AND ISFINITE(:b)"
     if summed or tolerance.amount:

@@ -1,4 +1,4 @@
-"""From measured numbers to a check's result, over all of its groups."""
+"""Turns measured values into a check's result, over all of its groups."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,48 +6,48 @@ from typing import Any
 
 from dq_assets import privacy
 from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe
+from dq_assets.checks.check import Check, CheckPlan
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.redaction import redact
 from dq_assets.results import Result
 
 
-def judge(
-    check: Check, probe: Probe, groups: Mapping[tuple[Any, ...], Mapping[str, Any]], table: CheckData
+def evaluate_groups(
+    check: Check, plan: CheckPlan, groups: Mapping[tuple[Any, ...], Mapping[str, Any]], data: CheckData
 ) -> CheckOutcome:
-    """The verdict of the worst group."""
+    """The outcome of the worst group."""
     if not check.by:
-        return _discreet(check, probe.judge(**groups[()]), table)
-    verdicts = {group: probe.judge(**values) for group, values in groups.items()}
-    if not verdicts:
-        return probe.judge(**{name: metric.of_no_rows for name, metric in probe.metrics.items()})
+        return _masked(check, plan.judge(**groups[()]), data)
+    outcomes = {group: plan.judge(**values) for group, values in groups.items()}
+    if not outcomes:
+        return plan.judge(**{name: metric.of_no_rows for name, metric in plan.metrics.items()})
 
-    def failing(verdict: CheckOutcome) -> bool:
-        return verdict.status == "fail" or (verdict.status == "no_data" and not (verdict.excused or check.allow_empty))
+    def failing(outcome: CheckOutcome) -> bool:
+        return outcome.status == "fail" or (outcome.status == "no_data" and not (outcome.excused or check.allow_empty))
 
     def rank(group: tuple[Any, ...]) -> tuple[object, ...]:
-        verdict = verdicts[group]
-        return not failing(verdict), verdict.only_warns, verdict.status == "no_data", -verdict.badness, str(group)
+        outcome = outcomes[group]
+        return not failing(outcome), outcome.only_warns, outcome.status == "no_data", -outcome.badness, str(group)
 
-    worst = min(verdicts, key=rank)
-    verdict, failed = _discreet(check, verdicts[worst], table), sum(map(failing, verdicts.values()))
-    counts = [each.failed_rows for each in verdicts.values() if each.failed_rows is not None]
-    sensitive = check.hidden_in_tested(table.sensitive, table.dialect)
-    place = ", ".join(
+    worst = min(outcomes, key=rank)
+    counts = [outcome.failed_rows for outcome in outcomes.values() if outcome.failed_rows is not None]
+    outcome, failed = _masked(check, outcomes[worst], data), sum(map(failing, outcomes.values()))
+    sensitive = check.hidden_in_tested(data.sensitive, data.dialect)
+    label = ", ".join(
         f"{name}={privacy.HIDDEN if name in sensitive else wording.shown(value)}"
         for name, value in zip(check.by, worst, strict=True)
     )
-    found = f"it holds in all {len(verdicts):,} groups"
+    detail = f"it holds in all {len(outcomes):,} groups"
     if failed:
-        found = f"{failed:,} of {len(verdicts):,} groups failed, worst {place}: {verdict.found}"
-    return replace(verdict, found=found, failed_rows=sum(counts) if counts else None)
+        detail = f"{failed:,} of {len(outcomes):,} groups failed, worst {label}: {outcome.detail}"
+    return replace(outcome, detail=detail, failed_rows=sum(counts) if counts else None)
 
 
-def _discreet(check: Check, verdict: CheckOutcome, table: CheckData) -> CheckOutcome:
-    if check.reveals(table.sensitive, table.dialect):
-        return replace(verdict, value=None, found=without_value(verdict.status))
-    return verdict
+def _masked(check: Check, outcome: CheckOutcome, data: CheckData) -> CheckOutcome:
+    if check.reveals(data.sensitive, data.dialect):
+        return replace(outcome, value=None, detail=without_value(outcome.status))
+    return outcome
 
 
 def without_value(status: str) -> str:
@@ -60,20 +60,20 @@ def sentence(check: Check) -> str:
     return redact(f"Expected {check.expects()}{where}{groups}")
 
 
-def result_of(check: Check, verdict: CheckOutcome, allow_empty: bool = False) -> Result:
-    excused = verdict.status == "no_data" and (verdict.excused or check.allow_empty or allow_empty)
-    severity = "warn" if verdict.only_warns else check.severity
-    message = f"{sentence(check)}; {verdict.found}."
+def result_of(check: Check, outcome: CheckOutcome, allow_empty: bool = False) -> Result:
+    excused = outcome.status == "no_data" and (outcome.excused or check.allow_empty or allow_empty)
+    severity = "warn" if outcome.only_warns else check.severity
+    message = f"{sentence(check)}; {outcome.detail}."
     return Result(
         name=check.name,
         type=check.type_name,
         # Bad rows that cannot be found cannot be set aside.
-        severity="block" if severity == "quarantine" and verdict.status == "error" else severity,
-        status=verdict.status,
-        failed=verdict.status != "pass" and not excused,
-        message=f"The check could not run: {verdict.found}" if verdict.status == "error" else message,
-        value=verdict.value,
+        severity="block" if severity == "quarantine" and outcome.status == "error" else severity,
+        status=outcome.status,
+        failed=outcome.status != "pass" and not excused,
+        message=f"The check could not run: {outcome.detail}" if outcome.status == "error" else message,
+        value=outcome.value,
         limit=check.limit(),
-        failed_rows=verdict.failed_rows,
-        columns=verdict.columns or check.tested_columns(),
+        failed_rows=outcome.failed_rows,
+        columns=outcome.columns or check.tested_columns(),
     )

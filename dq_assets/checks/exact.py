@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -31,7 +32,7 @@ _INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INT": 10, "BIGINT": 19}
 
 
 def text_as_number(name: str, text: exp.Expr, bounds: list[Decimal] | None, decimal_mark: str | None) -> exp.Expr:
-    """Other text raises, and so does a number that a double would round.
+    """Reads text as a double. Other text raises, and so does a number that a double would round.
 
     Rounding cannot carry a number past a bound, so given `bounds`, it raises only where it ends on one.
     """
@@ -42,11 +43,9 @@ def text_as_number(name: str, text: exp.Expr, bounds: list[Decimal] | None, deci
     return trees.template(
         "CASE WHEN :other THEN :not_number WHEN :rounded THEN :too_long ELSE :value END",
         other=trees.negated(found_in(text, _WHOLE_NUMBER if decimal_mark == "," else _NUMBER)),
-        not_number=_refusal(
-            name, text, "numbers. Fix it, list it in `null_values`, or declare its type in `columns:`."
-        ),
+        not_number=_error(name, text, "numbers. Fix it, list it in `null_values`, or declare its type in `columns:`."),
         rounded=rounded,
-        too_long=_refusal(name, text, "numbers of up to 15 digits. Declare it as a decimal in `columns:`."),
+        too_long=_error(name, text, "numbers of up to 15 digits. Declare it as a decimal in `columns:`."),
         value=value,
     )
 
@@ -69,12 +68,12 @@ def text_as_times(name: str, text: exp.Expr, zoned: bool, precise: bool) -> dict
             plain=read(f"{_DAY}(?:{_CLOCK})? *$", "TIMESTAMP"),
             x=text,
             zoned=times.get("zoned"),
-            refusal=_refusal(name, text, "dates. Fix it, list it in `null_values`, or set `date_format`."),
+            refusal=_error(name, text, "dates. Fix it, list it in `null_values`, or set `date_format`."),
         )
     }
 
 
-def _refusal(name: str, text: exp.Expr, needs: str) -> exp.Expr:
+def _error(name: str, text: exp.Expr, needs: str) -> exp.Expr:
     before, after = f"`{name}` holds text such as '", f"' where this check needs {needs}"
     return trees.template("ERROR(:before || :x || :after)", before=before, x=text, after=after)
 
@@ -84,31 +83,26 @@ def number_or_time(value: Any) -> Decimal | date:
     if isinstance(value, date):
         return value
     text = str(value).strip()
-    if not re.match(r"\d{4}-", text):
-        try:
-            return number(text)
-        except ValueError:
-            pass
-    elif re.search(_NANOSECONDS, text):
+    is_time = re.match(r"\d{4}-", text)
+    if is_time and re.search(_NANOSECONDS, text):
         raise ValueError(f"`{text}` is finer than a microsecond")
-    else:
-        try:
-            return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
-        except ValueError:
-            pass
+    with suppress(ValueError):
+        if not is_time:
+            return number(text)
+        return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
     raise ValueError(f"`{text}` is neither a number nor a date like 2026-01-31")
 
 
 def instant(moment: date, timezone: str) -> datetime:
-    """A date is its midnight, and a time with no zone is in the given one."""
+    """An aware datetime: a date is its midnight, and a time with no zone is in the given one."""
     if isinstance(moment, str):  # As DuckDB gives a time that Python cannot hold.
-        raise DqError("A date is outside the years 1 to 9999. Use `between`, which can judge it.")
+        raise DqError("A date is outside the years 1 to 9999. Use `between`, which can test it.")
     moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
 
 
 def time_literal(moment: date, kind: types.Kind, timezone: str) -> exp.Expr:
-    """For a column of that kind. Left to the engine, a zone would be dropped, or its own would be assumed."""
+    """A literal for a column of that kind. Left to the engine, a zone would be dropped, or its own would be assumed."""
     if kind == "zoned":
         return trees.literal(instant(moment, timezone))
     if isinstance(moment, datetime) and moment.tzinfo:
@@ -124,13 +118,13 @@ def nearest_float(value: Decimal | float, type_: str) -> float:
 
 
 def shortest(value: float, type_: str) -> Decimal:
-    """The number that a float stands for: the shortest that reads as it, such as 0.1."""
+    """The number that a float represents: the shortest that reads as it, such as 0.1."""
     texts = (f"{value:.{digits}g}" for digits in range(1, 18))
     return Decimal(next(text for text in texts if nearest_float(float(text), type_) == value))
 
 
 def float_against(value: float, type_: str, constant: Decimal) -> int:
-    """1 if the float is above the constant, -1 if it is below, and 0 if it stands for it."""
+    """1 if the float is above the constant, -1 if it is below, and 0 if it represents it."""
     return 0 if Decimal(value) == constant else int(shortest(value, type_).compare(constant))
 
 
@@ -154,7 +148,7 @@ def in_steps_of(type_: str, constant: Decimal, upwards: bool) -> Decimal | None:
 
 
 def number_literal(constant: Decimal, type_: str) -> exp.Expr | None:
-    """None if no value of the type equals it."""
+    """The constant in that type, or None if no value of the type equals it."""
     if types.kind(type_) == "float":
         value = nearest_float(constant, type_)
         return None if float_against(value, type_, constant) else float_literal(value, type_)
@@ -174,46 +168,47 @@ class Comparable:
         return trees.template("CASE WHEN NOT :rounded THEN :x END", rounded=self.rounded, x=self.value)
 
 
-def common_type(name: str, one: str, other: str) -> str:
+def common_type(name: str, left: str, right: str) -> str:
     """The type in which values of the two are compared. `name` is for the error, if there is none."""
-    kinds = {types.kind(one), types.kind(other)}
-    if not types.conflicts(one, other):
-        return types.storable(merged) if types.has_blank(merged := types.merged(one, other)) else merged
-    if shape := types.same_shape(one, other):
-        ours, theirs = types.parts(one), types.parts(other)
+    kinds = {types.kind(left), types.kind(right)}
+    if not types.conflicts(left, right):
+        merged = types.merged(left, right)
+        return types.storable(merged) if types.has_blank(merged) else merged
+    if shape := types.same_shape(left, right):
+        ours, theirs = types.parts(left), types.parts(right)
         shared = {part: common_type(name, ours[part], theirs[part]) for part in ours.retyped(theirs)}
-        # Inside a list or a struct, nothing would tell that a number was rounded.
+        # Inside a list or a struct, nothing would show that a number was rounded.
         if not any(types.kind(shared[part]) == "float" and _may_round(ours[part], theirs[part]) for part in shared):
             return types.storable(types.holding(shape, {**ours.merged(theirs), **shared}))
-    elif "text" in kinds and not (types.shape(one) or types.shape(other)):
+    elif "text" in kinds and not (types.shape(left) or types.shape(right)):
         return TEXT  # One leading zero can make a column of numbers text on one side only.
     elif kinds <= set(EXACT):
-        whole, scale = map(max, zip(digits(one), digits(other), strict=True))
+        whole, scale = map(max, zip(digits(left), digits(right), strict=True))
         if kinds == {"integer"} and whole <= _INTEGER_DIGITS["BIGINT"]:
             return "BIGINT"
         return f"DECIMAL(38, {scale})"  # A number that is too large for it raises.
     elif kinds <= set(NUMBERS):
         return "DOUBLE"
     elif kinds == {"boolean", "integer"}:
-        return one if types.kind(one) == "integer" else other
+        return left if types.kind(left) == "integer" else right
     elif kinds <= {"date", "timestamp"}:
-        return "TIMESTAMP_NS" if "TIMESTAMP_NS" in (one, other) else "TIMESTAMP"
-    elif kinds <= set(types.TIMES) and "TIMESTAMP_NS" not in (one, other):
+        return "TIMESTAMP_NS" if "TIMESTAMP_NS" in (left, right) else "TIMESTAMP"
+    elif kinds <= set(types.TIMES) and "TIMESTAMP_NS" not in (left, right):
         return "TIMESTAMPTZ"
     raise DqError(
-        f"`{name}` is {one} here and {other} there, and those cannot be compared exactly. "
+        f"`{name}` is {left} here and {right} there, and those cannot be compared exactly. "
         "Give them one type in `columns:`, or with `query`."
     )
 
 
-def comparable(value: exp.Expr, own: str, common: str) -> Comparable:
-    if own == BLANK or common != "DOUBLE" or not _may_round(own):
-        return Comparable(nested.conformed(value, own, common))
+def comparable(value: exp.Expr, type_: str, common: str) -> Comparable:
+    if type_ == BLANK or common != "DOUBLE" or not _may_round(type_):
+        return Comparable(nested.conformed(value, type_, common))
     double = trees.cast(value, "DOUBLE")
     long = found_in(trees.cast(value, TEXT), _LONG_NUMBER)
     changed = ":x IS NOT NULL AND :long AND :back IS DISTINCT FROM :x"
-    return Comparable(double, trees.template(changed, x=value, long=long, back=trees.try_cast(double, own)))
+    return Comparable(double, trees.template(changed, x=value, long=long, back=trees.try_cast(double, type_)))
 
 
-def _may_round(*own: str) -> bool:
-    return any(types.kind(type_) in EXACT and sum(digits(type_)) > 15 for type_ in own)
+def _may_round(*types_: str) -> bool:
+    return any(types.kind(type_) in EXACT and sum(digits(type_)) > 15 for type_ in types_)

@@ -1,8 +1,7 @@
-"""Turns the entries of a `checks:` list into checks, each with a name of its own."""
+"""Turns the entries of a `checks:` list into checks, each with a unique name."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,92 +12,90 @@ from dq_assets.checks.check import TYPES, Check
 from dq_assets.checks.suites import Suite, read_suites
 from dq_assets.config import yaml_reader
 from dq_assets.config.model import parse
+from dq_assets.config.yaml_reader import Entries
 from dq_assets.errors import DqError, did_you_mean, located_at
+from dq_assets.partitions import PartitionKey
 from dq_assets.sql import user_sql
 
 
 @dataclass(frozen=True)
 class Placed:
+    """A check, and the `file:line` of its entry."""
+
     check: Check
     where: str
     prefix: str = ""  # For its default name.
     suite: tuple[str, Suite] | None = None
 
 
-def parse_checks(entries: Sequence[Any], base: Path, fallback_place: object) -> list[Placed]:
-    """`base` is the folder that the entries' own paths start at."""
-    found = []
+def parse_checks(entries: Sequence[Any], base: Path, file: object) -> list[Placed]:
+    """`base` is the folder that paths in the entries are relative to."""
+    checks = []
     for position, entry in enumerate(entries, 1):
-        where = yaml_reader.where(entry) or f"{fallback_place}, check {position}"
+        location = yaml_reader.where(entry) or f"{file}, check {position}"
         if isinstance(entry, Mapping) and "suite" in entry:
-            found += _included(entry, base, where)
+            checks += _included(entry, base, location)
         else:
-            found += [Placed(check, where) for check in _parse(entry, base, where).split()]
-    return found
+            checks += [Placed(check, location) for check in _parse(entry, base, location).split()]
+    return checks
 
 
-def suite_checks(name: str, suite: Suite, base: Path, where: str, defaults: Mapping[str, Any]) -> list[Placed]:
-    with located_at(where):
-        given = {**({"query": query} if (query := suite.query()) else {}), **defaults}
-    tests = [_with(test, {**given, **test}) if isinstance(test, Mapping) else test for test in suite.tests]
-    return [replace(each, suite=(name, suite)) for each in parse_checks(tests, base, where)]
+def suite_checks(name: str, suite: Suite, base: Path, location: str, defaults: Mapping[str, Any]) -> list[Placed]:
+    with located_at(location):
+        query = suite.query()
+    shared = {"query": query, **defaults} if query else defaults
+    tests = [Entries.like(test, {**shared, **test}) if isinstance(test, Mapping) else test for test in suite.tests]
+    return [replace(located, suite=(name, suite)) for located in parse_checks(tests, base, location)]
 
 
-def with_names(placed: Sequence[Placed], reserved: Iterable[str] = ()) -> list[Check]:
+def with_names(entries: Sequence[Placed], reserved: Iterable[str] = ()) -> list[Check]:
     """Names each check. Names that users gave must differ; default ones are numbered."""
     taken = {name.lower() for name in reserved}
-    for each in placed:
-        if each.check.name.lower() in taken:
-            raise DqError(f"Another check is named `{each.check.name}`. Give this one another `name`.", each.where)
-        taken |= {each.check.name.lower()} - {""}
+    for entry in entries:
+        if entry.check.name.lower() in taken:
+            raise DqError(f"Another check is named `{entry.check.name}`. Give this one another `name`.", entry.where)
+        taken |= {entry.check.name.lower()} - {""}
     checks = []
-    for each in placed:
-        name = each.check.name
+    for entry in entries:
+        name = entry.check.name
         if not name:
-            name = stem = each.prefix + each.check.default_name()
+            name = stem = entry.prefix + entry.check.default_name()
             suffix = 1
             while name.lower() in taken:
                 suffix += 1
                 name = f"{stem}_{suffix}"
             taken.add(name.lower())
-        checks.append(each.check.model_copy(update={"name": name}))
+        checks.append(entry.check.model_copy(update={"name": name}))
     return checks
 
 
-def sql_of(check: Check, day: date | None, dialect: str) -> Iterator[exp.Expr]:
+def sql_of(check: Check, key: PartitionKey, dialect: str) -> Iterator[exp.Expr]:
     """Every piece of SQL that the user wrote in the check."""
-    yield from (user_sql.expression(text, day, dialect) for text in (*check.expressions(), *check.other_expressions()))
+    yield from (user_sql.expression(text, key, dialect) for text in (*check.expressions(), *check.other_expressions()))
     if check.query:
-        yield user_sql.query(check.query, day, dialect)
+        yield user_sql.query(check.query, key, dialect)
 
 
-def _included(entry: Mapping[str, Any], base: Path, where: str) -> list[Placed]:
+def _included(entry: Mapping[str, Any], base: Path, location: str) -> list[Placed]:
     if entry.keys() != {"suite", "severity"}:
         raise DqError(
-            "A suite takes `suite: FILE#NAME` and `severity`, since its file does not say whether it blocks.", where
+            "A suite takes `suite: FILE#NAME` and `severity`, since its file does not say whether it blocks.", location
         )
     file, _hash, name = str(entry["suite"]).partition("#")
-    with located_at(where):
+    with located_at(location):
         suites = read_suites(yaml_reader.read_yaml(base / file), name, base / file)
     if len(suites) > 1:
-        raise DqError(f"{file} holds several suites. Name one, as in `{file}#{next(iter(suites))}`.", where)
+        raise DqError(f"{file} holds several suites. Name one, as in `{file}#{next(iter(suites))}`.", location)
     [(name, suite)] = suites.items()
-    return suite_checks(name, suite, (base / file).parent, where, {"severity": entry["severity"]})
+    return suite_checks(name, suite, (base / file).parent, location, {"severity": entry["severity"]})
 
 
-def _with(entry: Mapping[str, Any], keys: Mapping[str, Any]) -> yaml_reader.Entries:
-    """Other keys at the same place in the file."""
-    changed = yaml_reader.Entries(keys)
-    changed.where, changed.places = getattr(entry, "where", ""), getattr(entry, "places", {})
-    return changed
-
-
-def _parse(entry: Any, base: Path, where: str) -> Check:
+def _parse(entry: Any, base: Path, location: str) -> Check:
     if not isinstance(entry, Mapping) or not isinstance(entry.get("type"), str):
-        raise DqError("A check needs a `type`, as in `{type: complete, column: city}`.", where)
+        raise DqError("A check needs a `type`, as in `{type: complete, column: city}`.", location)
     name = entry["type"].strip().lower()
     if name not in TYPES:
-        place = yaml_reader.where(entry, "type") or where
-        raise DqError(f"`{entry['type']}` is not a check type. {did_you_mean(name, TYPES)}", place)
-    keys = _with(entry, {key: value for key, value in entry.items() if key != "type"})
-    return parse(TYPES[name], keys, where, {"base": base})
+        of_type = yaml_reader.where(entry, "type") or location
+        raise DqError(f"`{entry['type']}` is not a check type. {did_you_mean(name, TYPES)}", of_type)
+    keys = Entries.like(entry, {key: value for key, value in entry.items() if key != "type"})
+    return parse(TYPES[name], keys, location, {"base": base})

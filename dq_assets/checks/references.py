@@ -12,15 +12,15 @@ from dq_assets.sql.types import BLANK, ITEMS, Schema
 
 @dataclass(frozen=True)
 class Reference:
-    node: exp.Expr  # All of the SQL that spells the path.
+    node: exp.Expr  # All of the SQL that makes up the path.
     path: Path
     value: exp.Expr  # That node, with any indexes and fields that follow it, as in `lines[1].price`.
     type: str  # Of the value.
-    is_sql: bool  # The engine reads it as it stands.
+    is_sql: bool  # The engine reads it as written.
 
     @property
     def subquery(self) -> exp.Query | None:
-        """The outermost one that it stands in."""
+        """The outermost subquery that holds it."""
         query = self.node.find_ancestor(exp.Query)
         while query and (outer := query.find_ancestor(exp.Query)):
             query = outer
@@ -28,7 +28,7 @@ class Reference:
 
 
 def references(tree: exp.Expr, schema: Schema) -> list[Reference]:
-    """A subquery's names are left to the engine, unless they hold `[]`, which is not SQL."""
+    """The tree's columns and paths. A subquery's are left to the engine, unless they hold `[]`, which is not SQL."""
     known = (reference for column in tree.find_all(exp.Column) if (reference := _starting_at(column, schema)))
     return [reference for reference in known if reference.path.lists or not reference.subquery]
 
@@ -46,7 +46,7 @@ def without_items(condition: exp.Expr, schema: Schema, depth: int) -> exp.Expr |
 
 def _starting_at(column: exp.Column, schema: Schema) -> Reference | None:
     first, *fields = (part.name for part in column.parts)
-    path = paths.find(schema, first)  # In quotes, a whole path can stand as one name.
+    path = paths.find(schema, first)  # In quotes, a whole path can be one name.
     for name in fields:
         path = path and paths.below(path, f".{name}")
     if path is None:
@@ -57,7 +57,8 @@ def _starting_at(column: exp.Column, schema: Schema) -> Reference | None:
         if (deeper := paths.below(reached, step or ITEMS)) is None:
             break
         value, reached, indexed = outer, deeper, indexed or not step
-        node, path = (node, path) if indexed else (outer, deeper)
+        if not indexed:
+            node, path = outer, deeper
     is_sql = first in schema and not path.lists and not (path.steps and path.type == BLANK)
     return Reference(node, path, value, reached.type, is_sql)
 
@@ -78,7 +79,7 @@ def _steps_after(node: exp.Expr) -> Iterator[tuple[exp.Expr, str | None]]:
 
 
 def reads_a_float(reference: Reference) -> bool:
-    """But not to ask whether it is NaN or infinite."""
+    """Whether it reads a float, other than to ask if that is NaN or infinite."""
     call = reference.value.parent
     asks = isinstance(call, exp.IsNan | exp.IsInf) or (call is not None and call.name.lower() == "isfinite")
     return types.kind(reference.type) == "float" and not asks

@@ -1,8 +1,8 @@
-"""The rows that a check looks at, and the one place that says what a path is and what counts as a missing value."""
+"""The rows that a check tests. Only this module says how a check reads a path, and what is a missing value."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +13,7 @@ from dq_assets.checks.contract import Contract
 from dq_assets.checks.references import Reference, reads_a_float, references, without_items
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate
+from dq_assets.partitions import PartitionKey
 from dq_assets.privacy import Sensitive
 from dq_assets.sql import nested, paths, trees, types, user_sql
 from dq_assets.sql.relation import Relation
@@ -24,7 +25,7 @@ def _no_history(steps: Sequence[int] | None) -> list[Relation]:
 
 
 def _no_engine(query: exp.Expr) -> Schema:
-    raise NotImplementedError("An audit gives its subject this.")
+    raise NotImplementedError("`run_audits` fills in `describe`.")
 
 
 def _without_nan(value: exp.Expr) -> exp.Expr:
@@ -38,11 +39,11 @@ class CheckData:
     whole: Callable[[str], Relation]  # All that a table has published.
     frame: Callable[[exp.Expr], Any]  # A query's rows in Polars, for users' own code.
     now: datetime
-    # The published days that lie so many days back; None asks for the nearest.
+    # The published partitions that are so many steps back; None asks for the nearest.
     earlier: Callable[[Sequence[int] | None], list[Relation]] = _no_history
     contract: Contract | None = None
     sensitive: Sensitive = field(default_factory=Sensitive)
-    day: date | None = None
+    day: PartitionKey = None
     timezone: str = "UTC"
     dialect: str = "duckdb"
     decimal_mark: str | None = None  # That of its source, where it is stated.
@@ -70,9 +71,8 @@ class CheckData:
         return trees.cast(exp.null(), TEXT) if path.steps and path.type == BLANK else path.sql()
 
     def missing(self, name: str) -> exp.Expr:
-        return trees.template(
-            ":x IS NULL OR ISNAN(:x)" if self.kind(name) == "float" else ":x IS NULL", x=self.column(name)
-        )
+        test = ":x IS NULL OR ISNAN(:x)" if self.kind(name) == "float" else ":x IS NULL"
+        return trees.template(test, x=self.column(name))
 
     def value(self, name: str) -> exp.Expr:
         """The column, with NaN as NULL, so that comparisons and aggregates skip both."""
@@ -95,7 +95,7 @@ class CheckData:
         return self.column(name) if self.kind(name) == "text" else trees.cast(self.single(name), TEXT)
 
     def numbers(self, name: str, bounds: list[Decimal] | None = None) -> exp.Expr:
-        """Text that is not exactly a number is an error, never a pass. `bounds` are all that it is compared with."""
+        """The value as a number. Other text is an error, never a pass. `bounds` are all that it is compared with."""
         if self._is_text(name, NUMBERS, "numbers"):
             return exact.text_as_number(name, self.text(name), bounds, self.decimal_mark)
         return self.value(name)
@@ -106,12 +106,12 @@ class CheckData:
             return exact.text_as_times(name, self.text(name), zoned, precise)
         return {self.kind(name): self.value(name)}
 
-    def _is_text(self, name: str, kinds: Sequence[str], wanted: str) -> bool:
+    def _is_text(self, name: str, kinds: Sequence[str], needed: str) -> bool:
         kind = self.kind(name)
         if kind not in (*kinds, "text", "blank"):
             self.single(name)
-            mend = " Declare its type in `columns:`, and set `date_format`." if kind in NUMBERS else ""
-            raise DqError(f"`{name}` is {self.type(name)}, but this check needs {wanted}.{mend}")
+            advice = " Declare its type in `columns:`, and set `date_format`." if kind in NUMBERS else ""
+            raise DqError(f"`{name}` is {self.type(name)}, but this check needs {needed}.{advice}")
         return kind not in kinds
 
     def lists(self, names: Iterable[str]) -> tuple[str, ...]:
@@ -138,34 +138,34 @@ class CheckData:
         condition = test(items)
         if items is self or not condition.find(exp.Query):
             return nested.any_item(self.relation.schema, self.lists(names), condition)
-        # No engine takes a subquery in a lambda. Rows that are alike in all that the test reads share its verdict.
+        # No engine takes a subquery in a lambda. Rows that are alike in all that the test reads share its outcome.
         outer = condition.walk(prune=lambda node: isinstance(node, exp.From | exp.Join))
         read = [node.parts[0].name for node in outer if isinstance(node, exp.Column)]
-        own = [trees.column(name) for name in dict.fromkeys(read) if name in self.relation.schema]
-        key = [self.column(self.lists(names)[0].removesuffix("[]")), *own]
+        columns = [trees.column(name) for name in dict.fromkeys(read) if name in self.relation.schema]
+        key = [self.column(self.lists(names)[0].removesuffix("[]")), *columns]
         named = (trees.named(part, f"dq_{index}") for index, part in enumerate(key))
         return exists(items.relation.select(*named, where=condition), same_key(key, null_safe=True))
 
     def every_item(self, names: Sequence[str], condition: exp.Expr) -> exp.Expr:
-        """The condition is one of `items`, and never NULL. A row with no items meets it."""
+        """True of the rows whose `items` all meet the condition, which is never NULL, and of rows with no items."""
         if not (lists := self.lists(names)):
             return condition
         return trees.negated(nested.any_item(self.relation.schema, lists, trees.negated(condition)))
 
     def aggregate(self, function: exp.Expr, items: "CheckData") -> Aggregate:
-        """Over `items`, which are these rows or their items."""
+        """The metric of a function over `items`, which are these rows or their items."""
         return Aggregate(function) if items is self else Aggregate(function, on=items.relation, where=self.where)
 
     def paths_in(self, text: str) -> list[str]:
         """The columns and paths that a user's SQL expression reads."""
         read = references(user_sql.expression(text, self.day, self.dialect), self.relation.schema)
         for reference in read:
-            self._check_is_ours(reference)
+            self._refuse_shadowed_list(reference)
         return [reference.path.name for reference in read]
 
-    def _check_is_ours(self, reference: Reference) -> None:
+    def _refuse_shadowed_list(self, reference: Reference) -> None:
         """In a subquery `[]` means this row's items, so a list of the subquery's would be compared with itself."""
-        for table in user_sql.tables(query) if (query := reference.subquery) else ():
+        for table in user_sql.tables(reference.subquery) if reference.subquery else ():
             if paths.find(self.table(table).schema, reference.path.name):
                 raise DqError(
                     f"`{reference.path.name}` is in a subquery of {table}, which has such a list too. "
@@ -174,7 +174,7 @@ class CheckData:
 
     def condition(self, text: str) -> exp.Expr:
         """A user's SQL expression. NaN reads as NULL in it, except inside `isnan` and its like."""
-        return self._bound(user_sql.expression(text, self.day, self.dialect))
+        return self._resolved(user_sql.expression(text, self.day, self.dialect))
 
     def broken_without_items(self, text: str) -> list[exp.Expr]:
         """True of rows that break a condition even if their lists are empty, as in `net > 0 and lines[].qty > 0`."""
@@ -183,17 +183,17 @@ class CheckData:
         return [self._breaking(part, outer) for outer, part in parts.items() if part]
 
     def _breaking(self, condition: exp.Expr, lists: Sequence[str]) -> exp.Expr:
-        return self.any_item(lists, lambda items: trees.negated(items._bound(condition)))
+        return self.any_item(lists, lambda items: trees.negated(items._resolved(condition)))
 
-    def _bound(self, expression: exp.Expr) -> exp.Expr:
+    def _resolved(self, expression: exp.Expr) -> exp.Expr:
         tree = exp.paren(expression)
         for reference in references(tree, self.relation.schema):
             value, is_float = reference.value, reads_a_float(reference)
             if not reference.is_sql:
                 path = reference.path
-                own = (self.column(path.name) if path.lists else path.sql()).copy()
-                reference.node.replace(own)
-                value = own if value is reference.node else value
+                sql = (self.column(path.name) if path.lists else path.sql()).copy()
+                reference.node.replace(sql)
+                value = sql if value is reference.node else value
             if is_float:
                 value.replace(_without_nan(value.copy()).copy())
         return self._with_tables(tree)
@@ -205,10 +205,10 @@ class CheckData:
         return user_sql.replace_tables(tree, lambda name: self.table(name).source)
 
 
-def same_key(left: list[exp.Expr], null_safe: bool) -> exp.Expr:
+def same_key(key: list[exp.Expr], null_safe: bool) -> exp.Expr:
     """Joins these values to a subquery's `dq_0`, `dq_1`, …, which no column of the outer rows can shadow."""
     test = ":a IS NOT DISTINCT FROM :b" if null_safe else ":a = :b"
-    return trees.both(*(trees.template(test, a=each, b=trees.column(f"dq_{place}")) for place, each in enumerate(left)))
+    return trees.both(*(trees.template(test, a=part, b=trees.column(f"dq_{index}")) for index, part in enumerate(key)))
 
 
 def exists(rows: exp.Expr, condition: exp.Expr) -> exp.Expr:

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import Field
 from sqlglot import exp
 
-from dq_assets.config import yaml_reader
 from dq_assets.config.model import Model, parse
+from dq_assets.config.yaml_reader import where
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.sql import trees, user_sql
 
@@ -32,21 +32,18 @@ class Suite(Model):
     def tables(self) -> list[str]:
         if query := self.query():
             return user_sql.tables(user_sql.query(query, None))
-        return [
-            (f"{self.schema_name}.{self.table}" if self.schema_name and "." not in self.table else self.table).lower()
-        ]
+        name = f"{self.schema_name}.{self.table}" if self.schema_name and "." not in self.table else self.table
+        return [name.lower()]
 
 
 def is_suite_file(raw: Any) -> bool:
-    return isinstance(raw, Mapping) and any(isinstance(each, Mapping) and "tests" in each for each in raw.values())
+    return isinstance(raw, Mapping) and any(isinstance(entry, Mapping) and "tests" in entry for entry in raw.values())
 
 
-def read_suites(raw: Any, name: str, place: object) -> dict[str, Suite]:
+def read_suites(raw: Any, name: str, file: object) -> dict[str, Suite]:
     """The named suite of a file, or all of them."""
     if not is_suite_file(raw):
-        raise DqError(
-            "This is not a suite file: it has no entry with `table` and `tests`.", yaml_reader.where(raw) or place
-        )
+        raise DqError("This is not a suite file: it has no entry with `table` and `tests`.", where(raw) or file)
     if name and name not in raw:
-        raise DqError(f"There is no suite `{name}`. {did_you_mean(name, raw)}", place)
-    return {key: parse(Suite, raw[key], yaml_reader.where(raw, key) or place) for key in ([name] if name else raw)}
+        raise DqError(f"There is no suite `{name}`. {did_you_mean(name, raw)}", file)
+    return {key: parse(Suite, raw[key], where(raw, key) or file) for key in ([name] if name else raw)}

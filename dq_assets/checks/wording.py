@@ -7,7 +7,7 @@ from typing import Any
 
 
 def percent(share: float | Decimal) -> str:
-    """With enough digits that only all is 100% and only none is 0%."""
+    """A percentage, with enough digits that only all is 100% and only none is 0%."""
     gap = min(abs(float(share)), abs(1 - float(share)))
     digits = max(1, math.ceil(-math.log10(gap * 100))) if gap else 0
     text = f"{float(share) * 100:,.{digits}f}"
@@ -34,7 +34,7 @@ def rows(count: int) -> str:
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
-    texts = [shown(each) for each in items]
+    texts = [shown(item) for item in items]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 

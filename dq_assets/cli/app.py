@@ -1,4 +1,4 @@
-"""The commands, and how their errors end."""
+"""Registers the commands, and turns their errors into a message and exit status 2."""
 
 import atexit
 import gc
@@ -73,11 +73,12 @@ def _spread(arguments: list[str]) -> list[str]:
     """Typer gives an option one value, so `gate T --columns a b` becomes `gate T --columns a --columns b`."""
     if arguments[:1] != ["gate"] or "".join(arguments[1:2]).startswith(("--columns", "--block-on")):
         return arguments
-    found: list[str] = []
-    for each in arguments:
-        more = not each.startswith("-") and found[-2:-1] in (["--columns"], ["--block-on"])
-        found += [found[-2], each] if more else [each]
-    return found
+    spread: list[str] = []
+    for argument in arguments:
+        if not argument.startswith("-") and spread[-2:-1] in (["--columns"], ["--block-on"]):
+            spread.append(spread[-2])
+        spread.append(argument)
+    return spread
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -86,15 +87,16 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Collecting while libraries load finds nothing, and is a tenth of a short command.
     atexit.register(gc.freeze)  # Nor is there any use in collecting as the process ends.
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        app(_spread(sys.argv[1:] if arguments is None else arguments), prog_name="dq")
+        app(_spread(arguments), prog_name="dq")
     except (DqError, OSError) as error:
         from dq_assets.cli.output import lit, say
 
-        message = redact(
-            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
-        )
-        if "--json" in (sys.argv if arguments is None else arguments):
+        message = redact(str(error))
+        if isinstance(error, OSError) and error.filename:
+            message = redact(f"{error.filename}: {error.strerror}.")
+        if "--json" in arguments:
             print_json({"error": message})
         say(lit("error", "Error:"), message, stderr=True)
         sys.exit(2)

@@ -1,8 +1,8 @@
-"""The keys that say who is told, and when: `alerts:` and `subscribers:`."""
+"""The keys that say who is alerted, and when: `alerts:` and `subscribers:`."""
 
 import os
 from collections.abc import Sequence
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
@@ -11,6 +11,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.config.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
 from dq_assets.config.model import Clock, Lowered, Model, Names, Zone, listed
+from dq_assets.partitions import add_days
+
+_Event = Annotated[Literal["red", "yellow", "late", "drift"], Lowered]
 
 
 class Routes(Model):
@@ -40,7 +43,7 @@ class BusinessHours(Model):
             or holiday_names(self.holidays, day)
             or datetime.combine(day, self.end, zone) <= moment
         ):
-            day += timedelta(1)
+            day = add_days(day, 1)
         return max(moment, datetime.combine(day, self.start, zone))
 
 
@@ -51,7 +54,7 @@ class Alerts(Routes):
     smtp: str | None = Field(None, repr=False, description="A `mailto://` URL with no recipient, for suites' `email`.")
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         hours = given.get("business_hours")
         if isinstance(hours, str) and hours.lower() in ("true", "false"):
             given["business_hours"] = {} if hours.lower() == "true" else None
@@ -62,9 +65,9 @@ class Alerts(Routes):
 
 class Subscriber(Model):
     url: str = Field(repr=False, description="An Apprise URL.")
-    lights: Annotated[
-        tuple[Annotated[Literal["red", "yellow", "late", "drift"], Lowered], ...], BeforeValidator(listed)
-    ] = Field(("red",), description="What to hear of. Default: red, which includes being blocked by a red input.")
+    lights: Annotated[tuple[_Event, ...], BeforeValidator(listed)] = Field(
+        ("red",), description="What to be alerted of. Default: red, which includes being blocked by a red input."
+    )
 
 
 class Links(Model):
@@ -85,4 +88,4 @@ class Links(Model):
         return f"{self.portal.rstrip('/')}/{path}"
 
     def in_dagster(self, asset: Sequence[str]) -> str:
-        return f"{self.dagster.rstrip('/')}/assets/{'/'.join(quote(each, safe='') for each in asset)}"
+        return f"{self.dagster.rstrip('/')}/assets/{'/'.join(quote(part, safe='') for part in asset)}"

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import permutations
+
+from dq_assets.partitions import PartitionKey, add_days, days_apart
 
 _PLACEHOLDER = re.compile(r"\{date(?::([^}]*))?\}")
 _GLOB_PIECE = re.compile(r"\*\*/|\[.[^\]]*\]|.", re.S)
@@ -14,13 +17,13 @@ _CASES = {"upper": str.upper, "lower": str.lower}  # As in `{date:%b|upper}`, fo
 _LONGEST = 12 * 366  # Days. A format that repeats itself has done so by then.
 
 
-def dated(pattern: str, day: date | None) -> str:
-    if day is None:
+def dated(pattern: str, key: PartitionKey) -> str:
+    if key is None:
         return pattern
-    return _PLACEHOLDER.sub(lambda match: _spelled(day, match[1]), pattern)
+    return _PLACEHOLDER.sub(lambda match: _formatted(key, match[1]), pattern)
 
 
-def _spelled(day: date, spec: str | None) -> str:
+def _formatted(day: date, spec: str | None) -> str:
     format_, case = _format_and_case(spec)
     return _CASES.get(case, str)(day.strftime(format_))
 
@@ -38,7 +41,8 @@ def day_in(pattern: str, name: str) -> date | None:
             expression += "".join(_GLOB.get(part) or _literal(part) for part in _GLOB_PIECE.findall(piece))
             continue
         for part in re.findall(r"%-?.|[^%]+", _format_and_case(piece)[0].replace("%F", _ISO)):
-            codes += [part.replace("-", "")] if part[0] == "%" else []
+            if part[0] == "%":
+                codes.append(part.replace("-", ""))
             expression += f"({_field(part)})" if part[0] == "%" else f"(?i:{re.escape(part)})"
     if not (match := re.fullmatch(f"{expression.removesuffix('/')}(?:/.*)?", name)):
         return None
@@ -74,15 +78,15 @@ def names_a_time(pattern: str) -> bool:
 
 def days_sharing_files(pattern: str, first: date, last: date | None) -> tuple[date, date] | None:
     """Two days of which the path names the same files, if there are any."""
-    formats = [each or _ISO for each in _PLACEHOLDER.findall(pattern)]
-    if any(all(code in each for code in ("%Y", "%m", "%d")) for each in formats):
+    formats = [format_ or _ISO for format_ in _PLACEHOLDER.findall(pattern)]
+    if any(all(code in format_ for code in ("%Y", "%m", "%d")) for format_ in formats):
         return None
-    return _clash(pattern, first, _LONGEST if last is None else min((last - first).days + 1, _LONGEST))
+    return _first_collision(pattern, first, _LONGEST if last is None else min(days_apart(first, last) + 1, _LONGEST))
 
 
 @lru_cache(maxsize=256)
-def _clash(pattern: str, first: date, count: int) -> tuple[date, date] | None:
-    days, seen = [first + timedelta(step) for step in range(count)], dict[str, date]()
+def _first_collision(pattern: str, first: date, count: int) -> tuple[date, date] | None:
+    days, seen = [add_days(first, step) for step in range(count)], dict[str, date]()
     for day in days:
         if (other := seen.setdefault(dated(pattern, day), day)) != day:
             return other, day
@@ -90,7 +94,6 @@ def _clash(pattern: str, first: date, count: int) -> tuple[date, date] | None:
 
 
 def _matched_by_glob(pattern: str, days: Sequence[date]) -> tuple[date, date] | None:
-    """As `{date:%-d}*` of the 1st matches the files of the 10th."""
+    """Two days of which the first's glob matches the second's path, as `{date:%-d}*` of the 1st does the 10th's."""
     paths = {day: dated(pattern, day) for day in days}
-    pairs = ((one, other) for one in days for other in days if one != other)
-    return next((pair for pair in pairs if fnmatchcase(paths[pair[1]], paths[pair[0]])), None)
+    return next(((day, other) for day, other in permutations(days, 2) if fnmatchcase(paths[other], paths[day])), None)

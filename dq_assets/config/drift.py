@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from dq_assets.config.calendar import Holidays
-from dq_assets.config.model import Count, Model, Names, Number, Share, listed, lowered
+from dq_assets.config.model import Count, Lowered, Model, Names, Number, Share, listed, lowered
 
 _SENSITIVITIES = {"low": 0.67, "medium": 1, "high": 1.5}
 
 
 class MonitorEntry(Model):
-    monitor: Annotated[str | None, BeforeValidator(lowered)] = Field(None, description="A built-in monitor's name.")
+    monitor: Annotated[str | None, Lowered] = Field(None, description="A built-in monitor's name.")
     sql: str | None = Field(None, description="Or an aggregate of your own. Jinja fills in `{{ column }}`.")
     name: str | None = Field(None, description="Needed with `sql` and with `where`.")
     columns: Names = Field((), description="One series for each. `column` is accepted too.")
@@ -22,12 +22,12 @@ class MonitorEntry(Model):
     to_column: str | None = Field(None, description="Its key. Default: the same name.")
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
-        spellings = {"column": "columns", "type": "monitor", "expression": "sql", "filter": "where"}
-        return {spellings.get(key, key): value for key, value in given.items()}
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        synonyms = {"column": "columns", "type": "monitor", "expression": "sql", "filter": "where"}
+        return {synonyms.get(key, key): value for key, value in given.items()}
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _consistent(self) -> Self:
         if (self.monitor is None) == (self.sql is None):
             raise ValueError("A monitor needs one of `monitor` and `sql`.")
         if not self.name and (self.sql or self.where):
@@ -50,16 +50,16 @@ class Drift(Model):
         WithJsonSchema({"type": ["array", "string"]}),
     ] = Field((), max_length=20, description="Columns or paths to segment by; an inner list combines up to five.")
     max_segments: Count = Field(500, ge=1, le=10_000, description="In one dimension. The rest are pooled.")
-    min_rows: Count = Field(30, ge=1, description="A smaller segment has only its row count followed.")
+    min_rows: Count = Field(30, ge=1, description="A smaller segment has only its row count monitored.")
     automatic: bool = Field(
         True, description="Choose monitors for each column. If false, only `monitors` and the row count."
     )
-    include: Names = Field((), description="Follow only these columns or paths. Default: all.")
-    exclude: Names = Field((), description="Do not follow these columns or paths.")
-    top: Share | None = Field(None, description="Follow only this share of the columns: those most used in SQL.")
+    include: Names = Field((), description="Monitor only these columns or paths. Default: all.")
+    exclude: Names = Field((), description="Do not monitor these columns or paths.")
+    top: Share | None = Field(None, description="Monitor only this share of the columns: those most used in SQL.")
     monitors: tuple[MonitorEntry, ...] = Field((), description="Monitors with filters, fixed limits or your own SQL.")
     holidays: Holidays | None = Field(None, description="The country whose holidays the limits allow for.")
-    delay: Count = Field(0, le=60, description="Days to wait for late data before a day is judged.")
+    delay: Count = Field(0, le=60, description="Days to wait for late data before a day is evaluated.")
     sensitivity: Annotated[
         float,
         BeforeValidator(lambda value: _SENSITIVITIES.get(lowered(value), value) if isinstance(value, str) else value),
@@ -69,12 +69,12 @@ class Drift(Model):
     prophet: dict[str, Any] = Field({}, description="Arguments of `Prophet(…)`, such as `changepoint_prior_scale`.")
 
     def named_columns(self) -> list[str]:
-        groups = (*self.dimensions, self.include, self.exclude, *(each.columns for each in self.monitors))
-        return [name for each in groups for name in each]
+        groups = (*self.dimensions, self.include, self.exclude, *(monitor.columns for monitor in self.monitors))
+        return [name for group in groups for name in group]
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        names = [(column.lower(), each.label) for each in self.monitors for column in each.columns or [""]]
+        names = [(column.lower(), monitor.label) for monitor in self.monitors for column in monitor.columns or [""]]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"Two monitors are called `{twice[1]}`. Give one of them another `name`.")
         return self

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,14 +31,14 @@ class Settings(Model):
     lake: str = Field(".dq/lake", description="The folder or URL of the published Delta tables.")
     storage_options: dict[str, str] = Field({}, repr=False, description="For object stores, as `deltalake` takes them.")
     ledger: str | None = Field(None, description="A SQLAlchemy URL. Default: SQLite in `.dq/ledger.db`.", repr=False)
-    alerts: Alerts = Field(default_factory=Alerts, description="Who is told.")
+    alerts: Alerts = Field(default_factory=Alerts, description="Who is alerted.")
     query_log: str | None = Field(None, description="A file of the SQL that people run, for ranking columns by use.")
     retention: Retention = Field(default_factory=Retention, description="What `dq clean` keeps.")
     links: Links = Field(default_factory=Links, description="The addresses that alerts and pages link to.")
     sensors: Sensors = Field(default_factory=Sensors, description="How sources are watched.")
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         return {**given, "sensors": {"enabled": given["sensors"]}} if isinstance(given.get("sensors"), str) else given
 
 
@@ -56,14 +56,7 @@ class ProjectFolder:
         return place(self.settings.lake, self.root, self.settings.storage_options)
 
     def yaml_files(self) -> list[Path]:
-        tables = self.root / "tables"
-        found = []
-        for folder, inner, names in os.walk(tables, followlinks=False):
-            inner[:] = [each for each in inner if each[0] not in "._"]
-            found += [
-                Path(folder, each) for each in names if each[0] not in "._" and each.lower().endswith((".yaml", ".yml"))
-            ]
-        return sorted(found)
+        return sorted(self._files_in_tables((".yaml", ".yml"), skipped=(".", "_")))
 
     def new_table_file(self, name: str, suffix: str = ".yaml") -> Path:
         parts = name.lower().split(".")
@@ -86,11 +79,15 @@ class ProjectFolder:
             )
 
     def definition_files(self) -> list[Path]:
-        files = list(self.root.glob("dq*.yaml"))
-        for folder, inner, names in os.walk(self.root / "tables"):
-            inner[:] = [each for each in inner if each[0] != "."]
-            files += [Path(folder, name) for name in names if name[0] != "." and name.lower().endswith(_DEFINITIONS)]
-        return sorted(files)
+        return sorted([*self.root.glob("dq*.yaml"), *self._files_in_tables(_DEFINITIONS, skipped=(".",))])
+
+    def _files_in_tables(self, endings: tuple[str, ...], skipped: tuple[str, ...]) -> Iterator[Path]:
+        """Leaves out the files and folders whose names start with one of `skipped`."""
+        for folder, subfolders, names in os.walk(self.root / "tables"):
+            subfolders[:] = [name for name in subfolders if not name.startswith(skipped)]
+            for name in names:
+                if not name.startswith(skipped) and name.lower().endswith(endings):
+                    yield Path(folder, name)
 
     def _parts_of(self, path: Path) -> list[str]:
         return [part.lower() for part in path.relative_to(self.root / "tables").with_suffix("").parts]
@@ -110,9 +107,8 @@ def find_folder(given: str | Path | None = None) -> ProjectFolder:
     """The project at `given`, else at `DQ_PROJECT`, else the nearest one at or above the working folder."""
     named = given or os.environ.get("DQ_PROJECT")
     start = Path(named or ".").expanduser().resolve()
-    root = next(
-        (each for each in ([start] if named else [start, *start.parents]) if (each / "dq.yaml").is_file()), None
-    )
+    candidates = [start] if named else [start, *start.parents]
+    root = next((folder for folder in candidates if (folder / "dq.yaml").is_file()), None)
     if root is None:
         raise DqError(
             f"There is no dq.yaml in {start}{'' if named else ' or above it'}. "
@@ -124,14 +120,12 @@ def find_folder(given: str | Path | None = None) -> ProjectFolder:
         if not overlay.is_file():
             raise DqError(f"DQ_ENV is `{environment}`, but there is no {overlay}. Add it, or unset DQ_ENV.")
         raw = _overlaid(raw, read_yaml(overlay))
-    settings = parse(Settings, raw, root / "dq.yaml")
-    return ProjectFolder(root, settings)
+    return ProjectFolder(root, parse(Settings, raw, root / "dq.yaml"))
 
 
 def _overlaid(base: Any, overlay: Any) -> Any:
     if not (isinstance(base, Entries) and isinstance(overlay, Entries)):
         return overlay
-    merged: Mapping[str, Any] = {key: _overlaid(base.get(key), value) for key, value in overlay.items()}
-    base.update(merged)
-    base.places.update(overlay.places)
+    base.update({key: _overlaid(base.get(key), value) for key, value in overlay.items()})
+    base.locations.update(overlay.locations)
     return base

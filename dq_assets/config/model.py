@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Set
 from datetime import time, timedelta
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -31,7 +31,7 @@ class Model(BaseModel):
     def _known_keys(cls, raw: Any) -> Any:
         if not isinstance(raw, Mapping):
             return raw
-        given = cls.respell(dict(raw))
+        given = cls.normalize_keys(dict(raw))
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in valid:
@@ -45,15 +45,15 @@ class Model(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Turns other accepted spellings of keys into the fields' own."""
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Turns accepted synonyms and short forms into the fields' own keys."""
         return given
 
 
 M = TypeVar("M", bound=Model)
 
 
-def parse(model: type[M], raw: Any, fallback_place: object = None, context: Mapping[str, Any] | None = None) -> M:
+def parse(model: type[M], raw: Any, location: object = None, context: Mapping[str, Any] | None = None) -> M:
     try:
         return model.model_validate(raw, context=context)
     except ValidationError as invalid:
@@ -70,14 +70,15 @@ def parse(model: type[M], raw: Any, fallback_place: object = None, context: Mapp
         message = f"`{key}` should be a list, as in `[a, b]`."
     elif key:
         message = f"`{key}`: {message.rstrip('.')}" + ("" if message.endswith("?") else ".")
-    raise DqError(message, where(raw, *path) or fallback_place)
+    raise DqError(message, where(raw, *path) or location)
 
 
 def listed(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return value
-    many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    return (sorted(value, key=str) if isinstance(value, Set) else list(value)) if many else [value]
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        return [value]
+    return sorted(value, key=str) if isinstance(value, Set) else list(value)
 
 
 def lowered(value: Any) -> Any:
@@ -88,12 +89,12 @@ def number(value: Any) -> Decimal:
     """An exact number from `1000`, `1_000`, `1e3` or `95%`."""
     text = str(value).strip()
     try:
-        found = Decimal(text[:-1]) / 100 if text.endswith("%") else Decimal(text)
+        parsed = Decimal(text[:-1]) / 100 if text.endswith("%") else Decimal(text)
     except InvalidOperation:
-        found = Decimal("NaN")
-    if not found.is_finite() or abs(found.adjusted()) > 308:
+        parsed = Decimal("NaN")
+    if not parsed.is_finite() or abs(parsed.adjusted()) > 308:
         raise ValueError(f"`{text}` is not a number. Write it like 1000, 0.95 or 95%")
-    return found
+    return parsed
 
 
 def _duration(value: Any) -> Any:
@@ -114,10 +115,13 @@ def _duration(value: Any) -> Any:
 def _clock(value: Any) -> Any:
     if isinstance(value, time):
         return value
-    found = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?(am|pm)?", str(value).strip().lower())
-    if not found or int(found[2] or 0) > 59 or int(found[1]) > (12 if found[3] else 23):
-        raise ValueError(f"`{value}` is not a time of day. Write it like 06:00")
-    return time(int(found[1]) % 12 + 12 * (found[3] == "pm") if found[3] else int(found[1]), int(found[2] or 0))
+    if match := re.fullmatch(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)? ?(am|pm)?", str(value).strip().lower()):
+        hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
+        if half and hour <= 12:
+            return time(hour % 12 + (12 if half == "pm" else 0), minute)
+        if not half and hour <= 23:
+            return time(hour, minute)
+    raise ValueError(f"`{value}` is not a time of day. Write it like 06:00")
 
 
 def _zone(name: str) -> str:
@@ -139,3 +143,4 @@ Clock = Annotated[time, BeforeValidator(_clock), WithJsonSchema({"type": "string
 Zone = Annotated[str, AfterValidator(_zone)]
 Lowered = BeforeValidator(lowered)
 EngineName = Annotated[Literal["duckdb", "spark"], Lowered]
+ENGINE_NAMES: tuple[str, ...] = get_args(get_args(EngineName)[0])

@@ -13,7 +13,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 
 def local_modules(file: Path) -> dict[str, Path]:
-    """By dotted name, with those that they import in turn. Installed libraries are left out."""
+    """The modules by dotted name, with those that they import in turn. Installed libraries are left out."""
     modules: dict[str, Path] = {}
     waiting = [("", file)]
     while waiting:
@@ -68,10 +68,10 @@ def _search_path(top: str, folder: Path) -> Iterator[Path]:
     """The project comes before `sys.path`, which differs between the commands and Dagster's processes."""
     yield folder
     spec = PathFinder.find_spec(top)
-    locations = [Path(each) for each in (spec.submodule_search_locations or [spec.origin or ""])] if spec else []
+    locations = [Path(path) for path in (spec.submodule_search_locations or [spec.origin or ""])] if spec else []
     if any(map(is_installed, locations)):
         return
-    if root := next((each for each in folder.parents if (each / "dq.yaml").is_file()), None):
+    if root := next((path for path in folder.parents if (path / "dq.yaml").is_file()), None):
         # A file can put any of these on `sys.path` by itself.
         yield from (root, *sorted(root.glob("[!.]*/")), *sorted(root.glob("tables/*/")))
     yield from (location.parent for location in locations)

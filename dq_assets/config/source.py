@@ -1,4 +1,4 @@
-"""Where outside data lies and how it is written: the keys of `load:` and `external:`."""
+"""Where outside data is stored and how it is written: the keys of `load:` and `external:`."""
 
 import codecs
 from typing import Annotated, Any, Literal, Self
@@ -38,7 +38,9 @@ class ReadOptions(Model):
     first_year: int | None = Field(
         None, ge=1000, le=9000, description="The earliest year that a two-digit year can mean, such as 1930."
     )
-    truncate_nanoseconds: bool = Field(False, description="Cut timestamps to the microseconds that the lake holds.")
+    truncate_nanoseconds: bool = Field(
+        False, description="Truncate timestamps to the microseconds that the lake holds."
+    )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the data leaves it open.")
     null_values: Names = Field((), description="Text that means missing, besides an empty field.")
 
@@ -70,26 +72,26 @@ class ReadOptions(Model):
     def _null_is_a_word(cls, values: Any) -> Any:
         # YAML reads an unquoted NULL as nothing, but here it can only mean the word.
         if isinstance(values, list) and None in values:
-            return [*(each for each in values if each is not None), "NULL", "null", "Null"]
+            return [*(value for value in values if value is not None), "NULL", "null", "Null"]
         return values
 
 
 class SourceConfig(ReadOptions):
-    path: str = Field("", description="A file, folder, glob or URL. `{date}` or `{date:%Y%m%d}` stands for the day.")
+    path: str = Field("", description="A file, folder, glob or URL. `{date}` or `{date:%Y%m%d}` is the day.")
     url: str | None = Field(None, repr=False, description="Or a database's SQLAlchemy URL, with `table` or `query`.")
     query: str | None = Field(None, description="A SELECT in the database's own dialect.")
     storage_options: dict[str, str] | None = Field(None, repr=False, description="Default: the project's.")
     rolling: bool | None = Field(
         None,
         description="What it means when a day loses its oldest rows or files. `true`: they aged out, and the day stays "
-        "as published. `false`: they were deleted, and the day follows. Default: the day is red.",
+        "as published. `false`: they were deleted, and leave the day too. Default: the day is red.",
     )
 
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
+    def _path_or_url(self) -> Self:
         if bool(self.path) == bool(self.url):
             raise ValueError("A source needs `path`, or else `url`")
-        if bool(self.url) != bool(self.query or (self.url and self.table)) or (self.query and self.table):
+        if (self.url and bool(self.query) == bool(self.table)) or (self.query and not self.url):
             raise ValueError("`url` needs one of `table` and `query`, and `query` needs `url`")
         if self.query and "{{" in self.query:
             raise ValueError("A source's `query` takes no `{{ date }}`: its rows are filtered by the partition column")

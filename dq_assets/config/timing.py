@@ -14,14 +14,14 @@ class Freshness(Model):
     due: Clock | None = Field(None, description="A day is late if it is not there by this time on the next day.")
     ready_file: str | None = Field(None, description="The file that marks a whole delivery, from the source's folder.")
     settle: Duration | None = Field(
-        None, description="Without one, how long files must lie still. Default: the project's."
+        None, description="Without one, how long files must be unchanged. Default: the project's."
     )
 
 
 class Sensors(Model):
     enabled: bool = Field(True, description="Whether they start switched on. `sensors: false` says the same.")
-    interval: Duration = Field(timedelta(seconds=15), description="Between two looks. Default: 15s.")
-    settle: Duration = Field(timedelta(seconds=30), description="How long files must lie still. Default: 30s.")
+    interval: Duration = Field(timedelta(seconds=15), description="Between two ticks. Default: 15s.")
+    settle: Duration = Field(timedelta(seconds=30), description="How long files must be unchanged. Default: 30s.")
     max_runs: Count = Field(4, ge=1, description="The most runs that they keep going at once.")
 
 

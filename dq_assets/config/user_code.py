@@ -30,18 +30,18 @@ class UserCode:
     files: tuple[Path, ...] = field(repr=False)  # Its own and theirs.
 
     @classmethod
-    def find(cls, reference: str, base: Path, where: object = None) -> "UserCode":
+    def find(cls, reference: str, base: Path, location: object = None) -> "UserCode":
         """Reads the file without running it."""
         file, _, name = reference.rpartition(":")
         if not file.endswith(".py") or not name.isidentifier():
-            raise DqError(f"`{reference}` should look like `file.py:name`.", where)
-        text = read_text(base / file, where)
+            raise DqError(f"`{reference}` should look like `file.py:name`.", location)
+        text = read_text(base / file, location)
         try:
             ast.parse(text)
         except SyntaxError as error:
             raise DqError(f"This is not valid Python: {error.msg}.", f"{base / file}:{error.lineno}") from None
         if name not in text:
-            raise DqError(f"{file} does not define `{name}`.", where)
+            raise DqError(f"{file} does not define `{name}`.", location)
         modules = local_modules(base / file)
         helpers = tuple((module, read_text(path)) for module, path in modules.items())
         return cls(base / file, name, text, helpers, (base / file, *modules.values()))
@@ -50,7 +50,7 @@ class UserCode:
     def loaded(self) -> Iterator[Any]:
         """The named object. Whatever the user's code raises becomes an error with its file and line."""
         try:
-            with _IMPORTING, self._own_modules():
+            with _IMPORTING, self._isolated_imports():
                 names = _run(self)
                 if self.name not in names:
                     raise DqError(f"`{self.name}` is not defined. {did_you_mean(self.name, names)}", self.path)
@@ -58,17 +58,17 @@ class UserCode:
         except DqError:
             raise
         except (Exception, SystemExit) as error:
-            lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(self.path)]
-            place = f"{self.path}:{lines[-1]}" if lines else self.path
-            raise DqError(_described(error), place) from error
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
+            raise DqError(_described(error), f"{self.path}:{lines[-1]}" if lines else self.path) from error
 
     @contextmanager
-    def _own_modules(self) -> Iterator[None]:
+    def _isolated_imports(self) -> Iterator[None]:
         """Inside, a helper's name means this file's helper as it is now, whatever others have imported."""
-        own, helpers = _modules_of(self), {name.partition(".")[0] for name, _ in self.helpers}
+        cached, helpers = _modules_of(self), {name.partition(".")[0] for name, _ in self.helpers}
         outer = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in helpers}
         before, path, no_bytecode = set(sys.modules), list(sys.path), sys.dont_write_bytecode
-        sys.modules.update(own)
+        sys.modules.update(cached)
         sys.path.insert(0, str(self.path.parent))
         sys.dont_write_bytecode = True  # A cached file misses an edit of the same size within the same second.
         importlib.invalidate_caches()
@@ -76,13 +76,13 @@ class UserCode:
             yield
         finally:
             for name in sys.modules.keys() - before:
-                if name.partition(".")[0] in helpers or self._lies_beside(sys.modules[name]):
-                    own[name] = sys.modules.pop(name)
+                if name.partition(".")[0] in helpers or self._is_sibling(sys.modules[name]):
+                    cached[name] = sys.modules.pop(name)
             sys.modules.update(outer)
             sys.path[:], sys.dont_write_bytecode = path, no_bytecode
 
-    def _lies_beside(self, module: ModuleType | None) -> bool:
-        """For a module that was imported by a computed name."""
+    def _is_sibling(self, module: ModuleType | None) -> bool:
+        """Whether the module is beside the file. This finds one that was imported by a computed name."""
         file = getattr(module, "__dict__", {}).get("__file__") or ""
         top = self.path.parent / getattr(module, "__name__", "").partition(".")[0]
         return file.startswith(str(top)) and not is_installed(file)
@@ -90,7 +90,7 @@ class UserCode:
 
 @dataclass(frozen=True)
 class Given:
-    """The same, where a Python caller passes the object itself."""
+    """Like `UserCode`, for an object that a Python caller passes itself."""
 
     value: Any
 

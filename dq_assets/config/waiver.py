@@ -16,11 +16,11 @@ class DeclaredWaiver(Model):
     holidays: Holidays | None = Field(None, description="And on this country's holidays.")
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         return {{"check": "checks", "date": "dates"}.get(key, key): value for key, value in given.items()}
 
     @model_validator(mode="after")
-    def _some_day(self) -> Self:
+    def _names_days(self) -> Self:
         if not self.dates and not self.holidays:
             raise ValueError("Give `dates`, `holidays` or both.")
         return self

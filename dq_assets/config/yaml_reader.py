@@ -6,7 +6,7 @@ on their way to a list of allowed values.
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,21 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 class Entries(dict[str, Any]):
     """A YAML mapping, with `file:line` of itself and of each key."""
 
-    where: str
-    places: dict[Any, str]
+    def __init__(self, keys: Mapping[str, Any], location: str, locations: dict[Any, str]) -> None:
+        super().__init__(keys)
+        self.location, self.locations = location, locations
+
+    @classmethod
+    def like(cls, original: Mapping[str, Any], keys: Mapping[str, Any]) -> "Entries":
+        """Other keys, at the original's location if it has one."""
+        return cls(keys, getattr(original, "location", ""), getattr(original, "locations", {}))
 
 
 class Items(list[Any]):
     """A YAML list, with `file:line` of itself and of each item."""
 
-    where: str
-    places: dict[Any, str]
+    location: str
+    locations: dict[Any, str]
 
 
 def read_text(path: Path, named_at: object = None) -> str:
@@ -61,20 +67,17 @@ def read_yaml(path: Path, expand: bool | Collection[str] = True) -> Any:
         raise DqError("This is not valid YAML: it holds control characters. Save it as UTF-8 text.", path) from None
     except RecursionError:
         raise DqError(f"The YAML is nested more than {MAX_DEPTH} deep.", path) from None
-    found = _Reader(path, expand).value(root, 0) if root is not None else None
-    if found is None:
-        found = Entries()
-        found.where, found.places = str(path), {}
-    return found
+    content = _Reader(path, expand).value(root, 0) if root is not None else None
+    return Entries({}, str(path), {}) if content is None else content
 
 
 def where(raw: Any, *keys: object) -> str | None:
     """`file:line` of the deepest of these keys that the YAML has."""
-    place: str | None = getattr(raw, "where", None)
+    location: str | None = getattr(raw, "location", None)
     for key in keys:
-        if key in getattr(raw, "places", ()):
-            place, raw = raw.places[key], raw[key]
-    return place
+        if key in getattr(raw, "locations", ()):
+            location, raw = raw.locations[key], raw[key]
+    return location
 
 
 class _Reader:
@@ -83,7 +86,7 @@ class _Reader:
         self.expanded_keys = () if isinstance(expand, bool) else expand
         self.values = 0
 
-    def place(self, node: Any) -> str:
+    def location(self, node: Any) -> str:
         return f"{self.path}:{node.start_mark.line + 1}"
 
     def value(self, node: Any, depth: int) -> Any:
@@ -93,37 +96,37 @@ class _Reader:
         if isinstance(node, ScalarNode):
             return None if str(node.tag).endswith(":null") else self.expanded(node)
         if isinstance(node, SequenceNode):
-            items = Items(self.value(each, depth + 1) for each in node.value)
-            items.where, items.places = self.place(node), dict(enumerate(map(self.place, node.value)))
+            items = Items(self.value(item, depth + 1) for item in node.value)
+            items.location, items.locations = self.location(node), dict(enumerate(map(self.location, node.value)))
             return items
         return self.entries(node, depth)
 
     def entries(self, node: MappingNode, depth: int) -> Entries:
-        entries, inherited = Entries(), []
-        entries.where, entries.places = self.place(node), {}
+        entries, inherited = Entries({}, self.location(node), {}), []
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise DqError("A key must be a name. Put quotes around text that holds `{` or `[`.", self.place(key))
+                raise DqError("A key must be a name. Put quotes around text that holds `{` or `[`.", self.location(key))
             if key.value in entries:
-                raise DqError(f"`{key.value}` is given twice, first at {entries.places[key.value]}.", self.place(key))
+                first = entries.locations[key.value]
+                raise DqError(f"`{key.value}` is given twice, first at {first}.", self.location(key))
             if self.expanded_keys and not depth:
                 self.expand = key.value in self.expanded_keys
-            found = self.value(value, depth + 1)
+            parsed = self.value(value, depth + 1)
             if key.value == "<<":
-                inherited += found if isinstance(found, Items) else [found]
+                inherited += parsed if isinstance(parsed, Items) else [parsed]
             else:
-                entries[key.value], entries.places[key.value] = found, self.place(key)
+                entries[key.value], entries.locations[key.value] = parsed, self.location(key)
         for parent in inherited:
             if not isinstance(parent, Entries):
-                raise DqError("`<<` takes a mapping, or a list of mappings.", entries.where)
+                raise DqError("`<<` takes a mapping, or a list of mappings.", entries.location)
             for name in parent.keys() - entries.keys():
-                entries[name], entries.places[name] = parent[name], parent.places[name]
+                entries[name], entries.locations[name] = parent[name], parent.locations[name]
         return entries
 
     def expanded(self, node: ScalarNode) -> str:
         def from_environment(match: re.Match[str]) -> str:
             if match[1] not in os.environ:
-                raise DqError(f"The environment variable {match[1]} is not set. Export it.", self.place(node))
+                raise DqError(f"The environment variable {match[1]} is not set. Export it.", self.location(node))
             return os.environ[match[1]]
 
         # JSON escapes an emoji as two surrogates, which ruamel leaves apart.

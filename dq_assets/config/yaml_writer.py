@@ -17,7 +17,7 @@ _PLAIN = re.compile(r"(?!(?i:null|true|false|yes|no|on|off)$)(?:[A-Za-z_][\w./-]
 
 def flow(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{flow(key)}: {flow(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(flow, value)) + "]"
     if isinstance(value, date | Decimal):
@@ -26,7 +26,7 @@ def flow(value: Any) -> str:
 
 
 def comment(text: str, indent: str = "") -> list[str]:
-    printable = "".join(each if each.isprintable() else " " for each in text)
+    printable = "".join(char if char.isprintable() else " " for char in text)
     return textwrap.wrap(printable, _WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
 
 
@@ -37,8 +37,9 @@ def table_text(
     lines = comment(notes.get("", ""))
     for key, value in keys.items():
         lines += comment(notes.get(key, ""))
-        if len(line := f"{key}: {flow(value)}") > _WIDTH and isinstance(value, Mapping):
-            lines += [f"{key}:", *(f"  {flow(name)}: {flow(each)}" for name, each in value.items())]
+        line = f"{key}: {flow(value)}"
+        if len(line) > _WIDTH and isinstance(value, Mapping):
+            lines += [f"{key}:", *(f"  {flow(name)}: {flow(item)}" for name, item in value.items())]
         elif isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
             lines += [f"{key}:", *(f"  - {flow(item)}" for item in value)]
         else:
@@ -55,6 +56,5 @@ def write_new(path: Path, text: str) -> None:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise DqError(
-            "This file is there already, and is never overwritten. Move it, or choose another name.", path
-        ) from None
+        message = "This file is there already, and is never overwritten. Move it, or choose another name."
+        raise DqError(message, path) from None

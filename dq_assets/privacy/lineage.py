@@ -1,6 +1,6 @@
 """Column lineage: proves which of a query's columns come only from unmarked ones. What is not understood is hidden.
 
-A filter, a join, a grouping or a sort chooses rows and gives no value, so it is not followed. Nor is a count.
+A filter, a join, a grouping or a sort chooses rows and gives no value, so it is not traced. Nor is a count.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ from dq_assets.privacy.projection import (
 )
 from dq_assets.sql import user_sql
 
-Tables = Callable[[str], Sensitive]  # By name. The empty name stands for a table function, such as `read_csv`.
+Tables = Callable[[str], Sensitive]  # By name. The empty name means a table function, such as `read_csv`.
 
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _GENERATORS = (exp.Explode, exp.Unnest, exp.Inline, exp.GenerateSeries)
@@ -35,7 +35,7 @@ _ROUNDS = 50
 def of_query(
     query: exp.Expr, tables: Tables, marked: frozenset[str] = frozenset(), distinct: bool = False
 ) -> Sensitive:
-    """Whatever takes a name in `marked` is hidden too. `distinct` says that repeated names would be refused."""
+    """The query's hidden columns, and any named as in `marked`. `distinct` says that repeated names are refused."""
     projection = _Scope(tables, marked).query(query)
     return merged([item.marks for item in projection], distinct) if distinct else marks_of(projection)
 
@@ -123,7 +123,7 @@ class _Scope:
                 answers += [source.marks.lookup(parts[0]) for source in scope.sources]
                 if any(parts[0] in source.marks.shown for source in scope.sources):
                     break
-                # A table's name stands for its whole row.
+                # A table's name means its whole row.
                 answers += [source.marks.hides_any for source in scope.sources if source.alias == parts[0]]
             answers += [column.hidden for column in scope.aliases if column.name == parts[0]]
         known = [answer for answer in answers if answer is not None]
@@ -155,7 +155,8 @@ class _Scope:
         if any(select.args.get(key) for key in ("pivots", "match", "connect", "kind")):
             return [unknown(True)]
         for node in select.expressions:
-            projection += (items := scope._selected(node))
+            items = scope._selected(node)
+            projection += items
             if isinstance(node, exp.Alias) or node.is_star:
                 named = {Column(name, True) for item in items for name in item.marks.hidden}
                 named |= {Column(name, False) for item in items for name in item.marks.shown}
@@ -166,10 +167,10 @@ class _Scope:
         if isinstance(node, exp.Star):
             return self._modified(self._everything(), node)
         if isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
-            own = [source.projection for source in self.sources if source.alias == node.table.lower()]
+            matching = [source.projection for source in self.sources if source.alias == node.table.lower()]
             path = [part.name.lower() for part in node.parts[:-1]]
-            if len(own) == 1 and not any(path[0] in source.marks.hidden for source in self.sources):
-                return self._modified(own[0], node.this)
+            if len(matching) == 1 and not any(path[0] in source.marks.hidden for source in self.sources):
+                return self._modified(matching[0], node.this)
             return self._modified([unknown(self._lookup(path) is not False)], node.this)  # A struct's fields.
         if isinstance(node, exp.Columns) and isinstance(node.this, exp.Star):
             return self._modified(self._everything(), node.this)
@@ -205,7 +206,8 @@ class _Scope:
         gone = {node.name.lower() for node in star.args.get("except_") or () if not node.args.get("table")}
         changed = [self._column(node.alias, self.reveals(node)) for node in star.args.get("replace") or ()]
         changed += [self._column(node.alias, self.reveals(node.this)) for node in star.args.get("rename") or ()]
-        gone |= {node.alias.lower() for node in star.args.get("replace") or ()} if len(self.sources) == 1 else set()
+        if len(self.sources) == 1:
+            gone |= {node.alias.lower() for node in star.args.get("replace") or ()}
         kept = Sensitive(marks.hidden - gone, marks.shown - gone, marks.others, holders=marks.holders - gone)
         origin = projection[0].origin if len(projection) == 1 and isinstance(projection[0], Star) else ""
         return [Star(merged([kept, *(column.marks for column in changed)]), origin and f"{origin} {star}")]
@@ -219,7 +221,8 @@ class _Scope:
             alias = item.alias or (item.name if isinstance(item, exp.Table) else "")
             source = _Source(alias.lower(), renamed(self._rows_of(item), item.alias_column_names))
             scope = replace(self, sources=[*self.sources, source])
-        for pivot in (*(item.args.get("pivots") or ()), *((node is not item and node.args.get("pivots")) or ())):
+        of_join = node.args.get("pivots") if node is not item else None
+        for pivot in (*(item.args.get("pivots") or ()), *(of_join or ())):
             rows = renamed(scope._pivoted(scope._everything(), pivot), pivot.alias_column_names)
             aliases = {pivot.alias.lower(), *(source.alias for source in scope.sources)}
             scope = replace(scope, sources=[_Source(alias, rows) for alias in sorted(aliases)])
@@ -237,7 +240,7 @@ class _Scope:
         if isinstance(inner, exp.Values):
             rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in inner.expressions]
             hidden = [any(map(self.reveals, cells)) for cells in zip(*rows, strict=False)]
-            return [Column(f"col{index}", one) for index, one in enumerate(hidden)]
+            return [Column(f"col{index}", is_hidden) for index, is_hidden in enumerate(hidden)]
         if inner is not None and _is_generator(inner):
             reveals, names = self.reveals(inner), item.alias_column_names
             # With a name for each list, there are no more columns. Structs can be unpacked further.

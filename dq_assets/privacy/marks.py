@@ -54,7 +54,7 @@ class Sensitive:
         return self.others == "hidden"
 
     def hidden_parent(self, name: str) -> str | None:
-        """The outermost column or field that the path lies in and that is hidden with all its fields."""
+        """The outermost column or field that the path is in and that is hidden with all its fields."""
         for parent in parents(name):
             lower = parent.lower()
             if _bare(lower) in self._bare_wholly or (lower not in self.hidden and _unnumbered(lower) in self.hidden):
@@ -89,7 +89,7 @@ class Sensitive:
         return self.hides_any or any(marks.hides_any for marks in self.inputs.values())
 
     def of(self, table: str) -> "Sensitive":
-        """Of a table that a check names: an input, or else the table itself. A table function has no name."""
+        """The marks of a table that a check names: an input, or else the table itself. A table function has no name."""
         if not table:
             return Sensitive(others="hidden" if self else "shown")
         if (other := self.inputs.get(table.lower())) is None:
@@ -97,7 +97,7 @@ class Sensitive:
         return Sensitive(other.hidden, other.shown, other.others, self.inputs, holders=other.holders)
 
     def type_shown(self, name: str, type_: str) -> str:
-        """The keys of a JSON object become its struct's fields, and can be values."""
+        """The type without a hidden struct's fields: those come from a JSON object's keys, which can be values."""
         if "STRUCT(" not in type_.upper() or name not in self:
             return type_
         return "STRUCT[]" if type_.endswith(ITEMS) else "STRUCT"
@@ -113,14 +113,17 @@ class Sensitive:
 
 
 def check_spelling(sensitive: Iterable[str], columns: Schema) -> None:
-    """A sensitive column may be yet to come, but one that is nearly another's name would leave that one shown."""
-    marks, spelled = {name.lower() for name in sensitive}, {name.lower(): name for name in columns}
+    """Refuses a mark that is nearly a column's name, which would leave that shown. Others may be yet to come."""
+    marks, by_lower = {name.lower() for name in sensitive}, {name.lower(): name for name in columns}
     for mark in sorted(marks):
         if meant := _deeper_field(mark, marks, columns):
             raise DqError(f"`sensitive` names `{mark}`, which is not there. If you mean `{meant}`, name that too.")
-        if spelled.keys().isdisjoint(names := [mark, *parents(mark)]):
-            for close in (one for name in names for one in get_close_matches(name, spelled.keys() - marks, 1, 0.8)):
-                raise DqError(f"`sensitive` names `{mark}`, which is not a column. Did you mean `{spelled[close]}`?")
+        names = [mark, *parents(mark)]
+        if by_lower.keys().isdisjoint(names):
+            close = [match for name in names for match in get_close_matches(name, by_lower.keys() - marks, 1, 0.8)]
+            if close:
+                meant = by_lower[close[0]]
+                raise DqError(f"`sensitive` names `{mark}`, which is not a column. Did you mean `{meant}`?")
         elif meant := _misspelt_field(mark, marks, columns):
             raise DqError(f"`sensitive` names `{mark}`, which is not a field. Did you mean `{meant}`?")
 
@@ -130,7 +133,9 @@ def _deeper_field(mark: str, marks: set[str], columns: Schema) -> str | None:
     hidden = Sensitive.marked(marks)
     known = {_bare(path.name.lower()): path for path in paths.walk(columns)}
     steps = _bare(mark).split(".")
-    for name, path in () if _bare(mark) in known else known.items():
+    if _bare(mark) in known:
+        return None
+    for name, path in known.items():
         *outer, last = name.split(".")
         remaining = iter(outer)
         is_meant = last == steps[-1] and all(step in remaining for step in steps[:-1])
@@ -143,7 +148,8 @@ def _misspelt_field(mark: str, marks: set[str], columns: Schema) -> str | None:
     if mark in columns:
         return None
     known = {_bare(path.name.lower()): path for path in paths.walk(columns)}  # A list gives way to its items.
-    if _bare(mark) in known or not (holder := next(filter(known.__contains__, parents(_bare(mark))[::-1]), None)):
+    holder = next((parent for parent in reversed(parents(_bare(mark))) if parent in known), None)
+    if _bare(mark) in known or not holder:
         return None
     name = _bare(mark).removeprefix(f"{holder}.").partition(".")[0]
     unmarked = (path for path in paths.children(known[holder]) if _bare(path.name.lower()) not in map(_bare, marks))

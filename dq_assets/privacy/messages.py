@@ -27,7 +27,7 @@ _WRONG_KIND = re.compile(r"(?s)(`[^`]*` holds text) such as '.*'( where this che
 
 
 def message_of(error: BaseException, sensitive: Sensitive) -> str:
-    """With sensitive columns, only text that this package wrote is kept: any other may quote a value."""
+    """The error's message. With sensitive columns only this package's own text is kept: other text may quote values."""
     if not sensitive:
         return redact(str(error) if isinstance(error, DqError | OSError) else f"{type(error).__name__}: {error}")
     message = _without_values(error).removesuffix(NOTE).rstrip()
@@ -38,7 +38,7 @@ def message_of(error: BaseException, sensitive: Sensitive) -> str:
 
 @contextmanager
 def errors_without_values(sensitive: Sensitive) -> Iterator[None]:
-    """For work whose errors go straight to the user."""
+    """Takes values out of the errors of work that reports straight to the user."""
     try:
         yield
     except DqError as error:
@@ -48,7 +48,7 @@ def errors_without_values(sensitive: Sensitive) -> Iterator[None]:
 
 
 def without_text(message: str) -> str:
-    """For a stored message, whose exception is gone. Unless it was made safe then, only its place in code is kept."""
+    """Masks a stored message, whose exception is gone. Unless it was made safe then, only its location is kept."""
     if NOTE in message:
         return message
     raised = re.match(r"\S+\.py(?::\d+)?: \w+(?=: )", message)
@@ -62,7 +62,7 @@ def _without_values(error: BaseException) -> str:
     message = str(error)
     for cause in _chain(error):
         if not _is_ours(cause):
-            message = _cut_at(message, cause)
+            message = _truncated_at(message, cause)
         elif isinstance(cause, QueryError) and cause.__cause__:
             return message.replace(str(cause), _of_engine(str(cause), type(cause.__cause__).__name__))
     # The choices may be a file's column names, and those a row that was taken for its header.
@@ -80,7 +80,7 @@ def _of_engine(text: str, kind: str) -> str:
     return f"{kind}: {HIDDEN}"
 
 
-def _cut_at(message: str, cause: BaseException) -> str:
+def _truncated_at(message: str, cause: BaseException) -> str:
     """Ends our message where it begins to quote the cause."""
     named = f"{type(cause).__name__}: "
     if named in message:
@@ -90,7 +90,7 @@ def _cut_at(message: str, cause: BaseException) -> str:
 
 
 def _is_ours(error: BaseException) -> bool:
-    """Users' code can raise our class too, so the place counts."""
+    """Whether this package raised it. Users' code can raise our class too, so the traceback decides."""
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     return isinstance(error, DqError) and (not files or files[-1].startswith(_PACKAGE))
 

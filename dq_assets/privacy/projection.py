@@ -51,7 +51,7 @@ def merged(parts: Sequence[Sensitive], distinct: bool = False) -> Sensitive:
 
 
 def marks_of(projection: Projection) -> Sensitive:
-    """Of columns with one name, the first keeps it. So a star cannot hide the columns that stand before it."""
+    """Of columns with one name, the first keeps it. So a star cannot hide the columns that come before it."""
     parts, leading = [item.marks for item in projection], _leading(projection)
     marks = merged(parts)
     return replace(marks, shown=marks.shown | (merged(parts[:leading]).shown - marks.hidden))
@@ -77,15 +77,14 @@ def stacked(left: Projection, right: Projection) -> Projection:
             break
     rest = left[len(aligned) :]
     if hides_any(right[len(aligned) :]):
-        return [
-            *aligned,
-            *(Column(item.name, True) if isinstance(item, Column) else _all_hidden(item) for item in rest),
-        ]
+        return [*aligned, *map(_as_hidden, rest)]
     return [*aligned, *(item if isinstance(item, Column) else Star(item.marks) for item in rest)]
 
 
-def _all_hidden(star: Star) -> Star:
-    return Star(Sensitive(star.marks.hidden | star.marks.shown, others="hidden"))
+def _as_hidden(item: Column | Star) -> Column | Star:
+    if isinstance(item, Column):
+        return Column(item.name, True)
+    return Star(Sensitive(item.marks.hidden | item.marks.shown, others="hidden"))
 
 
 def _leading(projection: Projection) -> int:

@@ -40,8 +40,7 @@ def shown(address: sa.URL) -> str:
 
 
 def failure(what: str, address: sa.URL, error: sa.exc.SQLAlchemyError) -> DqError:
-    said = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
-    said = said.partition(" with text '")[0]  # SQLite quotes a value that it cannot decode.
-    return DqError(
-        f"{what} at {shown(address)} failed: {said.replace(address.password, '***') if address.password else said}"
-    )
+    reason = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+    reason = reason.partition(" with text '")[0]  # SQLite quotes a value that it cannot decode.
+    reason = reason.replace(address.password, "***") if address.password else reason
+    return DqError(f"{what} at {shown(address)} failed: {reason}")

@@ -46,7 +46,7 @@ def _struct(fields: Schema) -> dict[str, Any]:
 
 
 def _field(name: str, type_: str) -> dict[str, Any]:
-    """Only a field has metadata, so its mark also stands for the blank items or values of its lists and maps."""
+    """Only a field has metadata, so its mark also covers the blank items or values of its lists and maps."""
     held = type_
     while types.shape(held) in ("list", "map"):
         *_, held = types.parts(held).values()

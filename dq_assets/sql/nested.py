@@ -8,12 +8,12 @@ from dq_assets.errors import DqError
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.types import BLANK, ITEMS, Schema
 
-# Takes a value, its type and the wanted type.
+# Takes a value, its type and the target type.
 Cast = Callable[[exp.Expr, str, str], exp.Expr]
 
 
 def lists_of(schema: Schema, names: Iterable[str]) -> tuple[str, ...]:
-    """The lists that these paths go through, outermost first. Each must lie in the one before."""
+    """The lists that these paths go through, outermost first. Each must be inside the one before."""
     chains = {name: paths.resolve(schema, name).lists for name in names if ITEMS in name}
     deepest = max(chains, key=lambda name: len(chains[name]), default="")
     for name, chain in chains.items():
@@ -39,42 +39,40 @@ def any_item(schema: Schema, lists: tuple[str, ...], condition: exp.Expr) -> exp
     return trees.template("COALESCE(ARRAY_LENGTH(:items), 0) > 0", items=trees.filtered(values, item, inner))
 
 
-def conformed(
-    value: exp.Expr,
-    found: str,
-    wanted: str,
-    cast: Cast = lambda value, _, wanted: trees.cast(value, wanted),
-    depth: int = 0,
-) -> exp.Expr:
-    """The value as the wanted type. Fields are matched by name: one that it lacks is NULL, and others are left out.
+def _plain_cast(value: exp.Expr, actual: str, target: str) -> exp.Expr:
+    return trees.cast(value, target)
+
+
+def conformed(value: exp.Expr, actual: str, target: str, cast: Cast = _plain_cast, depth: int = 0) -> exp.Expr:
+    """The value as the target type. Fields are matched by name: one that it lacks is NULL, and others are left out.
 
     A plain cast would not do, since Spark's goes by position, and DuckDB's needs a field in common.
     """
-    if wanted == BLANK:
+    if target == BLANK:
         return exp.null()
-    if found == BLANK:
-        return trees.cast(exp.null(), wanted)
-    if found == wanted:
+    if actual == BLANK:
+        return trees.cast(exp.null(), target)
+    if actual == target:
         return value
-    shape, own, parts = types.shape(wanted), types.parts(found), types.parts(wanted)
-    if shape is None or shape != types.shape(found):
-        return cast(value, found, wanted)
+    shape, present, parts = types.shape(target), types.parts(actual), types.parts(target)
+    if shape is None or shape != types.shape(actual):
+        return cast(value, actual, target)
     if shape == "struct":
         fields = {
-            name: conformed(trees.field(value, own.name(name)), own[name], type_, cast, depth)
-            if name in own
+            name: conformed(trees.field(value, present.name(name)), present[name], type_, cast, depth)
+            if name in present
             else conformed(exp.null(), BLANK, type_)
             for name, type_ in parts.items()
         }
         return trees.template("CASE WHEN :x IS NOT NULL THEN :fields END", x=value, fields=trees.struct_of(fields))
     item = trees.column(f"dq_part_{depth}")
 
-    def each_of(values: exp.Expr, part: str) -> exp.Expr:
-        if own[part] == parts[part]:
+    def conformed_items(values: exp.Expr, part: str) -> exp.Expr:
+        if present[part] == parts[part]:
             return values
-        return trees.transformed(values, item, conformed(item, own[part], parts[part], cast, depth + 1))
+        return trees.transformed(values, item, conformed(item, present[part], parts[part], cast, depth + 1))
 
     if shape == "list":
-        return each_of(value, ITEMS)
-    keys, values = (each_of(trees.template(f"MAP_{part.upper()}S(:x)", x=value), part) for part in ("key", "value"))
-    return exp.Map(keys=keys, values=values)
+        return conformed_items(value, ITEMS)
+    keys, values = trees.template("MAP_KEYS(:x)", x=value), trees.template("MAP_VALUES(:x)", x=value)
+    return exp.Map(keys=conformed_items(keys, "key"), values=conformed_items(values, "value"))

@@ -33,7 +33,7 @@ class Path:
 
     @property
     def name(self) -> str:
-        """As the schema spells it."""
+        """In the schema's letter case."""
         return self.column + "".join(map(str, self.steps))
 
     @property
@@ -52,7 +52,7 @@ class Path:
             return trees.cast(exp.null(), "TEXT[]")
         if self.type == BLANK and self.steps and not self.lists:
             return exp.null()
-        return _followed(trees.column(self.column), self.steps, self.type == BLANK)
+        return _value_at(trees.column(self.column), self.steps, self.type == BLANK)
 
 
 def find(schema: Schema, name: str) -> Path | None:
@@ -114,8 +114,8 @@ def with_types(schema: Schema, declared: Mapping[str, str]) -> Schema:
     """
     for name, type_ in sorted(declared.items(), key=lambda item: bool(parents(item[0]))):
         column = column_of(schema, name)
-        own = type_ if column is None else _with_type(schema[column], name[len(column) :], type_)
-        schema = Schema({**schema, schema.name(column) if column else name: own})
+        column_type = type_ if column is None else _with_type(schema[column], name[len(column) :], type_)
+        schema = Schema({**schema, schema.name(column) if column else name: column_type})
     return schema
 
 
@@ -142,9 +142,9 @@ def unnested(schema: Schema, items: str) -> tuple[exp.Expr, str]:
 
 
 def _splits(name: str) -> list[tuple[str, str]]:
-    """Each way to cut it into a name and further steps, the shortest name first."""
-    cuts = [step.start() for step in re.finditer(r"(?<=.)(?:\.|\[\])", name, re.S)]
-    return [(name[:cut], name[cut:]) for cut in (*cuts, len(name))]
+    """Each way to split it into a name and further steps, the shortest name first."""
+    starts = [step.start() for step in re.finditer(r"(?<=.)(?:\.|\[\])", name, re.S)]
+    return [(name[:start], name[start:]) for start in (*starts, len(name))]
 
 
 def below(path: Path, rest: str) -> Path | None:
@@ -165,7 +165,7 @@ def below(path: Path, rest: str) -> Path | None:
     return next(filter(None, (below(path.then(step, type_), tail) for step, type_, tail in options)), None)
 
 
-def _followed(value: exp.Expr, steps: tuple[Step, ...], blank: bool) -> exp.Expr:
+def _value_at(value: exp.Expr, steps: tuple[Step, ...], blank: bool) -> exp.Expr:
     for index, step in enumerate(steps):
         if step.kind == "field":
             value = trees.field(value, step.name)
@@ -174,7 +174,7 @@ def _followed(value: exp.Expr, steps: tuple[Step, ...], blank: bool) -> exp.Expr
         elif rest := steps[index + 1 :]:
             item = trees.column(f"dq_item_{len(rest)}")
             deeper = any(later.kind == "items" for later in rest)
-            inner = exp.null() if blank and not deeper else _followed(item, rest, blank)
+            inner = exp.null() if blank and not deeper else _value_at(item, rest, blank)
             value = trees.transformed(value, item, inner)
             if deeper:  # On Spark, one NULL among the lists would make the whole NULL.
                 value = exp.Flatten(this=trees.filtered(value, item, trees.template(":x IS NOT NULL", x=item)))
@@ -190,7 +190,7 @@ def _with_type(holder: str, rest: str, type_: str) -> str:
         item = _with_type(parts[ITEMS] if shape == "list" else BLANK, rest.removeprefix(ITEMS), type_)
         return types.holding("list", {ITEMS: item})
     if shape == "map":
-        [(_, tail), *_] = _splits(rest[1:]) if types.shape(parts["value"]) else [("", "")]
+        tail = _splits(rest[1:])[0][1] if types.shape(parts["value"]) else ""
         return types.holding("map", {**parts, "value": _with_type(parts["value"], tail, type_)})
     fields = parts if shape == "struct" else Schema()
     name = column_of(fields, rest[1:]) or _splits(rest[1:])[0][0]

@@ -13,7 +13,7 @@ _PIECE = re.compile(
 )
 _ESCAPE = re.compile(r"\\[pP]\{\w*\}|\\x[0-9a-fA-F]{2}|\\.", re.S)
 _SHARED_ESCAPE = re.compile(r"\\(?:[dDwWsSbAztnrf]|x[0-9a-fA-F]{2}|[pP]\{[LMNPSZ][a-z]?\}|[ -/:-@\[-`{-~])")
-PORTABLE = "portable"  # Marks a test whose pattern is known to be so, unlike one in a user's SQL.
+PORTABLE = "portable"  # Marks a test whose pattern is known to be portable, unlike one in a user's SQL.
 _ASCII = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
 
 
@@ -21,8 +21,8 @@ def portable(pattern: str) -> str:
     """The pattern, or a ValueError that names what engines read differently."""
     pieces = _PIECE.findall(pattern)
     for before, piece in zip(["", *pieces], pieces, strict=False):
-        if found := _disputed(before, piece):
-            raise ValueError(f"Engines read `{found}` differently, or not at all. Write the pattern without it")
+        if construct := _unportable(before, piece):
+            raise ValueError(f"Engines read `{construct}` differently, or not at all. Write the pattern without it")
     try:
         as_python(pattern)
     except re.error as error:
@@ -43,7 +43,7 @@ def may_match_nothing(pattern: str) -> bool:
     return bool(as_python(unanchored).match(""))
 
 
-def _disputed(before: str, piece: str) -> str | None:
+def _unportable(before: str, piece: str) -> str | None:
     for escape in _ESCAPE.findall(piece):
         if not _SHARED_ESCAPE.fullmatch(escape):
             return str(escape)
@@ -54,7 +54,7 @@ def _disputed(before: str, piece: str) -> str | None:
         return piece[:4] if piece.startswith(("(?<", "(?P")) else piece[:3]
     if piece[0] == "{" and (not re.fullmatch(r"\{\d{1,3}(,\d{0,3})?\}", piece)):
         return piece
-    return before + piece if piece == "+" and before[:1] in ("*", "+", "?", "{") and before else None
+    return before + piece if piece == "+" and before.startswith(("*", "+", "?", "{")) else None
 
 
 def found_in(text: exp.Expr, pattern: str) -> exp.Expr:
@@ -70,7 +70,8 @@ def for_rust(pattern: str) -> str | None:
 
     def ascii_only(match: re.Match[str]) -> str:
         letter = match[0][1]
-        return f"[{'^' * letter.isupper()}{_ASCII[letter.lower()]}]" if letter.lower() in _ASCII else match[0]
+        negation = "^" if letter.isupper() else ""
+        return f"[{negation}{_ASCII[letter.lower()]}]" if letter.lower() in _ASCII else match[0]
 
     return _ESCAPE.sub(ascii_only, pattern)
 

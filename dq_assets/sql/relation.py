@@ -14,7 +14,7 @@ from dq_assets.sql.types import BLANK, Schema
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    source: exp.Expr  # What stands after FROM.
+    source: exp.Expr  # What follows FROM.
     schema: Schema
     files: tuple[str, ...] = ()  # Parquet files that hold exactly these rows, where that is so.
     size: int | None = None  # The number of rows, where it is known.

@@ -28,9 +28,7 @@ def template(text: str, /, **parts: Any) -> exp.Expr:
         if not isinstance(node, exp.Placeholder):
             return node
         part = parts[node.name]
-        if not isinstance(part, exp.Expr):
-            return literal(part)
-        return _enclosed(part)
+        return _enclosed(part) if isinstance(part, exp.Expr) else literal(part)
 
     return _parsed(text).transform(fill)
 
@@ -67,6 +65,7 @@ def _type(type_: str) -> exp.Expr:
 
 
 def literal(value: Any) -> exp.Expr:
+    """A plain value as a tree. A tree stays as it is."""
     match value:
         case datetime():
             return cast(exp.Literal.string(value.isoformat(" ")), "TIMESTAMPTZ" if value.tzinfo else "TIMESTAMP")
@@ -87,7 +86,7 @@ def both(*conditions: exp.Expr) -> exp.Expr:
 
 
 def all_of(*conditions: exp.Expr | None) -> exp.Expr | None:
-    given = [each for each in conditions if each is not None]
+    given = [condition for condition in conditions if condition is not None]
     return both(*given) if given else None
 
 
@@ -126,10 +125,8 @@ def stacked(queries: Iterable[exp.Expr]) -> exp.Expr:
 
 def reader(function: str, *arguments: Any, **options: Any) -> exp.Table:
     """A call of a table function, such as `read_parquet`, for a FROM clause."""
-    given = [each if isinstance(each, exp.Expr) else literal(each) for each in arguments]
-    for name, value in options.items():
-        given.append(exp.EQ(this=exp.var(name), expression=value if isinstance(value, exp.Expr) else literal(value)))
-    return exp.Table(this=exp.Anonymous(this=function, expressions=given))
+    keywords = [exp.EQ(this=exp.var(name), expression=literal(value)) for name, value in options.items()]
+    return exp.Table(this=exp.Anonymous(this=function, expressions=[*map(literal, arguments), *keywords]))
 
 
 def struct(fields: dict[str, str]) -> exp.Struct:
@@ -138,9 +135,8 @@ def struct(fields: dict[str, str]) -> exp.Struct:
 
 
 def struct_of(fields: Mapping[str, exp.Expr]) -> exp.Struct:
-    return exp.Struct(
-        expressions=[exp.PropertyEQ(this=identifier(name), expression=value) for name, value in fields.items()]
-    )
+    pairs = [exp.PropertyEQ(this=identifier(name), expression=value) for name, value in fields.items()]
+    return exp.Struct(expressions=pairs)
 
 
 def field(value: exp.Expr, name: str) -> exp.Expr:
@@ -167,7 +163,7 @@ def to_sql(tree: exp.Expr) -> str:
 
 
 def as_text(tree: exp.Expr) -> str:
-    """To compare or to show, not to run. What only Spark has is written as Spark writes it."""
+    """SQL to compare or to show, not to run. What only Spark has is written as Spark writes it."""
     try:
         return to_sql(tree)
     except sqlglot.UnsupportedError:

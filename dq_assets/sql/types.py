@@ -55,7 +55,7 @@ def tree(type_: str) -> exp.DataType:
         return exp.DataType(this=_T.NULL)
     parsed = exp.DataType.build(_QUOTED.sub(_for_sqlglot, type_), dialect="duckdb")
     for field in parsed.find_all(exp.Identifier):
-        field.set("quoted", True)  # So that one type has one spelling.
+        field.set("quoted", True)  # So that one type has one name.
     for node in parsed.find_all(exp.DataType):
         if node.this == _ZONED_NS_PARSED:
             node.set("this", _T.USERDEFINED)
@@ -64,7 +64,9 @@ def tree(type_: str) -> exp.DataType:
 
 
 def _for_sqlglot(word: re.Match[str]) -> str:
-    return BLANK if word[0] == f'"{BLANK}"' else _ZONED_NS_PARSED.value if word[0].upper() == _ZONED_NS else word[0]
+    if word[0].upper() == _ZONED_NS:
+        return _ZONED_NS_PARSED.value
+    return BLANK if word[0] == f'"{BLANK}"' else word[0]
 
 
 @cache
@@ -92,9 +94,8 @@ def parts(type_: str) -> "Schema":
     """What a nested type holds: a struct's fields, a list's `[]`, or a map's `key` and `value`."""
     inner = tree(type_).expressions
     if shape(type_) == "struct":
-        return Schema(
-            (field.name, field.args["kind"].sql("duckdb")) for field in inner if isinstance(field, exp.ColumnDef)
-        )
+        fields = (field for field in inner if isinstance(field, exp.ColumnDef))
+        return Schema((field.name, field.args["kind"].sql("duckdb")) for field in fields)
     names = {"list": [ITEMS], "map": ["key", "value"], None: []}[shape(type_)]
     return Schema((name, part.sql("duckdb")) for name, part in zip(names, inner, strict=False))
 
@@ -109,9 +110,9 @@ def holding(shape_: Shape, parts_: Mapping[str, str]) -> str:
     return f"STRUCT({', '.join(fields)})"
 
 
-def same_shape(one: str, other: str) -> Shape | None:
+def same_shape(left: str, right: str) -> Shape | None:
     """The shape of two types that are both structs, both lists or both maps."""
-    return shape(one) if shape(one) == shape(other) else None
+    return shape(left) if shape(left) == shape(right) else None
 
 
 @cache
@@ -121,33 +122,33 @@ def has_blank(type_: str) -> bool:
 
 @cache
 def merged(old: str, new: str) -> str:
-    """The new type, with the fields that only the old has. What is blank tells nothing about its type."""
+    """The new type, with the fields that only the old has. What is blank says nothing about its type."""
     if old != new and (shared := same_shape(old, new)):
         return holding(shared, parts(old).merged(parts(new)))
     return old if new == BLANK else new
 
 
 @cache
-def fitted(own: str, other: str) -> str:
+def fitted(type_: str, other: str) -> str:
     """The first type's fields, each with the type that the other has for it. Where that has none, it keeps its own."""
-    if own != other and (shared := same_shape(own, other)):
-        return holding(shared, parts(own).fitted(parts(other)))
-    return own if other == BLANK else other
+    if type_ != other and (shared := same_shape(type_, other)):
+        return holding(shared, parts(type_).fitted(parts(other)))
+    return type_ if other == BLANK else other
 
 
 @cache
-def conflicts(one: str, other: str) -> bool:
+def conflicts(left: str, right: str) -> bool:
     """Whether they differ in more than their fields' order, fields that one lacks, and what is blank."""
-    if one != other and same_shape(one, other):
-        return bool(parts(one).retyped(parts(other)))
-    return one != other and BLANK not in (one, other)
+    if left != right and same_shape(left, right):
+        return bool(parts(left).retyped(parts(right)))
+    return left != right and BLANK not in (left, right)
 
 
 @cache
 def written(type_: str) -> str:
     """The type that a column has once it is stored. What is blank is stored as text, but stays blank."""
-    if own := shape(type_):
-        return holding(own, {name: written(part) for name, part in parts(type_).items()})
+    if nested := shape(type_):
+        return holding(nested, {name: written(part) for name, part in parts(type_).items()})
     return BLANK if type_ == BLANK else storable(type_)
 
 
@@ -178,7 +179,7 @@ def nanoseconds_refusal(name: str) -> str:
 
 def repeated(names: Iterable[object]) -> str | None:
     """The name that is given most often, in any letter case, if that is more than once."""
-    counts = Counter(str(each).lower() for each in names)
+    counts = Counter(str(name).lower() for name in names)
     return next((name for name, times in counts.most_common(1) if times > 1), None)
 
 
@@ -208,7 +209,7 @@ class Schema(Mapping[str, str]):
         return f"Schema({self._types})"
 
     def name(self, name: str) -> str:
-        """The column's name as this schema spells it."""
+        """The column's name in this schema's letter case."""
         if name not in self:
             raise DqError(f"There is no column `{name}`. {did_you_mean(name, self)}")
         return self._names[name.lower()]

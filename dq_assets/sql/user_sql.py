@@ -16,10 +16,10 @@ from dq_assets.sql import trees, types
 _DATE = r"\{\{\s*date\s*\}\}"
 _PIECES = re.compile(rf"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?i:\bdate\s+)?{_DATE}|\{{\{{.*?\}}\}}""", re.S)
 _NAMES = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/|\w+(?:\.\w+|\[\])*""", re.S)
-ANY_DAY = date(2000, 1, 1)  # Stands in for the day where SQL is only read, not run.
+ANY_DAY = date(2000, 1, 1)  # The key to use where SQL is only read, not run.
 
 
-def render(text: str, day: date | None) -> str:
+def render(text: str, key: date | None) -> str:
     """The SQL with `{{ date }}` filled in: as a DATE value, or as ISO text inside quotes."""
 
     def fill(match: re.Match[str]) -> str:
@@ -28,9 +28,9 @@ def render(text: str, day: date | None) -> str:
             return piece
         if not re.search(_DATE, piece):
             raise DqError(f"`{piece}` is not known. The only placeholder is `{{{{ date }}}}`.")
-        if day is None:
+        if key is None:
             raise DqError("`{{ date }}` has no value here. It needs a table with `partition:`.")
-        return re.sub(_DATE, day.isoformat(), piece) if piece[0] == "'" else f"DATE '{day}'"
+        return re.sub(_DATE, key.isoformat(), piece) if piece[0] == "'" else f"DATE '{key}'"
 
     return _PIECES.sub(fill, text)
 
@@ -38,11 +38,11 @@ def render(text: str, day: date | None) -> str:
 @lru_cache(maxsize=4096)
 def _parse(text: str, dialect: str) -> exp.Expr:
     try:
-        parsed = [each for each in sqlglot.parse(text, read=dialect) if each and not isinstance(each, exp.Semicolon)]
+        parsed = [tree for tree in sqlglot.parse(text, read=dialect) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
-        at = error.errors[0]
-        what = re.sub(r" (for <class|but got <Token).*", "", at["description"], flags=re.S)
-        raise DqError(f"The SQL breaks at line {at['line']}, near `{at['highlight']}`: {what}.") from None
+        first = error.errors[0]
+        what = re.sub(r" (for <class|but got <Token).*", "", first["description"], flags=re.S)
+        raise DqError(f"The SQL breaks at line {first['line']}, near `{first['highlight']}`: {what}.") from None
     except (SqlglotError, RecursionError):
         raise DqError("The SQL cannot be read. Look for an unclosed quote, comment or bracket.") from None
     if len(parsed) != 1:
@@ -60,16 +60,16 @@ def dialect_of(node: exp.Expr) -> str | None:
     return dialect
 
 
-def query(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:
-    tree = _parse(render(text, day), dialect)
+def query(text: str, key: date | None, dialect: str = "duckdb") -> exp.Expr:
+    tree = _parse(render(text, key), dialect)
     if not isinstance(tree, exp.Query | exp.Pivot | exp.Values):
         raise DqError("The SQL must be one query, such as a SELECT.")
     return tree.copy()
 
 
-def expression(text: str, day: date | None, dialect: str = "duckdb") -> exp.Expr:
+def expression(text: str, key: date | None, dialect: str = "duckdb") -> exp.Expr:
     """A path with `[]` is not SQL, so it comes back as the name of one column."""
-    tree = _parse(_NAMES.sub(lambda name: _quoted_items(name[0], dialect), render(text, day)), dialect)
+    tree = _parse(_NAMES.sub(lambda name: _quoted_items(name[0], dialect), render(text, key)), dialect)
     if not isinstance(tree, exp.Condition | exp.Subquery | exp.Filter):
         raise DqError(f"`{text}` must be a SQL expression, such as `net >= 0`.")
     return tree.copy()
@@ -84,20 +84,20 @@ def _quoted_items(piece: str, dialect: str) -> str:
     return trees.identifier(piece).sql(dialect)
 
 
-def as_duckdb(text: str, day: date | None, dialect: str) -> str:
+def as_duckdb(text: str, key: date | None, dialect: str) -> str:
     """A query to run. DuckDB's own dialect is run as it was written, never rewritten."""
     if dialect == "duckdb":
-        return render(text, day)
+        return render(text, key)
     try:
-        return trees.to_sql(query(text, day, dialect))
+        return trees.to_sql(query(text, key, dialect))
     except SqlglotError as error:
         raise DqError(f"This {dialect} SQL cannot be translated: {error}") from None
 
 
 def table_nodes(tree: exp.Expr) -> list[exp.Table]:
     local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-    found = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
-    return [table for table in found if table.db or table.name.lower() not in local]
+    named = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    return [table for table in named if table.db or table.name.lower() not in local]
 
 
 def table_name(table: exp.Table) -> str:

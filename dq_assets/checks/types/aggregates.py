@@ -12,14 +12,14 @@ from sqlglot import exp
 
 from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside, without_noise
-from dq_assets.checks.check import OnColumns, Probe, check_type
+from dq_assets.checks.check import CheckPlan, OnColumns, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Names, Share
 from dq_assets.errors import DqError
 from dq_assets.sql import trees
 
-# Aggregates by name, and what makes a verdict of their values.
+# Aggregates by name, and the function that evaluates their values.
 _Measured = tuple[dict[str, exp.Expr], Callable[..., CheckOutcome]]
 
 
@@ -43,16 +43,16 @@ class _Aggregate(OnColumns, Bounded):
     def expects(self) -> str:
         return f"the {self.noun} {wording.listing(self.columns)} to be {self.span()}"
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         items = data.items(self.columns)
-        functions, judge = self.measured(items)
-        return Probe({name: data.aggregate(function, items) for name, function in functions.items()}, judge)
+        functions, evaluate = self.measured(items)
+        return CheckPlan({name: data.aggregate(function, items) for name, function in functions.items()}, evaluate)
 
     def measured(self, data: CheckData) -> _Measured:
-        def judge(value: Any) -> CheckOutcome:
-            return self.verdict(without_noise(value) if isinstance(value, float) else value, data.timezone)
+        def evaluate(value: Any) -> CheckOutcome:
+            return self.compare(without_noise(value) if isinstance(value, float) else value, data.timezone)
 
-        return {"value": self.aggregate(data)}, judge
+        return {"value": self.aggregate(data)}, evaluate
 
     def aggregate(self, data: CheckData) -> exp.Expr:
         return trees.template(self.function, x=self.values(data))
@@ -68,7 +68,7 @@ class _Aggregate(OnColumns, Bounded):
 class _Extreme(_Aggregate):
     takes_times = True
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         # Only a bound on the extreme's own side is broken by particular rows.
         least, most = (self.min, None) if self.noun == "least" else (None, self.max)
         if least is None and most is None:
@@ -80,34 +80,35 @@ class _Extreme(_Aggregate):
         return self._of_times(data) if self.of_times else self._of_numbers(data)
 
     def _of_numbers(self, data: CheckData) -> _Measured:
-        def judge(value: Any) -> CheckOutcome:
-            single = value is not None and data.type(self.column) == "REAL" and Decimal(value) not in self.given()
-            return self.verdict(float(exact.shortest(value, "REAL")) if single else value)
+        def evaluate(value: Any) -> CheckOutcome:
+            if value is not None and data.type(self.column) == "REAL" and Decimal(value) not in self.given_bounds():
+                value = float(exact.shortest(value, "REAL"))
+            return self.compare(value)
 
-        return {"value": trees.template(self.function, x=data.numbers(self.column, self.given()))}, judge
+        return {"value": trees.template(self.function, x=data.numbers(self.column, self.given_bounds()))}, evaluate
 
     def _of_times(self, data: CheckData) -> _Measured:
-        times = data.times(self.column, precise=any(isinstance(bound, datetime) for bound in self.given()))
+        times = data.times(self.column, precise=any(isinstance(bound, datetime) for bound in self.given_bounds()))
         functions: dict[str, exp.Expr] = {kind: trees.template(self.function, x=x) for kind, x in times.items()}
-        if data.type(self.column) == "TIMESTAMP_NS":  # Python's times end at the microsecond, so the engine judges.
+        if data.type(self.column) == "TIMESTAMP_NS":  # Python's times end at the microsecond, so the engine compares.
             late = outside(data, self.column, None, self.max) if self.max else exp.false()
             functions["late"] = trees.template(self.function, x=trees.cast(late, "INT"))
 
-        def judge(late: int | None = None, **extremes: Any) -> CheckOutcome:
+        def evaluate(late: int | None = None, **extremes: Any) -> CheckOutcome:
             known = [value for value in extremes.values() if value is not None]
             choose = min if self.noun == "least" else max
             value = choose(known, key=lambda moment: exact.instant(moment, data.timezone), default=None)
-            verdict = self.verdict(value, data.timezone)
-            return replace(verdict, status="fail") if late else verdict
+            outcome = self.compare(value, data.timezone)
+            return replace(outcome, status="fail") if late else outcome
 
-        return functions, judge
+        return functions, evaluate
 
 
 class _OfDeviations(_Aggregate):
-    """Engines work these out in doubles, which cannot tell large numbers apart that lie close together."""
+    """Engines work these out in doubles, which cannot distinguish large numbers that are close together."""
 
     def measured(self, data: CheckData) -> _Measured:
-        functions, judge = super().measured(data)
+        functions, evaluate = super().measured(data)
         names = {str(index): name for index, name in enumerate(self.columns) if data.kind(name) in exact.EXACT}
         for key, name in names.items():
             functions |= {f"{end}_{key}": trees.template(f"{end}(:x)", x=data.value(name)) for end in ("MIN", "MAX")}
@@ -120,7 +121,7 @@ class _OfDeviations(_Aggregate):
                         f"The values of `{name}` differ only past their 12th digit, so this cannot be exact. "
                         "Subtract a constant from them with `query`."
                     )
-            return judge(value)
+            return evaluate(value)
 
         return functions, checked
 
@@ -150,7 +151,7 @@ class Mean(_Aggregate):
             return super().measured(data)
         values = self.values(data)
         functions = {"total": trees.template("SUM(:x)", x=values), "count": trees.template("COUNT(:x)", x=values)}
-        return functions, lambda total, count: self.verdict(Fraction(total) / count if count else None)
+        return functions, lambda total, count: self.compare(Fraction(total) / count if count else None)
 
 
 @check_type("sum")
@@ -177,12 +178,12 @@ class Median(_Aggregate):
         return Decimal("0.5")
 
     def aggregate(self, data: CheckData) -> exp.Expr:
-        # DuckDB would cut a value between two decimals to their scale.
+        # DuckDB would truncate a value between two decimals to their scale.
         values = trees.cast(self.values(data), "DOUBLE") if data.kind(self.column) == "decimal" else self.values(data)
         return trees.template("QUANTILE_CONT(:x, :q)", x=values, q=self.share())
 
     def measured(self, data: CheckData) -> _Measured:
-        """Engines interpolate in doubles. The values on either side of each bound tell exactly where it lies."""
+        """Engines interpolate in doubles. The values on either side of each bound give its exact position."""
         functions, roughly = super().measured(data)
         if not self.is_exact(data):
             return functions, roughly
@@ -199,21 +200,22 @@ class Median(_Aggregate):
             ):
                 functions[f"{name}_{side}"] = trees.template(function, low=low, x=values)
 
-        def judge(value: float | None, count: int | None, **near: Any) -> CheckOutcome:
+        def evaluate(value: float | None, count: int | None, **near: Any) -> CheckOutcome:
             if value is None or not count:
                 return roughly(None)
             rank, passes, shown = Fraction(self.share()) * (count - 1), True, Fraction(value)
             for side in sides:
-                did_you_mean = _nearest(rank, near[f"lower_{side}"], near[f"last_{side}"], near[f"next_{side}"])
-                passes &= did_you_mean >= Fraction(self.min) if side == "min" else did_you_mean <= Fraction(self.max)
-                shown = did_you_mean if abs(did_you_mean - Fraction(value)) <= abs(did_you_mean) / 10**15 else shown
-            return replace(self.verdict(shown), status="pass" if passes else "fail")
+                nearest = _nearest(rank, near[f"lower_{side}"], near[f"last_{side}"], near[f"next_{side}"])
+                passes &= nearest >= Fraction(self.min) if side == "min" else nearest <= Fraction(self.max)
+                if abs(nearest - Fraction(value)) <= abs(nearest) / 10**15:
+                    shown = nearest
+            return replace(self.compare(shown), status="pass" if passes else "fail")
 
-        return functions, judge
+        return functions, evaluate
 
 
 def _nearest(rank: Fraction, lower: int, last: Any, next_: Any) -> Fraction:
-    """The quantile at that rank, if it lies between the last of the lower values and the next; else the nearer one."""
+    """The quantile at that rank, if it is between the last of the lower values and the next; else the nearer one."""
     if rank <= lower - 1 or rank >= lower:
         return Fraction(last if rank < lower else next_)
     return Fraction(last) + (rank - lower + 1) * (Fraction(next_) - Fraction(last))

@@ -10,14 +10,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 from sqlglot import exp
 
-from dq_assets.checks import differences, wording
-from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks import wording
+from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Names, Number, number
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Count
-from dq_assets.privacy import Sensitive
+from dq_assets.privacy.marks import Others, Sensitive
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -35,7 +35,7 @@ class _OfMetric(Check):
     other_keys: ClassVar[tuple[str, ...]] = ("column",)
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         name, column = str(given.get("metric", "count")).lower(), given.pop("column", None)
         name = "count" if name in ("rows", "row_count", "size") else name
         if name in _NAMED_METRICS and (column or name == "count"):
@@ -53,8 +53,9 @@ class _OfMetric(Check):
 
     def function(self, data: CheckData, metric: str) -> tuple[CheckData, exp.Expr]:
         """The rows or the items that a metric is measured on, and its SQL."""
-        lists = data.lists(names := data.paths_in(metric))
-        function = (items := data.items(names)).condition(metric)
+        names = data.paths_in(metric)
+        lists, items = data.lists(names), data.items(names)
+        function = items.condition(metric)
         if not function.find(exp.AggFunc):
             raise DqError(f"`{metric}` is not an aggregate. Write it like `sum(net)` or `count(distinct id)`.")
         for part in function.walk(prune=lambda node: isinstance(node, exp.AggFunc | exp.Query)) if lists else ():
@@ -82,6 +83,10 @@ def _reveals(metric: str, rows: Sensitive, table: Sensitive, dialect: str) -> bo
     return lineage.reveals(user_sql.expression(metric, user_sql.ANY_DAY, dialect), rows, table.of)
 
 
+def _paired(names: set[str]) -> frozenset[str]:
+    return frozenset(f"{name}_{side}" for name in names for side in ("here", "there"))
+
+
 def _tolerance(text: str) -> str:
     if number(text) < 0:
         raise ValueError("It cannot be negative")
@@ -104,9 +109,9 @@ class Reconcile(_OfMetric):
     )
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         by_columns = "keys" in given and not given.keys() & {"metric", "column"}
-        return given if by_columns else super().respell(given)
+        return given if by_columns else super().normalize_keys(given)
 
     @model_validator(mode="after")
     def _metric_to_match(self) -> Self:
@@ -133,8 +138,9 @@ class Reconcile(_OfMetric):
 
     def expects(self) -> str:
         what = "the rows" if self._by_columns() else self.metric
-        each = f" for each {wording.listing(self.keys)}" if self.keys else ""
-        return f"{what} to match {self.to}{each}{'' if self.tolerance == '0' else f', within {self.tolerance}'}"
+        by_key = f" for each {wording.listing(self.keys)}" if self.keys else ""
+        within = "" if self.tolerance == "0" else f", within {self.tolerance}"
+        return f"{what} to match {self.to}{by_key}{within}"
 
     def reveals(self, table: Sensitive, dialect: str) -> bool:
         return not self.keys and self._metric_reveals(table, dialect)
@@ -143,28 +149,25 @@ class Reconcile(_OfMetric):
         """A pair of columns such as `net_here` and `net_there` is shown only if both sides are."""
         if not table:
             return table
-        sides = self.hidden_in_tested(table, dialect), table.of(self.to)
-        keys = {key.lower() for key in (*self.by, *self.keys) if not any(key in side for side in sides)}
-        if not self._by_columns():
+        ours, theirs = self.hidden_in_tested(table, dialect), table.of(self.to)
+        keys = {key.lower() for key in (*self.by, *self.keys)}
+        shown_keys = {key for key in keys if key not in ours and key not in theirs}
+        if self._by_columns():
+            key_paths = (name for key in keys for name in (key, *paths.parents(key)))
+            hidden = {*ours.hidden, *theirs.hidden, *(name for name in key_paths if name in ours or name in theirs)}
+            shown = {"rows", *(name for name in ours.shown | theirs.shown if name not in ours and name not in theirs)}
+        else:
             hidden = {"value"} if self._metric_reveals(table, dialect) else set()
             shown = {"value"} - hidden
-        else:
-            hidden = {name for side in sides for name in side.hidden}
-            lists = (name.lower() for key in (*self.by, *self.keys) for name in (key, *paths.parents(key)))
-            hidden |= {name for name in lists if any(name in side for side in sides)}
-            shown = {"rows", *(name for side in sides for name in side.shown if not any(name in one for one in sides))}
-        hidden, shown = (
-            {f"{name}_{side}" for name in names for side in ("here", "there")} for names in (hidden, shown)
-        )
-        hidden |= {key.lower() for key in (*self.by, *self.keys)} - keys
-        proven = all(side.others in ("shown", "absent") for side in sides)
-        return Sensitive(frozenset(hidden), frozenset(shown | keys), "shown" if proven else "hidden")
+        proven = {ours.others, theirs.others} <= {"shown", "absent"}
+        others: Others = "shown" if proven else "hidden"
+        return Sensitive(_paired(hidden) | (keys - shown_keys), _paired(shown) | shown_keys, others)
 
     def _metric_reveals(self, table: Sensitive, dialect: str) -> bool:
         theirs = bool(table) and _reveals(self.to_metric or self.metric, table.of(self.to), table, dialect)
         return theirs or super().reveals(table, dialect)
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         other = replace(data, relation=data.table(self.to), where=None).items(self.by)
         if self.to_where:
             other = other.chosen_by(self.to_where, [*self.keys, *other.paths_in(self.to_metric or self.metric)])
@@ -173,44 +176,43 @@ class Reconcile(_OfMetric):
             return self._by_key([replace(data, relation=data.relation.where(data.where)), other])
         other = replace(other, by=other.groups(self.by))
         theirs = self.aggregate(other, self.to_metric or self.metric, elsewhere=True)
-        return Probe({"ours": self.aggregate(data, self.metric), "theirs": theirs}, self.judge)
+        return CheckPlan({"ours": self.aggregate(data, self.metric), "theirs": theirs}, self.evaluate)
 
-    def judge(self, ours: Any, theirs: Any) -> CheckOutcome:
+    def evaluate(self, ours: Any, theirs: Any) -> CheckOutcome:
         ours, theirs = (None if value != value else value for value in (ours, theirs))
         if ours is None and theirs is None:
             return CheckOutcome("no_data", "neither side has a value")
         if not all(isinstance(value, _NUMBER) and math.isfinite(value or 0) for value in (ours, theirs)):
             if number(self.tolerance) and not any(isinstance(value, float) for value in (ours, theirs)):
                 raise DqError(f"`{self.metric}` is not a number, so `tolerance` has no effect. Remove it.")
-            found = f"found {wording.shown(ours)} against {wording.shown(theirs)}"
-            return CheckOutcome("pass" if ours == theirs else "fail", found)
-        here, there = (
-            Decimal(f"{each:.14g}") if isinstance(each, float) else Decimal(each or 0) for each in (ours, theirs)
-        )
+            detail = f"found {wording.shown(ours)} against {wording.shown(theirs)}"
+            return CheckOutcome("pass" if ours == theirs else "fail", detail)
+        here, there = (Decimal(f"{side:.14g}" if isinstance(side, float) else side or 0) for side in (ours, theirs))
         gap, allowed = abs(here - there), number(self.tolerance) * (abs(there) if self.tolerance.endswith("%") else 1)
-        found = f"found {wording.shown(here)} against {wording.shown(there)}"
-        return CheckOutcome("fail" if gap > allowed else "pass", found, gap, badness=float(gap - allowed))
+        detail = f"found {wording.shown(here)} against {wording.shown(there)}"
+        return CheckOutcome("fail" if gap > allowed else "pass", detail, gap, badness=float(gap - allowed))
 
     def _by_columns(self) -> bool:
         return bool(self.keys) and "metric" not in self.model_fields_set
 
-    def _by_key(self, sides: list[CheckData]) -> Probe:
+    def _by_key(self, sides: list[CheckData]) -> CheckPlan:
+        from dq_assets.checks import differences  # Only this check needs it.
+
         keys = list({key.lower(): key for key in (*self.by, *self.keys)}.values())
         sides = [side.items(keys) for side in sides]
         tolerance = differences.Tolerance(number(self.tolerance), self.tolerance.endswith("%"))
         if self._by_columns():
             differing = differences.of_rows(sides, keys, tolerance)
         else:
-            measured, functions = zip(
-                *map(self.function, sides, (self.metric, self.to_metric or self.metric)), strict=True
-            )
-            differing = differences.of_metrics(measured, keys, functions, tolerance)
+            ours, our_metric = self.function(sides[0], self.metric)
+            theirs, their_metric = self.function(sides[1], self.to_metric or self.metric)
+            differing = differences.of_metrics([ours, theirs], keys, [our_metric, their_metric], tolerance)
 
-        def judge(keys: int) -> CheckOutcome:
+        def evaluate(keys: int) -> CheckOutcome:
             return CheckOutcome("fail" if keys else "pass", f"{keys:,} differ", keys, keys, badness=keys)
 
         count = Count(on=Relation.of(differing, Schema()), by=tuple(map(trees.column, self.by)))
-        return Probe({"keys": count}, judge, bad_rows=differing)
+        return CheckPlan({"keys": count}, evaluate, bad_rows=differing)
 
 
 def _against(value: Any) -> Any:
@@ -248,28 +250,27 @@ class Change(_OfMetric):
     def expects(self) -> str:
         return f"{self.metric} to change by {self.limit()} against {self.against.replace('_', ' ')}"
 
-    def probe(self, data: CheckData) -> Probe:
-        steps = {"yesterday": None, "last_week": [7], "trailing_mean": list(range(1, self.days + 1))}[self.against]
+    def probe(self, data: CheckData) -> CheckPlan:
+        steps = {"yesterday": None, "last_week": [7], "trailing_mean": range(1, self.days + 1)}[self.against]
         earlier = {
-            f"day_{place}": self.aggregate(self.narrowed(replace(data, relation=rows)), self.metric, elsewhere=True)
-            for place, rows in enumerate(data.earlier(steps))
+            f"day_{index}": self.aggregate(self.narrowed(replace(data, relation=rows)), self.metric, elsewhere=True)
+            for index, rows in enumerate(data.earlier(steps))
         }
-        return Probe({"today": self.aggregate(data, self.metric), **earlier}, self.judge)
+        return CheckPlan({"today": self.aggregate(data, self.metric), **earlier}, self.evaluate)
 
-    def judge(self, today: Any, **earlier: Any) -> CheckOutcome:
-        if not all(isinstance(each, _NUMBER) for each in (today, *earlier.values())):
+    def evaluate(self, today: Any, **earlier: Any) -> CheckOutcome:
+        if not all(isinstance(value, _NUMBER) for value in (today, *earlier.values())):
             raise DqError(f"`{self.metric}` is not a number, so it has no relative change. For dates, use `freshness`.")
         if today is not None and not math.isfinite(today):
             return CheckOutcome("fail", f"found {today}", badness=math.inf)
-        known = [float(each) for each in earlier.values() if each is not None and math.isfinite(each)]
+        known = [float(value) for value in earlier.values() if value is not None and math.isfinite(value)]
         if not known:
             return CheckOutcome("no_data", "there is nothing earlier to compare with", excused=True)
         now, before = float(today or 0), fmean(known)
-        found = f"found {wording.shown(now)} against {wording.shown(before)}"
+        detail = f"found {wording.shown(now)} against {wording.shown(before)}"
         if not before:
-            return CheckOutcome("fail" if now else "pass", found, None if now else 0.0, badness=abs(now))
+            return CheckOutcome("fail" if now else "pass", detail, None if now else 0.0, badness=abs(now))
         change = round((now - before) / abs(before), 12)
-        found += f", {'up' if change >= 0 else 'down'} {wording.percent(abs(change))}"
-        return CheckOutcome(
-            "fail" if abs(change) > float(self.max) else "pass", found, abs(change), badness=abs(change)
-        )
+        detail += f", {'up' if change >= 0 else 'down'} {wording.percent(abs(change))}"
+        size = abs(change)
+        return CheckOutcome("fail" if size > float(self.max) else "pass", detail, size, badness=size)

@@ -7,18 +7,19 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
 
 from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count
-from dq_assets.config.user_code import Given, UserCode
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count as Rows
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
 
-def _code(value: Any, info: ValidationInfo) -> UserCode | Given:
+def _code(value: Any, info: ValidationInfo) -> Any:
+    from dq_assets.config.user_code import Given, UserCode  # Only checks in Python need it.
+
     try:
         return UserCode.find(value, (info.context or {})["base"]) if isinstance(value, str) else Given(value)
     except DqError as error:
@@ -28,7 +29,7 @@ def _code(value: Any, info: ValidationInfo) -> UserCode | Given:
 Code = Annotated[Any, PlainValidator(_code), WithJsonSchema({"type": "string"})]
 
 
-class _Own(Check):
+class _Custom(Check):
     max_failed_rows: Count = Field(0, description="The most bad rows allowed.")
 
     counts: ClassVar[bool] = True
@@ -45,13 +46,13 @@ class _Own(Check):
     def finds(self, finder: str) -> str:
         return f"{finder} to find {f'at most {self.max_failed_rows:,}' if self.max_failed_rows else 'no'} bad rows"
 
-    def judge(self, bad: int, frame: Any = None, note: str = "") -> CheckOutcome:
-        passes, found = bad <= self.max_failed_rows, f"it found {bad:,}{note}"
-        return CheckOutcome("pass" if passes else "fail", found, bad, bad, badness=bad, bad_frame=frame)
+    def evaluate(self, bad: int, frame: Any = None, note: str = "") -> CheckOutcome:
+        passes, detail = bad <= self.max_failed_rows, f"it found {bad:,}{note}"
+        return CheckOutcome("pass" if passes else "fail", detail, bad, bad, badness=bad, bad_frame=frame)
 
 
 @check_type("sql")
-class Sql(_Own):
+class Sql(_Custom):
     """The number of bad rows that a query returns."""
 
     query: str = Field(description="A SELECT that returns the bad rows.")
@@ -62,29 +63,30 @@ class Sql(_Own):
     def expects(self) -> str:
         return self.finds("the query")
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         query = data.query(self.query)
-        found = Relation.of(query, data.describe(query) if self.by else Schema()).unnested(self.by)
-        return Probe({"bad": Rows(on=found, where=data.where)}, self.judge, bad_rows=found.select(where=data.where))
+        bad_rows = Relation.of(query, data.describe(query) if self.by else Schema()).unnested(self.by)
+        count = Rows(on=bad_rows, where=data.where)
+        return CheckPlan({"bad": count}, self.evaluate, bad_rows=bad_rows.select(where=data.where))
 
 
-class _InPython(_Own):
+class _InPython(_Custom):
     @model_validator(mode="after")
     def _ungrouped(self) -> Self:
         if self.by:
             raise ValueError("A check in Python does not take `by`. Group the frame in the code.")
         return self
 
-    def probe(self, data: CheckData) -> Probe:
-        def judge() -> CheckOutcome:
+    def probe(self, data: CheckData) -> CheckPlan:
+        def evaluate() -> CheckOutcome:
             rows = data.relation.select(where=data.where)
-            verdict = self.run(data.frame(rows))
-            if not data.sensitive.hides_any or verdict.bad_frame is None or not verdict.bad_frame.height:
-                return verdict
+            outcome = self.run(data.frame(rows))
+            if not data.sensitive.hides_any or outcome.bad_frame is None or not outcome.bad_frame.height:
+                return outcome
             # The rows are read again, since the code can change its frame in place.
-            return replace(verdict, computed=_computed(verdict.bad_frame, data.frame(rows)))
+            return replace(outcome, computed=_computed(outcome.bad_frame, data.frame(rows)))
 
-        return Probe({}, judge)
+        return CheckPlan({}, evaluate)
 
     def run(self, frame: Any) -> CheckOutcome:
         raise NotImplementedError
@@ -116,16 +118,16 @@ class Python(_InPython):
         import polars as pl
 
         with self.function.loaded() as function:
-            found = function(frame)
-            found = frame.filter(~found) if isinstance(found, pl.Expr | pl.Series) else found
-            found = found.collect() if isinstance(found, pl.LazyFrame) else found
-        if isinstance(found, bool | np.bool_):
-            return CheckOutcome("pass" if found else "fail", f"it returned {found}", bool(found))
-        if not isinstance(found, pl.DataFrame):
+            returned = function(frame)
+            returned = frame.filter(~returned) if isinstance(returned, pl.Expr | pl.Series) else returned
+            returned = returned.collect() if isinstance(returned, pl.LazyFrame) else returned
+        if isinstance(returned, bool | np.bool_):
+            return CheckOutcome("pass" if returned else "fail", f"it returned {returned}", bool(returned))
+        if not isinstance(returned, pl.DataFrame):
             raise DqError(
-                f"{self.function.name} returned {type(found).__name__}. Return bad rows, a Boolean series or a bool."
+                f"{self.function.name} returned {type(returned).__name__}. Return bad rows, a Boolean series or a bool."
             )
-        return self.judge(found.height, found)
+        return self.evaluate(returned.height, returned)
 
 
 @check_type("pandera")
@@ -150,11 +152,11 @@ class Pandera(_InPython):
                     schema.validate(frame if for_polars else frame.to_pandas(), lazy=True)
                 except SchemaErrors as errors:
                     cases = errors.failure_cases
-                    faults = list(zip(*(list(cases[key]) for key in ("column", "check", "index")), strict=True))
+                    failures = list(zip(*(list(cases[key]) for key in ("column", "check", "index")), strict=True))
                 else:
-                    return self.judge(0)
-        rows = sorted({int(index) for _, _, index in faults if index is not None and index == index})
-        names = wording.listing(dict.fromkeys(f"{column}: {check}" for column, check, _ in faults), most=4)
-        if any(index is None or index != index for _, _, index in faults):
+                    return self.evaluate(0)
+        rows = sorted({int(index) for _, _, index in failures if index is not None and index == index})
+        names = wording.listing(dict.fromkeys(f"{column}: {check}" for column, check, _ in failures), most=4)
+        if any(index is None or index != index for _, _, index in failures):
             return CheckOutcome("fail", f"the table as a whole breaks it ({names})", len(rows), bad_frame=frame[rows])
-        return self.judge(len(rows), frame[rows], f" ({names})")
+        return self.evaluate(len(rows), frame[rows], f" ({names})")

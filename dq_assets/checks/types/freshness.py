@@ -1,15 +1,15 @@
 """How new the newest row is."""
 
-from datetime import UTC, date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import UTC, date, datetime, timedelta
 
 from pydantic import Field
 
 from dq_assets.checks import exact
-from dq_assets.checks.check import OnColumns, Probe, check_type
+from dq_assets.checks.check import CheckPlan, OnColumns, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Duration, Zone
+from dq_assets.partitions import add_days, midnight
 from dq_assets.sql import trees
 
 
@@ -31,25 +31,25 @@ class FreshnessCheck(OnColumns):
     def expects(self) -> str:
         return f"the newest {self.column} to be {self.limit()} old"
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         now = data.now
         if data.day:
-            now = min(now, datetime.combine(data.day + timedelta(1), time(), ZoneInfo(data.timezone)))
+            now = min(now, midnight(add_days(data.day, 1), data.timezone))
 
         def moment(value: date) -> datetime:
             return exact.instant(value, self.timezone or data.timezone)
 
-        def judge(**newest_of_kind: date | None) -> CheckOutcome:
+        def evaluate(**newest_of_kind: date | None) -> CheckOutcome:
             newest = max(filter(None, newest_of_kind.values()), key=moment, default=None)
             if newest is None:
                 return CheckOutcome("no_data", "there are no values")
             age = now.astimezone(UTC) - moment(newest)  # In one zone, Python would ignore a clock change.
-            found = f"it is {newest}, {_hours(age):,.2f} hours old"
-            return CheckOutcome("fail" if age > self.max_age else "pass", found, _hours(age), badness=_hours(age))
+            detail = f"it is {newest}, {_hours(age):,.2f} hours old"
+            return CheckOutcome("fail" if age > self.max_age else "pass", detail, _hours(age), badness=_hours(age))
 
         items = data.items(self.columns)
         times = items.times(self.column, precise=False).items()
-        return Probe({kind: data.aggregate(trees.template("MAX(:x)", x=x), items) for kind, x in times}, judge)
+        return CheckPlan({kind: data.aggregate(trees.template("MAX(:x)", x=x), items) for kind, x in times}, evaluate)
 
 
 def _hours(span: timedelta) -> float:

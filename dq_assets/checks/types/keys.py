@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import exact
-from dq_assets.checks.check import OnColumns, Probe, ShareCheck, check_type
+from dq_assets.checks.check import CheckPlan, OnColumns, ShareCheck, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData, exists, same_key
 from dq_assets.config.model import Names
@@ -42,16 +42,17 @@ class Unique(_Key):
     def rule(self) -> str:
         return f"{self.key()} to be unique"
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         skipped = trees.both(*map(data.items(self.columns).missing, self.columns))
-        (repeated, bad), keyless = self.repeats(data, skipped), data.every_item(self.columns, skipped)
+        repeated, bad = self.repeats(data, skipped)
+        keyless = data.every_item(self.columns, skipped)
 
-        def judge(rows: int, keyless: int, repeated: int) -> CheckOutcome:
+        def evaluate(rows: int, keyless: int, repeated: int) -> CheckOutcome:
             if rows and rows == keyless:
                 return CheckOutcome("no_data", "no row has a key")
-            return self.judge(rows - keyless, repeated)
+            return self.evaluate(rows - keyless, repeated)
 
-        return Probe({"rows": Count(), "keyless": Count(where=keyless), "repeated": repeated}, judge, bad)
+        return CheckPlan({"rows": Count(), "keyless": Count(where=keyless), "repeated": repeated}, evaluate, bad)
 
 
 @check_type("primary_key")
@@ -61,15 +62,15 @@ class PrimaryKey(_Key):
     def rule(self) -> str:
         return f"{self.key()} to be present and unique"
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         skipped = trees.any_of(map(data.items(self.columns).missing, self.columns))
-        (repeated, bad), partial = self.repeats(data, skipped), data.any_item(self.columns, lambda _: skipped)
-        if data.lists(self.columns):  # One row can have both faults, in different items.
+        repeated, bad = self.repeats(data, skipped)
+        partial = data.any_item(self.columns, lambda _: skipped)
+        if data.lists(self.columns):  # One row can fail both ways, in different items.
             repeated = repeated.within(trees.negated(partial))
         metrics = {"rows": Count(), "partial": Count(where=partial), "repeated": repeated}
-        return Probe(
-            metrics, lambda rows, partial, repeated: self.judge(rows, partial + repeated), trees.any_of([partial, bad])
-        )
+        bad = trees.any_of([partial, bad])
+        return CheckPlan(metrics, lambda rows, partial, repeated: self.evaluate(rows, partial + repeated), bad)
 
 
 @check_type("reference")
@@ -95,10 +96,10 @@ class Reference(_Key):
         to_columns = self.to_columns or self.columns
         parent = replace(data, relation=data.whole(self.to)).items(to_columns)
         ours, theirs = [], []
-        for place, (own, other) in enumerate(zip(self.columns, to_columns, strict=True)):
-            common = exact.common_type(own, data.type(own), parent.type(other))
-            ours.append(exact.comparable(data.value(own), data.type(own), common).exactly())
-            key = exact.comparable(parent.value(other), parent.type(other), common).exactly()
-            theirs.append(trees.named(key, f"dq_{place}"))
-        found = exists(parent.relation.select(*theirs), same_key(ours, null_safe=False))
-        return trees.both(trees.negated(trees.any_of(map(data.missing, self.columns))), trees.negated(found))
+        for index, (name, to_name) in enumerate(zip(self.columns, to_columns, strict=True)):
+            common = exact.common_type(name, data.type(name), parent.type(to_name))
+            ours.append(exact.comparable(data.value(name), data.type(name), common).exactly())
+            key = exact.comparable(parent.value(to_name), parent.type(to_name), common).exactly()
+            theirs.append(trees.named(key, f"dq_{index}"))
+        matched = exists(parent.relation.select(*theirs), same_key(ours, null_safe=False))
+        return trees.both(trees.negated(trees.any_of(map(data.missing, self.columns))), trees.negated(matched))

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.contract import Contract
 from dq_assets.checks.subject import CheckData
-from dq_assets.config.table import ColumnTypes
+from dq_assets.config.audit import ColumnTypes
 from dq_assets.errors import DqError
 from dq_assets.sql.types import Schema
 
@@ -32,9 +32,9 @@ class SchemaCheck(Check):
     def expects(self) -> str:
         return "no column to be lost, retyped or new"
 
-    def probe(self, data: CheckData) -> Probe:
+    def probe(self, data: CheckData) -> CheckPlan:
         contract = Contract(Schema(self.columns)) if self.columns else data.contract
         if contract is None:
             raise DqError("There is nothing to compare the columns with. Give the check `columns`.")
-        verdict, misfits = contract.judge(data.relation.schema, data.sensitive)
-        return Probe({}, lambda: verdict, misfits)
+        outcome, misfits = contract.evaluate(data.relation.schema, data.sensitive)
+        return CheckPlan({}, lambda: outcome, misfits)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from dq_assets.checks import wording
-from dq_assets.checks.check import Check, Probe, check_type
+from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count
@@ -26,7 +26,7 @@ class Size(Check):
     unused_keys: ClassVar[tuple[str, ...]] = ("allow_empty",)
 
     @classmethod
-    def respell(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
         if "min" in given and "threshold" not in given:
             given["threshold"] = given.pop("min")
         return given if "max" in given else {"threshold": 1, **given}
@@ -52,11 +52,11 @@ class Size(Check):
     def expects(self) -> str:
         return f"{self.limit()} row{'' if (self.max or self.threshold) == 1 else 's'}"
 
-    def probe(self, data: CheckData) -> Probe:
-        return Probe({"rows": Rows()}, self.judge)
+    def probe(self, data: CheckData) -> CheckPlan:
+        return CheckPlan({"rows": Rows()}, self.evaluate)
 
-    def judge(self, rows: int) -> CheckOutcome:
+    def evaluate(self, rows: int) -> CheckOutcome:
         gap = max((self.threshold or 0) - rows, 0 if self.max is None else rows - self.max)
         warns = gap <= 0 and rows < (self.warn_threshold or 0)
-        found = f"found {rows:,}" + (f", below the warning level of {self.warn_threshold:,}" if warns else "")
-        return CheckOutcome("fail" if gap > 0 or warns else "pass", found, rows, only_warns=warns, badness=gap)
+        detail = f"found {rows:,}" + (f", below the warning level of {self.warn_threshold:,}" if warns else "")
+        return CheckOutcome("fail" if gap > 0 or warns else "pass", detail, rows, only_warns=warns, badness=gap)

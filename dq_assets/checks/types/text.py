@@ -27,7 +27,7 @@ def _ipv6() -> str:
     return "|".join([f"(?:{_HEX}:){{6}}{last}", *(f"{head}::{tail}" for head, tail in zip(heads, tails, strict=True))])
 
 
-_FORMATS = {
+FORMATS = {
     "email": rf"{_WORD}(?:\.{_WORD})*@{_LABEL}(?:\.{_LABEL})+",
     "uuid": r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
     "url": rf"[A-Za-z][A-Za-z0-9+.-]*://(?:[^\s/@]+@)?(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:.]+\])(?::[0-9]+)?(?:[/?#]\S*)?",
@@ -63,7 +63,7 @@ class Length(_OnText):
     max: Count | None = Field(None, description="The most characters or items.")
 
     @model_validator(mode="after")
-    def _some_bound(self) -> Self:
+    def _bounds_in_order(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError("Give `min`, `max` or both.")
         if self.max is not None and self.max < (self.min or 0):
@@ -100,9 +100,7 @@ class Format(_OnText):
         text = data.text(self.column)
         if self.format == "json":
             return trees.template("NOT JSON_VALID(:x)", x=text)
-        misspelt = trees.negated(found_in(text, f"^(?:{_FORMATS[self.format]})$"))
+        malformed = trees.negated(found_in(text, f"^(?:{FORMATS[self.format]})$"))
         if self.format == "date":
-            return trees.template(
-                ":misspelt OR (TRY_CAST(:x AS DATE) IS NULL AND :x IS NOT NULL)", misspelt=misspelt, x=text
-            )
-        return misspelt
+            return trees.template(":bad OR (TRY_CAST(:x AS DATE) IS NULL AND :x IS NOT NULL)", bad=malformed, x=text)
+        return malformed

@@ -66,22 +66,20 @@ class _Listed(OnColumns, ShareCheck):
     def among(self, data: CheckData) -> exp.Expr:
         """Whether the value is listed; NULL where it is missing."""
         kind, type_ = data.kind(self.column), data.type(self.column)
-        value, given = data.single(self.column), [each for each in self.values if each is not None]
+        value, given = data.single(self.column), [item for item in self.values if item is not None]
         if kind in ("text", "blank"):
-            # An å can be one character or two, and looks the same either way.
-            forms = (form for text in _texts(given) for form in (text, normalize("NFC", text), normalize("NFD", text)))
-            values = [trees.literal(each) for each in dict.fromkeys(forms)]
+            values = [trees.literal(text) for text in listed_texts(given)]
         elif kind in NUMBERS:
-            literals = (exact.number_literal(constant, type_) for constant in _numbers(given))
+            literals = (exact.number_literal(constant, type_) for constant in listed_numbers(given))
             values = [literal for literal in literals if literal is not None]
-            infinite = [each for each in map(str, given) if kind == "float" and re.fullmatch(_INFINITY, each)]
-            values += [exact.float_literal(float(each), type_) for each in infinite]
+            infinite = [text for text in map(str, given) if kind == "float" and re.fullmatch(_INFINITY, text)]
+            values += [exact.float_literal(float(text), type_) for text in infinite]
         elif kind in TIMES:
-            values = [exact.time_literal(self._time(each), kind, data.timezone) for each in given]
-        elif type_.startswith("TIME") and not all(re.fullmatch(_CLOCK, str(each)) for each in given):
+            values = [exact.time_literal(self._time(item), kind, data.timezone) for item in given]
+        elif type_.startswith("TIME") and not all(re.fullmatch(_CLOCK, str(item)) for item in given):
             raise DqError(f"`{self.column}` holds times of day, so write each value like 21:30:00.")
         else:
-            values = [trees.cast(trees.literal(str(each)), type_) for each in given]
+            values = [trees.cast(trees.literal(str(item)), type_) for item in given]
         return exp.In(this=value, expressions=values) if values else trees.template(":x <> :x", x=value)
 
     def _time(self, value: Any) -> date:
@@ -91,19 +89,20 @@ class _Listed(OnColumns, ShareCheck):
         raise DqError(f"`{self.column}` holds times, so write `{value}` like 2026-01-31 or 2026-01-31T09:30:00.")
 
 
-def _texts(values: list[Any]) -> Iterator[str]:
+def listed_texts(values: list[Any]) -> list[str]:
+    texts: list[str] = []
     for value in values:
-        yield str(value)
-        if isinstance(value, bool):  # From Python, which spells it otherwise than files do.
-            yield str(value).lower()
+        # An å can be one character or two, and looks the same either way.
+        texts += [str(value), normalize("NFC", str(value)), normalize("NFD", str(value))]
+        if isinstance(value, bool):  # Python writes `True`, and files `true`.
+            texts.append(str(value).lower())
+    return list(dict.fromkeys(texts))
 
 
-def _numbers(values: list[Any]) -> Iterator[Decimal]:
+def listed_numbers(values: list[Any]) -> Iterator[Decimal]:
     for value in values:
-        try:
+        with suppress(ValueError):  # No number can equal it.
             yield number(value)
-        except ValueError:
-            continue  # No number can equal it.
 
 
 @check_type("containment")
@@ -162,4 +161,4 @@ class Between(OnColumns, ShareCheck, Bounded):
         return f"{self.column} to be {self.span()}"
 
     def broken(self, data: CheckData) -> exp.Expr:
-        return self.outside(data, self.column)
+        return outside(data, self.column, self.min, self.max)
