@@ -1,11 +1,12 @@
-"""Commands that need no project: `check` and `schema`."""
+"""`dq check`, which needs no project, and `dq schema`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dq_assets.cli.options import Data, Json, ReadSettings, settings_of
+from dq_assets.cli.as_json import print_json
+from dq_assets.cli.options import Data, Json, ProjectDir, ReadSettings, settings_of
 
 
 def check(
@@ -32,23 +33,33 @@ def check(
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_text(report.to_junit(data), encoding="utf-8")
     if json:
-        from dq_assets.cli.as_json import print_json
-
         print_json(report.to_dict())
     else:
         _print(report)
-    raise typer.Exit(int(not report.passed))
+    raise typer.Exit(0 if report.passed else 1)
 
 
-def schema(kind: Annotated[str, typer.Argument(help="table, project or checks.")] = "table") -> None:
-    """Print the JSON Schema of a YAML file, for completion and checking in editors.
+def schema(
+    name: Annotated[str, typer.Argument(help="table, project or checks; with --pandera, a table's name.")] = "table",
+    pandera: Annotated[bool, typer.Option("--pandera", help="Print a table's pandera model, for Polars.")] = False,
+    project: ProjectDir = None,
+) -> None:
+    """Print the JSON Schema of a YAML file, for editors; or a table's columns and checks as a pandera model.
 
     Example: dq schema table > table.schema.json
-    """
-    from dq_assets.cli.as_json import print_json
-    from dq_assets.reference import json_schema
 
-    print_json(json_schema(kind))
+    Example: dq schema raw.orders --pandera > orders_model.py
+    """
+    if pandera:
+        from dq_assets.checks.pandera_export import pandera_model
+        from dq_assets.project.project import Project
+
+        table = Project(project).table(name)
+        print(pandera_model(table.name, table.file, table.checks))
+    else:
+        from dq_assets.reference import json_schema
+
+        print_json(json_schema(name))
 
 
 def _print(report: Any) -> None:
@@ -59,11 +70,12 @@ def _print(report: Any) -> None:
         softened = result.failed and result.severity != "block"
         return lit("warn", f"{result.status} ({result.severity})") if softened else lit(result.status)
 
-    print_table(("status", "check", "result"), [(status(each), each.name, each.message) for each in report.checks])
+    rows = [(status(result), result.name, result.message) for result in report.checks]
+    print_table(("status", "check", "result"), rows)
     for result in report.checks:
         if result.samples:
-            say(f"\n{result.name}, for example:", *(f"\n  {sample_line(each)}" for each in result.samples[:3]))
+            say(f"\n{result.name}, for example:", *(f"\n  {sample_line(row)}" for row in result.samples[:3]))
     if report.left_out:
         say(f"\n{left_out_sentence(report.left_out)}")
-    failed = sum(each.failed for each in report.checks)
-    say("\n" + "The light is", lit(report.light) + f": {failed} of {len(report.checks)} checks failed.")
+    failed = sum(result.failed for result in report.checks)
+    say("\nThe light is", lit(report.light) + f": {failed} of {len(report.checks)} checks failed.")

@@ -76,3 +76,18 @@ def test_the_json_schema_accepts_the_demo_and_refuses_a_typo():
         jsonschema.validate(table, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"sql": "a.sql", "checks": [{"type": "size", "treshold": 1}]}, schema)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_it_imports_only_what_it_uses(shop, name):
+    frame = pl.DataFrame({"id": [1, 1], "city": ["Oslo", None]})
+    frame.write_csv(shop.root / "a.csv")
+    frame.write_parquet(shop.root / "a.parquet")
+    shop.write("c.yaml", "columns: {id: bigint, gone: text}\nchecks: [{type: unique, column: id}]")
+    command = [sys.executable, "-X", "importtime", "-m", "dq_assets.cli", "check", name, "--checks", "c.yaml", "--json"]
+    ended = subprocess.run(command, cwd=shop.root, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    libraries = {"dagster", "deltalake", "holidays", "numpy", "pandas", "pandera", "polars", "pyarrow", "rich"}
+    ours = {"audit.failed_rows", "checks.differences", "config.table", "config.user_code", "drift", "ledger", "project"}
+    assert ended.returncode == 1 and "missing: gone" in ended.stdout and "duckdb" in imported
+    assert imported & {*libraries, "pyspark", "sqlalchemy", *(f"dq_assets.{module}" for module in ours)} == set()
