@@ -6,7 +6,7 @@ import dagster as dg
 
 from dq_assets.orchestration.alert_sensor import alerts_sensor
 from dq_assets.orchestration.drift_assets import drift_asset
-from dq_assets.orchestration.guarded_assets import guard_of
+from dq_assets.orchestration.user_assets import guard_of
 from dq_assets.orchestration.resources import resources_of
 from dq_assets.orchestration.sensors import schedule_of, sources_sensor
 from dq_assets.orchestration.table_assets import broken_asset, table_asset

@@ -50,7 +50,7 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     home = dagster_home(project)
     settings, _ = dagster_instance_config(str(home))
     pooled = {
-        "module": f"{__package__}.event_log",
+        "module": f"{__package__}.compat",
         "class": "PooledEventLog",
         "config": {"base_dir": str(home / "history" / "runs")},
     }
