@@ -1,7 +1,6 @@
-"""Ways into a Dagster project that a team already has."""
+"""Adds dq-assets to a Dagster project that a team already has: by a call, or as a component."""
 
 from collections.abc import Mapping
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,8 @@ from dq_assets.config.yaml_writer import table_text
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.onboarding.new_project import write_starter
 from dq_assets.orchestration.definitions import build_definitions
+from dq_assets.orchestration.keys import KEY_FORMAT
+from dq_assets.partitions import Daily, add_days
 from dq_assets.results import plain
 
 _HEADER = "Written by dq_assets.guard(), and written again whenever the definitions load. Edit the call."
@@ -28,13 +29,16 @@ def guard(
     if not (Path(project) / "dq.yaml").exists():
         write_starter(Path(project))
     folder = find_folder(project)
-    specs = {each.key.to_user_string(): each for each in definitions.resolve_all_asset_specs()}
-    for key, given in assets.items():
+    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    for key, settings in assets.items():
         if key not in specs:
             raise DqError(f"There is no asset `{key}`. {did_you_mean(key, specs)}")
         *prefix, name = specs[key].key.path
-        keys = {"asset": key, **plain(given), **_partition(specs[key], given.get("partition") or {})}
-        text = table_text(keys, [(each, "") for each in keys.pop("checks", ())], {"": _HEADER})
+        document = {"asset": key, **plain(settings)}
+        if specs[key].partitions_def is not None:
+            document["partition"] = _partitioning(specs[key]) | plain(settings.get("partition") or {})
+        checks = [(check, "") for check in document.pop("checks", ())]
+        text = table_text(document, checks, {"": _HEADER})
         path = folder.new_table_file(f"{as_name('_'.join(prefix) or 'assets')}.{as_name(name)}")
         if path.exists() and _HEADER not in path.read_text(encoding="utf-8"):
             raise DqError("This file was not written by guard(). Remove it, or leave the asset out of the call.", path)
@@ -44,23 +48,14 @@ def guard(
     return dg.Definitions.merge(definitions, build_definitions(folder.root))
 
 
-def _partition(spec: dg.AssetSpec, given: Mapping[str, Any]) -> dict[str, Any]:
-    if (days := spec.partitions_def) is None:
-        return {}
-    if not isinstance(days, dg.TimeWindowPartitionsDefinition) or (days.cron_schedule, days.fmt) != (
-        "0 0 * * *",
-        "%Y-%m-%d",
-    ):
+def _partitioning(spec: dg.AssetSpec) -> dict[str, Any]:
+    """The asset's partitions as the key `partition:` of a table's file."""
+    days = spec.partitions_def
+    daily = (Daily.cron, KEY_FORMAT)
+    if not isinstance(days, dg.TimeWindowPartitionsDefinition) or (days.cron_schedule, days.fmt) != daily:
         raise DqError(f"{spec.key.to_user_string()} can be guarded only if it is daily or unpartitioned.")
-    end = {"end": days.end.date() - timedelta(1)} if days.end else {}
-    return {
-        "partition": {
-            "column": spec.metadata.get("partition_expr", "day"),
-            "start": days.start.date(),
-            **end,
-            **plain(given),
-        }
-    }
+    end = {"end": add_days(days.end.date(), -1)} if days.end else {}
+    return {"column": spec.metadata.get("partition_expr", "day"), "start": days.start.date(), **end}
 
 
 class DqProject(dg.Component, dg.Model, dg.Resolvable):

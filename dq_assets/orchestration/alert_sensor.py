@@ -16,30 +16,28 @@ from dq_assets.project.project import Project
 from dq_assets.project.table import ON_TIME_CHECK
 from dq_assets.status.drift import DRIFT
 
-_ENDINGS: tuple[Any, ...] = (
-    dg.DagsterEventType.RUN_SUCCESS,
-    dg.DagsterEventType.RUN_FAILURE,
-)  # Warnings come in runs that succeed.
-_FIRST_LOOK_BACK = 24 * 3600
-_RUNS_A_TICK = 200
+# Warnings come in runs that succeed.
+_RUN_ENDINGS: tuple[Any, ...] = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE)
+_FIRST_LOOKBACK_SECONDS = 24 * 3600
+_RUNS_PER_TICK = 200
 _READING_SECONDS = 15  # Dagster fails a tick after 60 s, and delivery may take 30.
 
 
 def alerts_sensor(live: LiveProject) -> dg.SensorDefinition:
-    defined = live.project
+    loaded = live.project
 
     @dg.sensor(
         name="dq_alerts",
         description="Delivers alerts, and raises them for the failed checks of other assets.",
-        minimum_interval_seconds=interval_of(defined),
-        default_status=status_of(defined),
+        minimum_interval_seconds=interval_of(loaded),
+        default_status=status_of(loaded),
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         live.refresh()
         project = live.project
-        cursor = json.loads(context.cursor or "{}") or {"since": time.time() - _FIRST_LOOK_BACK}
+        cursor = json.loads(context.cursor or "{}") or {"since": time.time() - _FIRST_LOOKBACK_SECONDS}
         for evaluation in _evaluations(context.instance, cursor):
-            if not any(_is_own(each, evaluation) for each in (project, defined)):  # Ours have alerted already.
+            if not (_is_ours(project, evaluation) or _is_ours(loaded, evaluation)):  # Ours have alerted already.
                 urgent = evaluation.severity == dg.AssetCheckSeverity.ERROR
                 message = evaluation.description or "The check gave no description."
                 failure = None if evaluation.passed else ("check" if urgent else "warning", message[:2000])
@@ -50,7 +48,7 @@ def alerts_sensor(live: LiveProject) -> dg.SensorDefinition:
     return sensor
 
 
-def _is_own(project: Project, evaluation: dg.AssetCheckEvaluation) -> bool:
+def _is_ours(project: Project, evaluation: dg.AssetCheckEvaluation) -> bool:
     key, name = evaluation.asset_key.path, evaluation.check_name
     for table in project.tables.values():
         if key == table.asset_key or key == (table.name + DRIFT).split("."):
@@ -59,20 +57,15 @@ def _is_own(project: Project, evaluation: dg.AssetCheckEvaluation) -> bool:
 
 
 def _evaluations(instance: dg.DagsterInstance, cursor: dict[str, Any]) -> Iterator[dg.AssetCheckEvaluation]:
-    """Those of the runs that ended since the cursor, which is moved on. Check events cannot be polled themselves."""
-    deadline = time.monotonic() + _READING_SECONDS
+    """Yields those of the runs that ended since the cursor, and advances it. Check events cannot be polled."""
+    deadline, after = time.monotonic() + _READING_SECONDS, cursor.get("after")
     ended: list[dg.EventLogRecord] = []
-    for ending in _ENDINGS:
-        wanted = dg.RunStatusChangeRecordsFilter(
-            ending, after_timestamp=cursor["since"], after_storage_id=cursor.get("after")
-        )
-        ended += instance.fetch_run_status_changes(wanted, limit=_RUNS_A_TICK, ascending=True).records
-    for record in sorted(ended, key=lambda each: each.storage_id)[:_RUNS_A_TICK]:
-        for each in instance.get_records_for_run(
-            record.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION
-        ).records:
-            if each.event_log_entry.dagster_event:
-                yield each.event_log_entry.dagster_event.asset_check_evaluation_data
+    for ending in _RUN_ENDINGS:
+        unread = dg.RunStatusChangeRecordsFilter(ending, after_timestamp=cursor["since"], after_storage_id=after)
+        ended += instance.fetch_run_status_changes(unread, limit=_RUNS_PER_TICK, ascending=True).records
+    for record in sorted(ended, key=lambda record: record.storage_id)[:_RUNS_PER_TICK]:
+        for entry in instance.all_logs(record.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION):
+            yield entry.get_dagster_event().asset_check_evaluation_data
         cursor["after"] = record.storage_id
         if time.monotonic() > deadline:
             return

@@ -1,76 +1,75 @@
-"""Partitioned asset checks. They are a preview feature of Dagster, so all use of them is here."""
+"""A table's checks as Dagster's asset checks: their specs and their evaluations."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData as Target,
-)
 
-from dq_assets.orchestration import metadata
-from dq_assets.orchestration.keys import check_name
+from dq_assets.checks.evaluate import sentence
+from dq_assets.orchestration import compat, metadata
+from dq_assets.orchestration.keys import check_name, dagster_key
+from dq_assets.partitions import PartitionKey
+from dq_assets.project.table import DRIFT_CHECK, ON_TIME_CHECK, Table
 from dq_assets.redaction import redact
 from dq_assets.results import Result
 
 
-def spec(
-    asset: dg.AssetKey, name: str, description: str, blocking: bool, partitions: dg.PartitionsDefinition[Any] | None
-) -> dg.AssetCheckSpec:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dg.PreviewWarning)
-        return dg.AssetCheckSpec(
-            check_name(name),
-            asset=asset,
-            description=redact(description),
-            blocking=blocking,
-            partitions_def=partitions,
-        )
+class AssetCheck(NamedTuple):
+    name: str
+    description: str
+    blocking: bool = True
+
+    def spec(self, asset: dg.AssetKey, partitions: dg.PartitionsDefinition[Any] | None) -> dg.AssetCheckSpec:
+        name, description = check_name(self.name), redact(self.description)
+        return compat.check_spec(name, partitions, asset=asset, description=description, blocking=self.blocking)
 
 
-def targets(instance: dg.DagsterInstance, asset: dg.AssetKey, days: Sequence[date | None]) -> dict[date | None, Target]:
-    """Each day's latest materialization. A day shows a check's status only if the evaluation points at that."""
-    keys = [str(day) for day in days if day]
-    wanted = dg.AssetRecordsFilter(asset_key=asset, asset_partitions=keys or None)
-    found: dict[date | None, Target] = {}
-    cursor, more = None, bool(days)
-    while more and len(found) < len(days):
-        records, cursor, more = instance.fetch_materializations(wanted, limit=len(days), cursor=cursor)
-        for record in records:
-            day = date.fromisoformat(record.partition_key) if record.partition_key and keys else None
-            found.setdefault(
-                day, Target(storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp)
-            )
-    return found
+WITHIN_LIMITS = AssetCheck(DRIFT_CHECK, "Every series is within its limits.", blocking=False)
+
+
+def checks_of(table: Table) -> Iterator[AssetCheck]:
+    yield AssetCheck("schema", "No column is lost or retyped. A new column is a warning.")
+    if table.partition:
+        blocking = table.partition.outside != "quarantine"
+        yield AssetCheck("in_partition", "Every row belongs to the partition's day.", blocking)
+    if table.quarantines:
+        yield AssetCheck("quarantined_share", "Not too many of the rows are quarantined.")
+    if table.checks_for_lost_rows:
+        yield AssetCheck("not_emptied", "Published rows are not replaced by none, or by what is left as a source ages.")
+    if due := table.file.freshness.due:
+        yield AssetCheck(ON_TIME_CHECK, f"It is there, or is not due yet. It is due at {due:%H:%M}.", blocking=False)
+    for check in table.checks:
+        yield AssetCheck(check.name, check.description or f"{sentence(check)}.", check.severity == "block")
+    for name, dependency in table.inputs.items():
+        for check in dependency.input_checks:
+            description = check.description or f"{sentence(check)}."
+            yield AssetCheck(check.name, f"Of the input {name}: {description}", check.severity == "block")
+
+
+def outcome(result: Result) -> dict[str, Any]:
+    """The fields that `AssetCheckResult` and `AssetCheckEvaluation` have in common."""
+    return {
+        "check_name": check_name(result.name),
+        "passed": not result.failed or bool(result.waived),
+        "severity": dg.AssetCheckSeverity.ERROR if result.severity == "block" else dg.AssetCheckSeverity.WARN,
+    }
 
 
 def evaluation(
     asset: dg.AssetKey,
-    day: date | None,
+    key: PartitionKey,
     result: Result,
-    target: Target | None,
-    extra: Mapping[str, Any] | None = None,
-    may_block: bool = True,
+    target: dg.EventLogRecord | None,
+    more_metadata: Mapping[str, Any],
+    may_block: bool,
 ) -> dg.AssetCheckEvaluation:
-    """Yield it after the day's materialization. An `AssetCheckResult` would lose its partition in a range run."""
-    blocks = result.severity == "block"
-    return dg.AssetCheckEvaluation(
+    """Yield it after the materialization. An `AssetCheckResult` would lose its partition in a range run."""
+    return compat.check_evaluation(
+        dagster_key(key),
+        target,
         asset_key=asset,
-        check_name=check_name(result.name),
-        passed=not result.failed or bool(result.waived),
-        metadata={**metadata.of_result(result), **(extra or {})},
-        target_materialization_data=target,
-        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+        metadata={**metadata.of_result(result), **more_metadata},
         description=metadata.as_text(f"Waived: {result.waived}. {result.message}" if result.waived else result.message),
-        blocking=blocks and may_block,
-        partition=str(day) if day else None,
+        blocking=may_block and result.severity == "block",
+        **outcome(result),
     )
-
-
-def outputs(context: dg.AssetExecutionContext) -> Iterator[dg.Output[None]]:
-    """Downstream steps wait for these."""
-    for name in context.assets_def.check_specs_by_output_name:
-        if name in context.op_execution_context.selected_output_names:
-            yield dg.Output(None, output_name=name)

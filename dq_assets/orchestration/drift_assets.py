@@ -1,41 +1,40 @@
 """The drift asset of each table that has `drift:`."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
 from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.orchestration import check_events, events, metadata
+from dq_assets.orchestration import events, metadata
 from dq_assets.orchestration.charts import band_chart
-from dq_assets.orchestration.keys import asset_key, days_of, partitions_of
-from dq_assets.orchestration.resources import engine_of, resources_of
-from dq_assets.orchestration.steps import guarded
-from dq_assets.partitions import PartitionRef
+from dq_assets.orchestration.check_events import WITHIN_LIMITS
+from dq_assets.orchestration.keys import asset_key, keys_of_step, partitions_of, step_name
+from dq_assets.orchestration.resources import ALL_DUE_TAG, engine_of, resources_of
+from dq_assets.orchestration.steps import step_scope
+from dq_assets.orchestration.versions import CLOSED, Provenance
+from dq_assets.partitions import PartitionKey, PartitionRef, add_days
 from dq_assets.project.project import Project
-from dq_assets.project.table import Table
+from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.results import Result, Status
-from dq_assets.status.drift import DRIFT, STATISTICS, drift_due, waits_until
+from dq_assets.status.drift import DRIFT, STATISTICS, Configs, drift_due, waits_until
 from dq_assets.status.state import version_of
 from dq_assets.status.view import StatusView
 
 if TYPE_CHECKING:
     from dq_assets.status.series import Statistics
 
-# A run's tag. Its range holds only days in a row, but with this it takes every other day that waits, too.
-ALL_DUE = "dq/all_due"
 _BREACHES_SHOWN = 15
+_DAYS_CHARTED = 60
 _STATUSES: dict[str, Status] = {"drift": "fail", "steady": "pass", "learning": "no_data"}
 
 
-def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.AssetsDefinition:
-    assert table.file.drift
-    key, partitions = asset_key(table.name + DRIFT), partitions_of(table, with_today)
+def drift_asset(project: Project, table: Table, with_current: bool = False) -> dg.AssetsDefinition:
+    name, partitions = table.name + DRIFT, partitions_of(table.scheme, with_current)
     spec = dg.AssetSpec(
-        key,
+        asset_key(name),
         deps=[asset_key(table.name)],
-        description=f"The series of {table.name}, judged against limits from earlier days.",
+        description=f"The series of {table.name}, compared with limits from earlier days.",
         group_name="drift",
         metadata={
             "dagster/table_name": table.name + STATISTICS,
@@ -43,98 +42,108 @@ def drift_asset(project: Project, table: Table, with_today: bool = False) -> dg.
         },
         kinds={"prophet", "deltalake"},
         partitions_def=partitions,
+        code_version=Configs.of(table).limits,
         skippable=True,
     )
 
     @dg.multi_asset(
-        name="__".join(key.path),
+        name=step_name(name),
         specs=[spec],
-        check_specs=[check_events.spec(key, "drift", "Every series is within its limits.", False, partitions)],
+        check_specs=[WITHIN_LIMITS.spec(spec.key, partitions)],
         required_resource_keys=set(resources_of(project)),
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        with guarded(context, project, table, table.name + DRIFT):
-            yield from _run(context, project, table, key)
+        with step_scope(context, project, table, name):
+            yield from _run(context, project, table)
 
     return step
 
 
-def _run(context: dg.AssetExecutionContext, project: Project, table: Table, key: dg.AssetKey) -> Iterator[Any]:
+def drift_result(record: DriftDay, incidents: Sequence[Incident]) -> Result:
+    """The day's result of the check `drift`, given all the table's incidents."""
+    covering = [incident for incident in incidents if incident.covers(record.day)]
+    message = {
+        "drift": " ".join(f"Incident {incident.id}: {incident.sentence}" for incident in covering[:5]),
+        "steady": f"All {record.judged:,} series that can be evaluated are within their limits.",
+        "learning": "Learning: no series has enough history to be evaluated yet.",
+    }[record.verdict]
+    status = _STATUSES[record.verdict]
+    return Result(DRIFT_CHECK, "drift", "warn", status, status != "pass", message, record.breaches, "no breaches")
+
+
+def _run(context: dg.AssetExecutionContext, project: Project, table: Table) -> Iterator[Any]:
     # These bring in NumPy and Polars, which loading the definitions can do without.
     from dq_assets.runs.drift import follow
     from dq_assets.status.series import Statistics
 
-    own = days_of(context)
-    more = (
-        [day for day in drift_due(project, table) if day not in own]
-        if ALL_DUE in context.run.tags and table.partition
-        else []
-    )
-    days = {each: each or table.today() for each in (*own, *more)}
-    view, last = StatusView(project), max(days.values())
-    refusals = {each: _refusal(view, table, each) for each in days}
+    step_keys = keys_of_step(context, table)
+    also_due = drift_due(project, table) if ALL_DUE_TAG in context.run.tags and table.partition else []
+    days = {key: key or table.today() for key in (*step_keys, *also_due)}  # An unpartitioned table's is today.
+    view, last_day, reports = StatusView(project), max(days.values()), []
+    refusals = {key: refusal for key in days if (refusal := _refusal(view, table, key))}
+    code_version, parents = Configs.of(table).limits, [asset_key(table.name)]
     with engine_of(context, project) as engine:
-        follow(project, engine, table, [day for each, day in days.items() if not refusals[each]])
+        follow(project, engine, table, [day for key, day in days.items() if key not in refusals])
         records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
-        statistics, reports = Statistics(project, engine, table.name), []
-        for each, day in days.items():
-            if refusals[each] or day not in records:  # A closed day has no series.
-                reports.append(events.AttemptReport(each, None if refusals[each] else {"series": 0}, []))
+        statistics = Statistics(project, engine, table.name)
+        for key, day in days.items():
+            if key in refusals:
+                reports.append(events.PartitionReport(key))
+            elif day not in records:  # A closed day has no series.
+                reports.append(
+                    events.PartitionReport(key, [], Provenance(CLOSED, code_version, parents), {"series": 0})
+                )
             else:
-                covering = [one for one in incidents if one.covers(day)]
-                reports.append(_report(each, records[day], covering, statistics, day == last))
-    events.report_aside(context.instance, {table.name + DRIFT: reports[len(own) :]})
-    yield from events.step_events(context, key, reports[: len(own)])
-    if refused := list(filter(None, refusals.values())):
-        raise events.verdict(context, refused)
+                record = records[day]
+                # Evidence takes longer than evaluating a day, so a range has it only where someone will look.
+                evidence = _evidence(record, incidents, statistics) if day == last_day or record.breaches else {}
+                reports.append(
+                    _report(key, record, incidents, Provenance(record.attempt, code_version, parents), evidence)
+                )
+    events.catch_up(project, context.instance)
+    events.report_outside_step(context.instance, {table.name + DRIFT: reports[len(step_keys) :]})
+    yield from events.step_events(context, reports[: len(step_keys)])
+    if refusals:
+        raise events.withheld_failure(context, list(refusals.values()))
 
 
-def _refusal(view: StatusView, table: Table, day: date | None) -> str | None:
-    if day and (ready := waits_until(table, day)):
-        return f"{table.name} {day} waits for late data until {ready}."
-    # While a rerun is red, the version that is still published can be followed.
-    partition = view.partitions(table.name).get(day)
+def _refusal(view: StatusView, table: Table, key: PartitionKey) -> str | None:
+    ref = PartitionRef(table.name, key)
+    if key and (ready := waits_until(table, key)):
+        return f"{ref} waits for late data until {ready}."
+    # While a rerun is red, the version that is still published can be monitored.
+    partition = view.partitions(table.name).get(key)
     if partition and (version := version_of(table, partition)):
-        return f"{PartitionRef(table.name, day)} was run before it was over." if version.partial else None
-    refusal = view.condition(table.name, day).refusal
-    return f"{PartitionRef(table.name, day)} {refusal}." if refusal else None
-
-
-def result_of(record: DriftDay, incidents: Sequence[Incident]) -> Result:
-    message = {
-        "drift": " ".join(f"Incident {each.id}: {each.sentence}" for each in incidents[:5]),
-        "steady": f"All {record.judged:,} series that can be judged are within their limits.",
-        "learning": "Learning: no series has enough history to be judged yet.",
-    }[record.verdict]
-    status = _STATUSES[record.verdict]
-    return Result("drift", "drift", "warn", status, status != "pass", message, record.breaches, "no breaches")
+        return f"{ref} was run before it was over." if version.partial else None
+    refusal = view.condition(table.name, key).refusal
+    return f"{ref} {refusal}." if refusal else None
 
 
 def _report(
-    day: date | None, record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics", last: bool
-) -> events.AttemptReport:
+    key: PartitionKey, record: DriftDay, incidents: Sequence[Incident], provenance: Provenance, evidence: dict[str, Any]
+) -> events.PartitionReport:
+    details = {"notes": "\n".join(record.notes), **evidence} if record.notes else evidence
+    counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
+    summary = {"verdict": record.verdict, **counts, **details}
+    return events.PartitionReport(key, [drift_result(record, incidents)], provenance, summary, details)
+
+
+def _evidence(record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics") -> dict[str, Any]:
+    """A table of the day's worst breaches, and a chart of the series that matters most."""
     from dq_assets.drift.descriptions import title
     from dq_assets.drift.series import Series
     from dq_assets.status.series import series_of
 
-    shown: dict[str, Any] = {"notes": "\n".join(record.notes)} if record.notes else {}
-    # A chart takes longer than judging a day, so a range draws only the days that someone will look at.
-    if record.judged and (last or record.breaches) and (worst := statistics.worst(record.day, _BREACHES_SHOWN)):
-        if breaches := [row for row in worst if row["status"] == "breach"]:
-            numbers = ("value", "expected", "lower", "upper")
-            shown["breaching"] = metadata.markdown_table(
-                [
-                    {
-                        "series": title(series_of(row)),
-                        **{name: row[name] and float(f"{row[name]:.4g}") for name in numbers},
-                    }
-                    for row in breaches
-                ]
-            )
-        lead = Series(*incidents[-1].series) if incidents else series_of(worst[0])
-        [course] = statistics.courses([lead.id], record.day - timedelta(60), record.day).values()
-        shown["chart"] = band_chart(title(lead), course)
-    counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
-    return events.AttemptReport(
-        day, {"verdict": record.verdict, **counts, **shown}, [result_of(record, incidents)], shown
-    )
+    worst = statistics.worst(record.day, _BREACHES_SHOWN) if record.judged else []
+    if not worst:
+        return {}
+    breaches = [{"series": title(series_of(row)), **_rounded(row)} for row in worst if row["status"] == "breach"]
+    covering = [incident for incident in incidents if incident.covers(record.day)]
+    series = Series(*covering[-1].series) if covering else series_of(worst[0])
+    [history] = statistics.courses([series.id], add_days(record.day, -_DAYS_CHARTED), record.day).values()
+    evidence = {"breaching": metadata.markdown_table(breaches)} if breaches else {}
+    return {**evidence, "chart": band_chart(title(series), history)} if history else evidence
+
+
+def _rounded(row: dict[str, Any]) -> dict[str, float | None]:
+    return {name: row[name] and float(f"{row[name]:.4g}") for name in ("value", "expected", "lower", "upper")}

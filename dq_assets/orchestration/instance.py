@@ -5,10 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.instance.config import dagster_instance_config
-from dagster._core.instance.ref import InstanceRef
 
 from dq_assets.hashing import short_hash
+from dq_assets.orchestration import compat
 from dq_assets.project.project import Project
 
 _SETTINGS = """\
@@ -48,14 +47,5 @@ def _safe_in_urls(home: Path) -> Path:
 
 def open_instance(project: Project) -> dg.DagsterInstance:
     home = dagster_home(project)
-    settings, _ = dagster_instance_config(str(home))
-    pooled = {
-        "module": f"{__package__}.compat",
-        "class": "PooledEventLog",
-        "config": {"base_dir": str(home / "history" / "runs")},
-    }
-    own_storage = settings.keys() & {"storage", "event_log_storage", "instance_class"}
     with project.database.lock("dagster"):  # Two processes cannot both create its databases.
-        return dg.DagsterInstance.from_ref(
-            InstanceRef.from_dir(str(home), overrides={} if own_storage else {"event_log_storage": pooled})
-        )
+        return compat.instance_at(home)

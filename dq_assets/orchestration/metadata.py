@@ -12,14 +12,14 @@ from dq_assets.results import Result, plain
 
 
 def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
-    shown = project.tables[attempt.table].sensitive.type_shown
-    columns = [dg.TableColumn(name, shown(name, type_)) for name, type_ in attempt.schema.items()]
-    external = project.tables[attempt.table].file.external
-    found = {
+    table = project.tables[attempt.table]
+    columns = [dg.TableColumn(name, table.sensitive.type_shown(name, type_)) for name, type_ in attempt.schema.items()]
+    external = table.file.external
+    entries = {
         "dagster/partition_row_count" if attempt.partition_key else "dagster/row_count": attempt.rows or 0,
         "rows": attempt.rows or 0,
         "bytes": attempt.bytes or 0,
-        "quarantined": attempt.quarantined if project.tables[attempt.table].quarantines else None,
+        "quarantined": attempt.quarantined if table.quarantines else None,
         "files": attempt.files or 0,
         "duration_seconds": round(attempt.seconds, 3),
         "light": attempt.light or attempt.outcome,
@@ -34,21 +34,21 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
         "dagster/table_name": attempt.table,
         "dagster/uri": None if external else str(project.lake.folder(attempt.table)),
     }
-    return {key: value for key, value in found.items() if value is not None}
+    return {label: entry for label, entry in entries.items() if entry is not None}
 
 
 def of_result(result: Result) -> dict[str, Any]:
     value = plain(result.value)
-    found = {
+    entries = {
         "status": "waived" if result.waived else result.status,
         "waived": result.waived,
-        "value": str(value) if isinstance(value, int) and abs(value) >= 2**53 else value,
+        "value": str(value) if isinstance(value, int) and abs(value) >= 2**53 else value,  # The UI would round it.
         "limit": result.limit,
         "failed_rows": result.failed_rows,
         "samples": markdown_table(plain(result.samples)) if result.samples else None,
         "query": dg.MetadataValue.text(result.query) if result.query else None,
     }
-    return {key: each for key, each in found.items() if each is not None}
+    return {label: entry for label, entry in entries.items() if entry is not None}
 
 
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> dg.MetadataValue[str]:
@@ -58,5 +58,5 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> dg.MetadataValue[str]:
 
 
 def as_text(value: object) -> str:
-    """Users' data where Dagster renders Markdown: it must never become a link, an image or HTML."""
+    """Escapes users' data for Dagster's Markdown, where it must never become a link, an image or HTML."""
     return re.sub(r"([\\`*_\[\]<>|!&~#@]|:(?=//)|(?<=www)\.)", r"\\\1", " ".join(str(value).splitlines()))

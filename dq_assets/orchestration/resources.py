@@ -1,4 +1,4 @@
-"""The resources that our steps use. Their keys start with `dq_`, to keep clear of a team's own."""
+"""The resources and run tags that our steps use. Their names start with `dq`, to keep clear of a team's own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +15,14 @@ from dq_assets.hashing import short_hash
 from dq_assets.ledger.records import Run
 from dq_assets.project.project import Project
 
-BATCH = "dq/batch"  # A tag that is the same on all the runs of one command.
-ASSET = "dq/asset"  # On the runs of our sensor and schedules.
-PROJECT = "dq/project"  # On those, on a command's, and on any other once a step of ours has begun.
+BATCH_TAG = "dq/batch"  # The same on all the runs of one command.
+ASSET_TAG = "dq/asset"  # On the runs of our sensor and schedules.
+PROJECT_TAG = "dq/project"  # On those, on a command's, and on any other once a step of ours has begun.
+ALL_DUE_TAG = "dq/all_due"  # A range is consecutive, but with this a drift run takes every other day that is due, too.
 
 
 def project_tag(project: Project) -> str:
-    """The same wherever the ledger's locks tell which runs are alive."""
+    """Identifies the project. It is the same wherever the ledger's locks show which runs are alive."""
     settings = project.folder.settings
     shared = bool(settings.ledger and not settings.ledger.startswith("sqlite"))
     return short_hash(str(project.lake.root), shared or str(project.folder.root))[:12]
@@ -29,12 +30,12 @@ def project_tag(project: Project) -> str:
 
 @lru_cache(maxsize=1)
 def resources_of(project: Project) -> dict[str, Any]:
-    found: dict[str, Any] = {"dq_duckdb": DuckDBResource(database=":memory:", connection_config=CONFIG)}
+    resources: dict[str, Any] = {"dq_duckdb": DuckDBResource(database=":memory:", connection_config=CONFIG)}
     if project.uses_spark:
         with quiet_import():
             lazy = needs("dagster_pyspark", "spark").LazyPySparkResource
-        found["dq_spark"] = lazy(spark_config=spark_config(project.folder.settings.spark))
-    return found
+        resources["dq_spark"] = lazy(spark_config=spark_config(project.folder.settings.spark))
+    return resources
 
 
 @contextmanager
@@ -49,14 +50,7 @@ def engine_of(context: dg.AssetExecutionContext | dg.OpExecutionContext, project
 
 
 def run_of(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Run:
-    tags = context.run.tags
-    starter = next((tags[key] for key in ("user", "dagster/sensor_name", "dagster/schedule_name") if key in tags), None)
-    step = (context if isinstance(context, dg.OpExecutionContext) else context.op_execution_context).op_handle.name
-    return Run(
-        context.run.run_id,
-        context.run.job_name,
-        step,
-        starter or Run().user,
-        context.run.job_snapshot_id or "",
-        tags.get("dagster/backfill") or tags.get(BATCH, ""),
-    )
+    run, tags = context.run, context.run.tags
+    starter = next((tags[tag] for tag in ("user", "dagster/sensor_name", "dagster/schedule_name") if tag in tags), None)
+    batch = tags.get("dagster/backfill") or tags.get(BATCH_TAG, "")
+    return Run(run.run_id, run.job_name, context.op_def.name, starter or Run().user, run.job_snapshot_id or "", batch)

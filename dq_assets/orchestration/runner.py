@@ -1,10 +1,9 @@
-"""`dq run`: one Dagster run for each table and stretch of days, in this process, in dependency order."""
+"""`dq run`: one Dagster run for each table and range of partitions, in this process, in dependency order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import groupby
 
 import dagster as dg
 
@@ -18,8 +17,9 @@ from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.events import QUIET, catch_up, report_late
 from dq_assets.orchestration.instance import open_instance
 from dq_assets.orchestration.keys import range_of
-from dq_assets.orchestration.resources import BATCH, PROJECT, project_tag, resources_of
+from dq_assets.orchestration.resources import BATCH_TAG, PROJECT_TAG, project_tag, resources_of
 from dq_assets.orchestration.table_assets import table_asset
+from dq_assets.partitions import PartitionKey
 from dq_assets.privacy import message_of
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
@@ -30,130 +30,112 @@ from dq_assets.status.drift import DRIFT, drift_due
 from dq_assets.status.outlines import store_outlines
 from dq_assets.status.view import StatusView
 
-_DAYS_A_RUN = 200
-Progress = Callable[[str, int, int], None]  # An asset's name, days just done, and days in all.
+_PARTITIONS_PER_RUN = 200
+Progress = Callable[[str, int, int], None]  # An asset's name, the partitions just done, and the partitions in all.
 
 
 @dataclass
-class Ran:
-    days: dict[str, list[date | None]] = field(default_factory=dict)
+class RunSummary:
+    days: dict[str, list[PartitionKey]] = field(default_factory=dict)
     drift: dict[str, list[date]] = field(default_factory=dict)
     crashes: list[str] = field(default_factory=list)
     undelivered: list[str] = field(default_factory=list)
     batch: str = field(default_factory=new_id)
 
 
-def run(project: Project, selection: Selection, progress: Progress, instance: dg.DagsterInstance | None = None) -> Ran:
-    ran, names = Ran(), [table.name for table in selection.tables]
-    ran.crashes += follow_files(project)
+def run(
+    project: Project, selection: Selection, progress: Progress, instance: dg.DagsterInstance | None = None
+) -> RunSummary:
+    summary, names = RunSummary(crashes=list(follow_files(project))), [table.name for table in selection.tables]
     with (
         project.claims.held(names),
-        nullcontext(instance) if instance else open_instance(project) as instance,
+        nullcontext(instance) if instance else open_instance(project) as opened,
         project.engine() as engine,
     ):
-        assert instance
+        runner = _Runner(project, opened, engine, selection, progress, summary)
         for table in _databases_last(project, selection):
-            ran.days[table.name] = []
+            summary.days[table.name] = []
             try:
                 if not table.file.asset:  # Its own team's job runs it.
-                    _take(project, instance, engine, selection, table, ran, progress)
+                    runner.run(table)
             except (DqError, OSError) as error:  # Whatever is wrong with one table, the others must go on.
-                ran.crashes.append(f"{table.name} could not run: {(message := message_of(error, table.sensitive))}")
+                message = message_of(error, table.sensitive)
+                summary.crashes.append(f"{table.name} could not run: {message}")
                 announce_unreadable(project, table, message)
             if table.file.freshness.due:
-                report_late(instance, table.name, tell_of_late(project, StatusView(project), table))
-        catch_up(project, instance)
+                report_late(opened, table.name, tell_of_late(project, StatusView(project), table))
+        catch_up(project, opened)
     if selection.resumes:
         project.claims.remove(selection.resumes)
     store_outlines(project, downstream(project.tables, names))
-    ran.undelivered = deliver(project, retry_now=True)
-    return ran
+    summary.undelivered = deliver(project, retry_now=True)
+    return summary
 
 
 def _databases_last(project: Project, selection: Selection) -> list[Table]:
-    """So that one that is slow or locked delays no table that can do without it."""
-    read = [name for name, table in project.tables.items() if table.file.source and table.file.source.url]
-    waiting = set(downstream(project.tables, read))
+    """Orders the tables so that a slow or locked database delays none that can do without it."""
+    readers = [name for name, table in project.tables.items() if table.file.source and table.file.source.url]
+    waiting = set(downstream(project.tables, readers))
     return sorted(selection.tables, key=lambda table: table.name in waiting)
 
 
-def _take(
-    project: Project,
-    instance: dg.DagsterInstance,
-    engine: Engine,
-    selection: Selection,
-    table: Table,
-    ran: Ran,
-    progress: Progress,
-) -> None:
-    aside = Run(job="dq_run", batch=ran.batch)
-    for name in table.inputs:
-        audit_if_changed(project, engine, project.tables[name], aside)
-    days = ran.days[table.name] = days_to_run(project, engine, selection, table)
-    # As Dagster itself does with a step whose input failed, leave out the days that are known to be blocked.
-    blocked = refuse_blocked(project, table, days, aside) if days and table.name not in table.inputs else []
-    if open_days := [day for day in days if day not in blocked]:
-        _run_table(project, instance, table, open_days, ran, progress)
-    if table.file.drift:
-        named = [*days, selection.first] if selection.first and table.partition else None
-        drifting = [day for day in drift_due(project, table) if not named or day in named]
-        _run_drift(project, instance, table, drifting, ran, progress)
-    if not selection.first:
-        announce_unreadable(project, table, None)
+@dataclass(frozen=True)
+class _Runner:
+    project: Project
+    instance: dg.DagsterInstance
+    engine: Engine
+    selection: Selection
+    progress: Progress
+    summary: RunSummary
 
+    def run(self, table: Table) -> None:
+        project, outside_step = self.project, Run(job="dq_run", batch=self.summary.batch)
+        for name in table.inputs:
+            audit_if_changed(project, self.engine, project.tables[name], outside_step)
+        keys = self.summary.days[table.name] = days_to_run(project, self.engine, self.selection, table)
+        # As Dagster itself does with a step whose input failed, leave out the partitions that are known to be blocked.
+        blocked = refuse_blocked(project, table, keys, outside_step) if keys and table.name not in table.inputs else []
+        if runnable := [key for key in keys if key not in blocked]:
+            self._run_table(table, runnable)
+        if table.file.drift:
+            self._run_drift(table, keys)
+        if not self.selection.first:
+            announce_unreadable(project, table, None)
 
-def _run_table(
-    project: Project,
-    instance: dg.DagsterInstance,
-    table: Table,
-    days: Sequence[date | None],
-    ran: Ran,
-    progress: Progress,
-) -> None:
-    progress(table.name, 0, len(days))
-    asset = table_asset(project, table, with_today=True, on_progress=lambda done: progress(table.name, done, len(days)))
-    for stretch in _stretches(days):
-        _materialize(project, instance, asset, stretch, ran)
+    def _run_table(self, table: Table, keys: Sequence[PartitionKey]) -> None:
+        def advance(count: int) -> None:
+            self.progress(table.name, count, len(keys))
 
+        advance(0)
+        asset = table_asset(self.project, table, with_current=True, on_progress=advance)
+        for key_range in table.scheme.consecutive(keys, _PARTITIONS_PER_RUN):
+            self._materialize(asset, key_range)
 
-def _run_drift(
-    project: Project, instance: dg.DagsterInstance, table: Table, days: Sequence[date], ran: Ran, progress: Progress
-) -> None:
-    ran.drift[table.name] = list(days)
-    for stretch in _stretches(days if table.partition else [None] * bool(days)):
-        progress(table.name + DRIFT, 0, len(days))
-        _materialize(project, instance, drift_asset(project, table, with_today=True), stretch, ran)
-        progress(table.name + DRIFT, len(stretch), len(days))
+    def _run_drift(self, table: Table, table_keys: Sequence[PartitionKey]) -> None:
+        days = drift_due(self.project, table)
+        if self.selection.first and table.partition:
+            days = [day for day in days if day in table_keys or day == self.selection.first]
+        self.summary.drift[table.name] = days
+        keys = [day if table.partition else None for day in days]
+        for key_range in table.scheme.consecutive(keys, _PARTITIONS_PER_RUN):
+            self.progress(table.name + DRIFT, 0, len(days))
+            self._materialize(drift_asset(self.project, table, with_current=True), key_range)
+            self.progress(table.name + DRIFT, len(key_range), len(days))
 
-
-def _stretches(days: Sequence[date | None]) -> Iterator[list[date | None]]:
-    """A Dagster run takes only days in a row."""
-    for _, numbered in groupby(enumerate(days), lambda each: (each[1].toordinal() if each[1] else 0) - each[0]):
-        stretch = [day for _, day in numbered]
-        yield from (stretch[start : start + _DAYS_A_RUN] for start in range(0, len(stretch), _DAYS_A_RUN))
-
-
-def _materialize(
-    project: Project, instance: dg.DagsterInstance, asset: dg.AssetsDefinition, days: Sequence[date | None], ran: Ran
-) -> None:
-    key, tags = range_of(days)
-    job = dg.Definitions(
-        assets=[asset],
-        resources=resources_of(project),
-        jobs=[dg.define_asset_job("dq_run", [asset])],
-    ).resolve_job_def("dq_run")
-    result = job.execute_in_process(
-        instance=instance,
-        partition_key=key,
-        tags={**tags, BATCH: ran.batch, PROJECT: project_tag(project)},
-        raise_on_error=False,
-        run_config=QUIET,
-    )
-    for event in result.get_step_failure_events():
-        failure = event.step_failure_data
-        error = failure.error and (failure.error.cause or failure.error)
-        if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
-            raise KeyboardInterrupt
-        if error and not (failure.user_failure_data and "verdict" in failure.user_failure_data.metadata):
-            what = failure.user_failure_data.description if failure.user_failure_data else error.message.strip()
-            ran.crashes.append(f"{asset.key.to_user_string()} could not run: {what}")
+    def _materialize(self, asset: dg.AssetsDefinition, keys: Sequence[PartitionKey]) -> None:
+        partition_key, tags = range_of(keys)
+        jobs = [dg.define_asset_job("dq_run", [asset])]
+        job = dg.Definitions([asset], resources=resources_of(self.project), jobs=jobs).resolve_job_def("dq_run")
+        tags |= {BATCH_TAG: self.summary.batch, PROJECT_TAG: project_tag(self.project)}
+        result = job.execute_in_process(
+            QUIET, instance=self.instance, partition_key=partition_key, raise_on_error=False, tags=tags
+        )
+        for event in result.get_step_failure_events():
+            failure, raised = event.step_failure_data, event.step_failure_data.user_failure_data
+            error = failure.error and (failure.error.cause or failure.error)
+            if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+                raise KeyboardInterrupt
+            was_withheld = raised and "verdict" in raised.metadata
+            if error and not was_withheld:
+                message = raised.description if raised else error.message.strip()
+                self.summary.crashes.append(f"{asset.key.to_user_string()} could not run: {message}")

@@ -15,6 +15,7 @@ from pathlib import Path
 from dq_assets.alerts.outbox import deliver
 from dq_assets.alerts.triggers.operational import announce_settings
 from dq_assets.errors import DqError
+from dq_assets.orchestration.compat import DAEMON_MODULE
 from dq_assets.orchestration.instance import dagster_home, open_instance
 from dq_assets.project.live import LiveProject
 
@@ -35,12 +36,12 @@ def serve(live: LiveProject, port: int, on_ready: Callable[[str], None]) -> None
     code = ["-m", "dq_assets.definitions", "-d", str(project.folder.root)]
     commands = {
         "webserver": ["-m", "dagster_webserver", "-h", HOST, "-p", str(port), *code],
-        "daemon": ["-m", "dagster._daemon", "run", *code],
+        "daemon": ["-m", DAEMON_MODULE, "run", *code],
     }
     environment = {**os.environ, "DAGSTER_HOME": str(dagster_home(project)), "DQ_PROJECT": str(project.folder.root)}
     with ExitStack() as stack:
         started = {
-            name: stack.enter_context(_child(args, environment, logs / f"{name}.log"))
+            name: stack.enter_context(_subprocess(args, environment, logs / f"{name}.log"))
             for name, args in commands.items()
         }
         deadline, ready = time.monotonic() + _START_SECONDS, False
@@ -48,15 +49,16 @@ def serve(live: LiveProject, port: int, on_ready: Callable[[str], None]) -> None
             for name, process in started.items():
                 if process.poll() is not None or (not ready and time.monotonic() > deadline):
                     raise DqError(f"Dagster's {name} stopped, or did not start. See {logs / name}.log.")
-            if not ready and (ready := _answers(url)):
+            if not ready and _is_serving(url):
+                ready = True
                 on_ready(url)
             if ready:
-                _follow_edits(live, url)
+                _reload_if_edited(live, url)
             time.sleep(1 if ready else 0.25)
 
 
-def _follow_edits(live: LiveProject, url: str) -> None:
-    """The daemon reads the files again by itself, but the UI would go on launching checks that are gone."""
+def _reload_if_edited(live: LiveProject, url: str) -> None:
+    """Reloads the UI's workspace. The daemon does so by itself, but the UI would launch checks that are gone."""
     with suppress(DqError, OSError):
         if live.refresh() and not live.error:
             reload = json.dumps({"query": "mutation { reloadWorkspace { __typename } }"}).encode()
@@ -67,7 +69,7 @@ def _follow_edits(live: LiveProject, url: str) -> None:
             deliver(live.project)
 
 
-def _answers(url: str) -> bool:
+def _is_serving(url: str) -> bool:
     try:
         _DIRECT.open(f"{url}/server_info", timeout=2).close()
     except OSError:
@@ -76,7 +78,7 @@ def _answers(url: str) -> bool:
 
 
 @contextmanager
-def _child(arguments: list[str], environment: dict[str, str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _subprocess(arguments: list[str], environment: dict[str, str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as output:
         command = [sys.executable, *arguments]
@@ -90,7 +92,7 @@ def _child(arguments: list[str], environment: dict[str, str], log: Path) -> Iter
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """Its code servers and runs share its process group. They get time to record that they were stopped."""
+    """Stops the process group, with its code servers and runs. They get time to record that they were stopped."""
     deadline = time.monotonic() + _STOP_SECONDS
     with suppress(ProcessLookupError, KeyboardInterrupt):
         os.killpg(process.pid, signal.SIGINT)

@@ -1,8 +1,7 @@
-"""Checks, drift, volumes and alerts for an asset whose own code writes it."""
+"""Checks, drift, volumes and alerts for a table with `asset:`, which the user's own Dagster asset writes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
 import dagster as dg
@@ -13,16 +12,18 @@ from dq_assets.config.dated_paths import dated
 from dq_assets.config.source import ReadOptions
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import Run
-from dq_assets.orchestration import check_events, metadata
-from dq_assets.orchestration.keys import check_name, days_in_tags, partitions_of
+from dq_assets.ledger.records import Attempt, Run
+from dq_assets.orchestration import metadata
+from dq_assets.orchestration.check_events import WITHIN_LIMITS, AssetCheck, checks_of, outcome
+from dq_assets.orchestration.drift_assets import drift_result
+from dq_assets.orchestration.keys import keys_of_run, keys_of_step, partitions_of, step_name
 from dq_assets.orchestration.resources import engine_of, resources_of, run_of
-from dq_assets.orchestration.table_assets import checks_of
+from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, ON_TIME_CHECK, Table
 from dq_assets.results import Result
 from dq_assets.runs.execute import record_without_running, run_table
-from dq_assets.sources.conversion.partition_column import day_of
+from dq_assets.sources.conversion.partition_column import local_time_of
 from dq_assets.sources.database_source import origin_of
 from dq_assets.sources.standalone import open_data
 from dq_assets.sql import trees
@@ -30,114 +31,110 @@ from dq_assets.sql.types import Schema
 from dq_assets.status.drift import drift_due
 
 
-def guard_of(project: Project, table: Table) -> dg.AssetsDefinition:
-    key, partitions = dg.AssetKey(table.asset_key), partitions_of(table)
-    checks = [each for each in checks_of(table) if each[0] != ON_TIME_CHECK]
-    checks += [(DRIFT_CHECK, "Every series is within its limits.", False)] if table.file.drift else []
+def user_asset_checks(project: Project, table: Table) -> dg.AssetsDefinition:
+    """One step that loads the asset's rows through its I/O manager, copies them to the lake and audits the copy."""
+    asset, partitions = dg.AssetKey(table.asset_key), partitions_of(table.scheme)
+    checks = [check for check in checks_of(table) if check.name != ON_TIME_CHECK]
+    if table.file.drift:
+        checks.append(WITHIN_LIMITS)
 
     @dg.multi_asset_check(
-        name=f"dq_{table.name.replace('.', '__')}",
-        specs=[check_events.spec(key, *each, partitions) for each in checks],
-        ins={"rows": dg.AssetIn(key)},
+        name=f"dq_{step_name(table.name)}",
+        specs=[check.spec(asset, partitions) for check in checks],
+        ins={"rows": dg.AssetIn(asset)},
         required_resource_keys=set(resources_of(project)),
     )
     def step(context: dg.AssetCheckExecutionContext, rows: Any) -> Iterator[dg.AssetCheckResult]:
-        own = context.op_execution_context
-        days = [date.fromisoformat(each) for each in own.partition_keys] if partitions else [None]
         try:
-            with project.database.lease() as lease, engine_of(own, project) as engine:
-                try:
-                    _keep(project, engine, table, rows, days)
-                except Exception as error:
-                    raise DqError(_forget(project, engine, table, days, error, run_of(own))) from None
-                attempts = run_table(project, engine, table, days, run_of(own), lease)
-                project.attempts.mark_reported(attempts)
-                drift = _drift(project, engine, table, days) if table.file.drift else []
+            attempts, results = _audit(context.op_execution_context, project, table, rows)
         except DqError as error:
             raise dg.Failure(str(error)) from None
         finally:
             deliver(project)
-        results = [*(each for attempt in attempts for each in attempt.results), *drift]
-        stopped = next(
-            (each.message for each in attempts if each.outcome not in ("published", "closed", "withheld")), None
-        )
-        volumes = {"rows": sum(each.rows or 0 for each in attempts), "bytes": sum(each.bytes or 0 for each in attempts)}
-        for name, _, blocks in checks:
-            unjudged = Result(
-                name,
-                "",
-                "block" if blocks else "warn",
-                "no_data",
-                bool(stopped) or name == DRIFT_CHECK,
-                stopped or "It had nothing to judge.",
-            )
-            worst = max(
-                (each for each in results if each.name == name),
-                key=lambda each: (each.blocks, each.failed),
-                default=unjudged,
-            )
-            yield dg.AssetCheckResult(
-                asset_key=key,
-                check_name=check_name(name),
-                passed=not worst.failed or bool(worst.waived),
-                severity=dg.AssetCheckSeverity.ERROR if worst.severity == "block" else dg.AssetCheckSeverity.WARN,
-                description=metadata.as_text(worst.message),
-                metadata={**metadata.of_result(worst), **volumes},
-            )
+        volumes = {name: sum(getattr(attempt, name) or 0 for attempt in attempts) for name in ("rows", "bytes")}
+        for check in checks:
+            worst = _worst_result(check, attempts, results)
+            description, details = metadata.as_text(worst.message), {**metadata.of_result(worst), **volumes}
+            yield dg.AssetCheckResult(asset_key=asset, description=description, metadata=details, **outcome(worst))
 
-    @dg.failure_hook(name=f"dq_{table.name.replace('.', '__')}_unloaded")
+    @dg.failure_hook(name=f"dq_{step_name(table.name)}_unloaded")
     def on_failure(context: dg.HookContext) -> None:
-        """Its I/O manager can fail to load the rows, before the step's own code begins."""
-        events = context.instance.get_records_for_run(context.run_id, of_type=dg.DagsterEventType.LOADED_INPUT).records
+        """The I/O manager can fail to load the rows, before the step's own code begins."""
+        loads = context.instance.all_logs(context.run_id, of_type=dg.DagsterEventType.LOADED_INPUT)
         run = context.instance.get_run_by_id(context.run_id)
-        if run and all(each.event_log_entry.step_key != context.step_key for each in events):
+        if run and all(load.step_key != context.step_key for load in loads):
             error = context.op_exception or DqError("Its rows could not be loaded.")
             with project.engine() as engine:
-                days = days_in_tags(run.tags) if partitions else [None]
-                _forget(project, engine, table, days, error, Run(run.run_id, run.job_name, context.step_key))
+                keys = keys_of_run(run, table.scheme)
+                _record_unreadable(project, engine, table, keys, error, Run(run.run_id, run.job_name, context.step_key))
             deliver(project)
 
     return step.with_hooks({on_failure})
 
 
-def _keep(project: Project, engine: Engine, table: Table, frame: Any, days: Sequence[date | None]) -> None:
+def _audit(
+    context: dg.OpExecutionContext, project: Project, table: Table, frame: Any
+) -> tuple[list[Attempt], list[Result]]:
+    keys, run = keys_of_step(context, table), run_of(context)
+    with project.database.lease() as lease, engine_of(context, project) as engine:
+        try:
+            _copy_to_lake(project, engine, table, frame, keys)
+        except Exception as error:
+            raise DqError(_record_unreadable(project, engine, table, keys, error, run)) from None
+        attempts = run_table(project, engine, table, keys, run, lease)
+        project.attempts.mark_reported(attempts)
+        drift = _detect_drift(project, engine, table, keys) if table.file.drift else []
+    return attempts, [result for attempt in attempts for result in attempt.results] + drift
+
+
+def _worst_result(check: AssetCheck, attempts: Sequence[Attempt], results: Sequence[Result]) -> Result:
+    """Dagster takes one result of a check for a whole range, even where it was not evaluated."""
+    if evaluated := [result for result in results if result.name == check.name]:
+        return max(evaluated, key=lambda result: (result.blocks, result.failed))
+    unaudited = (attempt for attempt in attempts if attempt.outcome not in ("published", "closed", "withheld"))
+    reason = next((attempt.message for attempt in unaudited), "")
+    failed, message = bool(reason) or check.name == DRIFT_CHECK, reason or "It had nothing to evaluate."
+    return Result(check.name, "", "block" if check.blocking else "warn", "no_data", failed, message)
+
+
+def _copy_to_lake(project: Project, engine: Engine, table: Table, frame: Any, keys: Sequence[PartitionKey]) -> None:
     assert table.file.source
-    rows = open_data(engine, frame, ReadOptions(), Schema()).relation
-    for day in days:
-        own = rows
-        if table.partition and len(days) > 1:
-            its_day = day_of(engine, rows, table.partition.column, table.row_timezone, ReadOptions())
-            # Rows of no day in the range go with each, so that `in_partition` tells of them.
-            mine = ":x = :day OR :x IS NULL OR :x NOT BETWEEN :first AND :last"
-            own = rows.where(trees.template(mine, x=its_day, day=day, first=days[0], last=days[-1]))
-        target = project.lake.file(dated(table.file.source.path, day))
+    all_rows = open_data(engine, frame, ReadOptions(), Schema()).relation
+    for key in keys:
+        rows = all_rows
+        if table.partition and len(keys) > 1:
+            local_time = local_time_of(engine, rows, table.partition.column, table.scheme.timezone, ReadOptions())
+            # Rows outside the range go with every partition, so that `in_partition` reports them.
+            belongs = ":x = :key OR :x IS NULL OR :x NOT BETWEEN :first AND :last"
+            row_key = table.scheme.key_sql(local_time)
+            rows = rows.where(trees.template(belongs, x=row_key, key=key, first=keys[0], last=keys[-1]))
+        target = project.lake.file(dated(table.file.source.path, key))
         storage.make_folder(target.parent)
-        [written] = engine.write(own, target.parent, f"_{day}").files
+        [written] = engine.write(rows, target.parent, f"_{key}").files
         project.lake.file(written).replace(target)
 
 
-def _forget(
-    project: Project, engine: Engine, table: Table, days: Sequence[date | None], error: BaseException, run: Run
+def _record_unreadable(
+    project: Project, engine: Engine, table: Table, keys: Sequence[PartitionKey], error: BaseException, run: Run
 ) -> str:
-    """Makes the days red: what cannot be read has replaced the rows that were checked. Returns why."""
+    """Makes the partitions red, since what cannot be read has replaced the rows that were checked. Returns why."""
     assert table.file.source
-    why = privacy.message_of(error, table.sensitive)
-    for day in days:
-        project.lake.file(dated(table.file.source.path, day)).unlink(missing_ok=True)
+    message = privacy.message_of(error, table.sensitive)
+    for key in keys:
+        project.lake.file(dated(table.file.source.path, key)).unlink(missing_ok=True)
     origin = origin_of(engine, table, project.folder.root)
-    ended = [
-        replace(table.new_attempt(day, run), outcome="error", light="red", message=why, **origin.identity(day))
-        for day in days
+    attempts = [
+        replace(table.new_attempt(key, run), outcome="error", light="red", message=message, **origin.identity(key))
+        for key in keys
     ]
-    record_without_running(project, table, ended)
-    return why
+    record_without_running(project, table, attempts)
+    return message
 
 
-def _drift(project: Project, engine: Engine, table: Table, days: Sequence[date | None]) -> list[Result]:
-    from dq_assets.orchestration.drift_assets import result_of
+def _detect_drift(project: Project, engine: Engine, table: Table, keys: Sequence[PartitionKey]) -> list[Result]:
     from dq_assets.runs.drift import follow
 
     follow(project, engine, table, drift_due(project, table))
     records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
-    own = [records[day] for each in days if (day := each or table.today()) in records]
-    return [result_of(each, [one for one in incidents if one.covers(each.day)]) for each in own]
+    days = [key or table.today() for key in keys]
+    return [drift_result(records[day], incidents) for day in days if day in records]

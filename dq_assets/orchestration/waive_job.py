@@ -1,7 +1,6 @@
 """The job that waives a red partition from the Dagster UI."""
 
 from dataclasses import replace
-from datetime import date
 
 import dagster as dg
 from pydantic import Field
@@ -10,6 +9,7 @@ from dq_assets.errors import DqError
 from dq_assets.operations.waive import waive
 from dq_assets.orchestration import runner
 from dq_assets.orchestration.resources import engine_of, resources_of, run_of
+from dq_assets.partitions import parse_key
 from dq_assets.project.project import Project
 from dq_assets.project.selection import one_partition
 from dq_assets.scheduler.resume import to_resume
@@ -28,16 +28,16 @@ def waive_job(project: Project) -> dg.JobDefinition:
     def step(context: dg.OpExecutionContext, config: WaiveConfig) -> None:
         try:
             table = project.table(config.table)
-            day = one_partition(table, date.fromisoformat(config.partition) if config.partition else None)
-            run = replace(run_of(context), **({"user": config.by} if config.by else {}))
-            with to_resume(project, table, day) as waiting:
+            key = one_partition(table, parse_key(config.partition))
+            run = replace(run_of(context), user=config.by) if config.by else run_of(context)
+            with to_resume(project, table, key) as waiting:
                 with engine_of(context, project) as engine:
-                    attempt = waive(project, engine, table, day, config.reason, run, config.attempt or None)
+                    attempt = waive(project, engine, table, key, config.reason, run, config.attempt or None)
                 runner.run(project, waiting, lambda *_: None, context.instance)
         except (DqError, ValueError) as error:
             raise dg.Failure(str(error)) from None
         if attempt.outcome != "published":
-            raise dg.Failure(f"The demand was waived, but the build is {attempt.light}: {attempt.message}")
+            raise dg.Failure(f"The input check was waived, but the build is {attempt.light}: {attempt.message}")
 
     @dg.job(name="dq_waive", description="Publishes a red partition as it is, and resumes what it blocked.")
     def job() -> None:

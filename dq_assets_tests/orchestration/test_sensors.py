@@ -8,8 +8,8 @@ from dq_assets_tests.shop import DAILY, LOADED
 
 @pytest.fixture
 def instance(shop):
-    with open_instance(shop.project) as found:
-        yield found
+    with open_instance(shop.project) as opened:
+        yield opened
 
 
 def tick(definitions, name, instance, cursor=None):
@@ -50,7 +50,7 @@ def test_sensors_are_on_and_a_late_day_is_a_failed_check(shop, instance):
         "load: {path: 'in/{date}.csv'}\npartition: {column: day, start: 2026-01-01, end: 2026-01-01}\nfreshness: {due: '06:00'}",
     )
     definitions = build_definitions(shop.root)
-    assert {each.default_status for each in definitions.sensors} == {dg.DefaultSensorStatus.RUNNING}
+    assert {sensor.default_status for sensor in definitions.sensors} == {dg.DefaultSensorStatus.RUNNING}
     tick(definitions, "dq_sources", instance)
     late = latest_check(instance, "raw.orders", "on_time")
     assert (late.passed, late.partition) == (False, "2026-01-01")

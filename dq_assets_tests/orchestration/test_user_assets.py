@@ -1,4 +1,4 @@
-"""What a guarded asset's own code may write."""
+"""What a user's own asset may write."""
 
 import dagster as dg
 import polars as pl
@@ -12,7 +12,7 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 DAYS = dg.DailyPartitionsDefinition(start_date="2026-01-01", end_date="2026-01-10")
 
 
-def adopt(shop, frames, **options):
+def guard_orders(shop, frames, **options):
     """Guards an asset that writes the last of `frames`. Returns what materialises it."""
 
     class Store(dg.IOManager):
@@ -40,7 +40,7 @@ def adopt(shop, frames, **options):
     ids=["dicts", "none", "no_columns", "same_name", "not_loaded"],
 )
 def test_an_asset_whose_new_rows_cannot_be_read_is_not_green(shop, frame):
-    materialise = adopt(shop, frames := [pl.DataFrame({"id": [1, 2]})])
+    materialise = guard_orders(shop, frames := [pl.DataFrame({"id": [1, 2]})])
     assert materialise(partition_key="2026-01-02")
     frames.append(frame)
     assert not materialise(partition_key="2026-01-02")
@@ -53,7 +53,7 @@ def test_an_asset_whose_new_rows_cannot_be_read_is_not_green(shop, frame):
 
 def test_a_backfill_of_an_asset_checks_rows_outside_its_range(shop):
     frame = pl.DataFrame({"id": [1, 2, 3, 3], "day": [jan(1), jan(2), jan(7), jan(7)]})
-    materialise = adopt(shop, [frame], backfill_policy=dg.BackfillPolicy.single_run())
+    materialise = guard_orders(shop, [frame], backfill_policy=dg.BackfillPolicy.single_run())
     assert not materialise(partition_key="2026-01-01")
     span = {"dagster/asset_partition_range_start": "2026-01-01", "dagster/asset_partition_range_end": "2026-01-02"}
     assert not materialise(tags=span)
@@ -61,7 +61,7 @@ def test_a_backfill_of_an_asset_checks_rows_outside_its_range(shop):
 
 def test_naming_a_partial_asset_day_does_not_claim_that_nothing_is_missing(shop, clock):
     clock("2026-01-02 12:00")
-    adopt(shop, [pl.DataFrame({"id": [1]})])(partition_key="2026-01-02")
+    guard_orders(shop, [pl.DataFrame({"id": [1]})])(partition_key="2026-01-02")
     clock("2026-01-03 12:00")
     ended = shop.dq("run", "shop.orders", "--partition", jan(2))
     assert (ended.code, "its own job" in ended.out) == (1, True)

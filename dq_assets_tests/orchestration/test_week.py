@@ -50,7 +50,7 @@ class Week:
         self.daemon.wait()
 
     def land(self, day, *ids, part="a", ready=True):
-        self.shop.write(f"in/{jan(day)}/{part}.csv", "id\n" + "".join(f"{each}\n" for each in ids))
+        self.shop.write(f"in/{jan(day)}/{part}.csv", "id\n" + "".join(f"{id_}\n" for id_ in ids))
         if ready:
             self.shop.write(f"in/{jan(day)}/_SUCCESS", "")
 
@@ -60,10 +60,10 @@ class Week:
 
 @pytest.fixture
 def week(shop, clock):
-    found = Week(shop, clock)
-    yield found
-    if found.daemon:
-        found.kill()
+    week = Week(shop, clock)
+    yield week
+    if week.daemon:
+        week.kill()
 
 
 def test_a_week_unattended(week, shop, hooks):
