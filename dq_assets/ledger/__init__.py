@@ -1,1 +1,1 @@
-"""The SQL database of attempts, their results, and incidents."""
+"""The SQL database of attempts, their results, incidents and alerts."""

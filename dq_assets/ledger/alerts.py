@@ -1,16 +1,15 @@
 """Alerts, and the outbox of their messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 import sqlalchemy as sa
 
 from dq_assets.clock import now
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.masks import UNMASKED, Mask
-from dq_assets.ledger.rows import read_time, storable, stored_time
 from dq_assets.ledger.tables import alerts, outbox
 
 Kind = Literal["red", "late", "crashed", "yellow", "drift", "blocked", "check", "warning"]
@@ -27,7 +26,7 @@ class Sighting(TypedDict):
 
 @dataclass
 class Alert:
-    """One trouble, however many days it touches."""
+    """One problem, however many partitions it affects."""
 
     subject: str  # A table, or the key of another asset.
     kind: Kind
@@ -47,6 +46,8 @@ class Alert:
 
 @dataclass
 class Message:
+    """One notification of an alert, on one route."""
+
     alert_id: int | None
     route: str
     url_hash: str
@@ -76,62 +77,45 @@ class AlertLedger:
     ) -> list[Alert]:
         """The newest first. With `only_open`, also those that `batch` closed."""
         query = sa.select(alerts).order_by(alerts.c.id.desc()).limit(limit)
-        query = query.where(alerts.c.subject == subject) if subject else query
-        query = query.where(alerts.c.closed_at.is_(None) | (alerts.c.batch == (batch or "-"))) if only_open else query
-        return [self._mask.alert(Alert(**row)) for row in self._read(query)]
+        if subject:
+            query = query.where(alerts.c.subject == subject)
+        if only_open:
+            query = query.where(alerts.c.closed_at.is_(None) | (alerts.c.batch == batch if batch else sa.false()))
+        return [self._mask.alert(Alert(**row)) for row in self._database.read(query)]
 
     def key(self, alert_id: int | None) -> str:
-        """Tells the alert from all others, also from another project's."""
-        found = self._read(sa.select(alerts.c.opened_at).where(alerts.c.id == alert_id))
-        return "".join(f"dq-{alert_id}-{each['opened_at']:%Y%m%d%H%M%S%f}" for each in found)
+        """Identifies the alert among all others, also among another project's."""
+        opened = self._database.read_column(sa.select(alerts.c.opened_at).where(alerts.c.id == alert_id))
+        return f"dq-{alert_id}-{opened[0]:%Y%m%d%H%M%S%f}" if opened else ""
 
     def waiting(self, route: str | None = None) -> list[Message]:
-        return self._messages(outbox.c.ended_at.is_(None), *([outbox.c.route == route] if route else []))
+        """The messages that are neither sent nor given up."""
+        return self._messages(outbox.c.ended_at.is_(None), outbox.c.route == route if route else sa.true())
 
     def messages(self, first_alert: int) -> list[Message]:
         return self._messages(outbox.c.alert_id >= first_alert)
 
     def opening(self, recovery: Message) -> Message | None:
-        """The message that a recovery calls off."""
+        """The message that a recovery resolves."""
         earlier = self._messages(outbox.c.alert_id == recovery.alert_id, outbox.c.id < recovery.id)
         return next((sent for sent in reversed(earlier) if sent.route == recovery.route and not sent.is_recovery), None)
 
     def url_hashes(self, alert_id: int | None) -> set[str]:
-        """Of the routes that the alert was addressed to."""
-        found = self._read(sa.select(alerts.c.audience).where(alerts.c.id == alert_id))
-        return {url_hash for row in found for _, url_hash in row["audience"]}
+        """The hashes of the routes that the alert was addressed to."""
+        audiences = self._database.read_column(sa.select(alerts.c.audience).where(alerts.c.id == alert_id))
+        return {url_hash for audience in audiences for _, url_hash in audience}
 
     def save(self, records: Sequence[Alert | Message]) -> None:
-        with self._database.connect(write=True) as connection:
+        """All or nothing. A new record gets its id here."""
+        with self._database.connect(write=True):
             for record in records:
                 table = alerts if isinstance(record, Alert) else outbox
-                row = {
-                    key: stored_time(each)
-                    if isinstance(each, datetime)
-                    else storable(each)
-                    if isinstance(each, str)
-                    else each
-                    for key, each in vars(record).items()
-                    if key != "id"
-                }
+                row = {name: value for name, value in vars(record).items() if name != "id"}
                 if record.id:
-                    connection.execute(table.update().where(table.c.id == record.id).values(row))
+                    self._database.write(table.update().where(table.c.id == record.id), [row])
                 else:
-                    key: Any = connection.execute(table.insert().values(row)).inserted_primary_key
-                    record.id = key[0]
+                    record.id = self._database.insert(table, row)
 
     def _messages(self, *conditions: sa.ColumnElement[bool]) -> list[Message]:
-        rows = self._read(sa.select(outbox).where(*conditions).order_by(outbox.c.id))
+        rows = self._database.read(sa.select(outbox).where(*conditions).order_by(outbox.c.id))
         return [self._mask.message(Message(**row)) for row in rows]
-
-    def _read(self, query: sa.Executable) -> list[Mapping[str, Any]]:
-        """A NULL is left out, so that its field takes its default."""
-        with self._database.connect() as connection:
-            return [
-                {
-                    name: read_time(value) if isinstance(value, datetime) else value
-                    for name, value in row.items()
-                    if value is not None
-                }
-                for row in connection.execute(query).mappings()
-            ]

@@ -10,9 +10,8 @@ import sqlalchemy as sa
 from dq_assets.clock import now
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.records import new_id
-from dq_assets.ledger.rows import read_time, stored_time
 from dq_assets.ledger.tables import claims
-from dq_assets.partitions import PartitionKey, format_key, parse_key
+from dq_assets.partitions import PartitionKey
 
 _HANDOVER = timedelta(minutes=1)  # For the process that takes over a resume to start.
 
@@ -33,32 +32,19 @@ class Claims:
         self._database = database
 
     def add(self, claim: Claim) -> None:
-        row = (
-            claim.id,
-            claim.lease,
-            list(claim.tables),
-            claim.resumes,
-            format_key(claim.partition_key),
-            stored_time(claim.at),
-        )
-        with self._database.connect(write=True) as connection:
-            connection.execute(claims.insert().values(row))
+        self._database.write(claims.insert(), [vars(claim)])
 
     def remove(self, claim: Claim) -> None:
-        with self._database.connect(write=True) as connection:
-            connection.execute(claims.delete().where(claims.c.id == claim.id))
+        self._database.write(claims.delete().where(claims.c.id == claim.id))
 
     def all(self) -> list[Claim]:
-        with self._database.connect() as connection:
-            return [
-                Claim(tables, lease, resumes, parse_key(key), id_, read_time(at))
-                for id_, lease, tables, resumes, key, at in connection.execute(sa.select(claims).order_by(claims.c.id))
-            ]
+        return [Claim(**row) for row in self._database.read(sa.select(claims).order_by(claims.c.id))]
 
     @contextmanager
     def held(self, tables: Sequence[str]) -> Iterator[None]:
         with self._database.lease() as lease:
-            self.add(claim := Claim(tables, lease))
+            claim = Claim(tables, lease)
+            self.add(claim)
             try:
                 yield
             finally:

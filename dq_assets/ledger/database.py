@@ -1,9 +1,10 @@
 """Opens the ledger's database, migrates it, and hands out the locks that order its writers."""
 
 import sqlite3
+import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ class Database:
             yield outer
             return
         with (
-            self._explained(),
+            self._translate_errors(),
             self._engine.connect().execution_options(dq_write=write) as connection,
             connection.begin(),
         ):
@@ -57,23 +58,52 @@ class Database:
             finally:
                 self._current.connection = None
 
+    def read(self, query: sa.SelectBase) -> list[dict[str, Any]]:
+        """Returns each row by its columns' keys, which are the field names of a record."""
+        # Python matches interned names to a function's parameters much faster.
+        keys = [sys.intern(str(key)) for key in query.selected_columns.keys()]  # noqa: SIM118
+        with self.connect() as connection:
+            return [dict(zip(keys, row, strict=True)) for row in connection.execute(query).all()]
+
+    def read_column(self, query: sa.SelectBase) -> Sequence[Any]:
+        with self.connect() as connection:
+            return connection.scalars(query).all()
+
+    def read_pairs(self, query: sa.SelectBase) -> dict[Any, Any]:
+        """Returns the second column by the first."""
+        with self.connect() as connection:
+            return {row[0]: row[1] for row in connection.execute(query)}
+
+    def write(self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]] | None = None) -> None:
+        """Runs the statement once, or once for each of the rows."""
+        if rows is None or rows:
+            with self.connect(write=True) as connection:
+                connection.execute(statement, rows)
+
+    def insert(self, table: sa.Table, row: Mapping[str, Any]) -> int:
+        """Returns the id that the database gave the row."""
+        with self.connect(write=True) as connection:
+            primary_key: Any = connection.execute(table.insert(), row).inserted_primary_key
+        return int(primary_key[0])
+
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        with self._explained(), self._locks.held(name):
+        with self._translate_errors(), self._locks.held(name):
             yield
 
     @contextmanager
     def lease(self, name: str | None = None) -> Iterator[str]:
         """A new lock, by which others can tell that this process is still at work."""
-        with self._explained(), self._locks.held(name := name or new_id(), once=True):
+        name = name or new_id()
+        with self._translate_errors(), self._locks.held(name, once=True):
             yield name
 
     def is_held(self, lease: str) -> bool:
-        with self._explained():
+        with self._translate_errors():
             return bool(lease) and self._locks.is_held(lease)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except sa.exc.DBAPIError as error:
@@ -88,9 +118,9 @@ class Database:
     def _migrate(self) -> None:
         from alembic import command, config
 
-        if (found := self._revision() or "") > REVISION:
+        if (revision := self._revision() or "") > REVISION:
             raise DqError(
-                f"The ledger has format {found}, from a newer dq-assets; this one knows up to {REVISION}. "
+                f"The ledger has format {revision}, from a newer dq-assets; this one knows up to {REVISION}. "
                 "Upgrade dq-assets."
             )
         settings = config.Config()

@@ -1,7 +1,6 @@
-"""Which days have been measured and judged, what is known of each table's columns, and the incidents."""
+"""Reads and writes drift's records: the days that were measured, column profiles, incidents and requests."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 from datetime import date
 from typing import Any
 
@@ -9,13 +8,10 @@ import sqlalchemy as sa
 
 from dq_assets.clock import now
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.drift_records import BreachInterval, DriftDay, Incident, Recompute
 from dq_assets.ledger.marks import touch
 from dq_assets.ledger.masks import UNMASKED, Mask
-from dq_assets.ledger.rows import read_time, storable, stored_time
+from dq_assets.ledger.records import DriftDay, Incident, Recompute
 from dq_assets.ledger.tables import drift_days, drift_profiles, incidents, recomputes
-from dq_assets.partitions import parse_key
-from dq_assets.results import plain
 
 
 class DriftLedger:
@@ -23,48 +19,37 @@ class DriftLedger:
         self._database, self._mask = database, mask
 
     def days(self, table: str, first: date | None = None, last: date | None = None) -> dict[date, DriftDay]:
-        query = sa.select(drift_days).where(drift_days.c.table_name == table).order_by(drift_days.c.day)
-        query = query.where(drift_days.c.day.between(first or date.min, last or date.max))
-        with self._database.connect() as connection:
-            days = [DriftDay(*row[1:-1], notes=tuple(row[-1])) for row in connection.execute(query)]  # type: ignore[misc]
-        return {day.day: self._mask.drift_day(table, day) for day in days}
+        query = sa.select(*(column for column in drift_days.c if column.key != "table")).order_by(drift_days.c.day)
+        query = query.where(drift_days.c.table == table, drift_days.c.day.between(first or date.min, last or date.max))
+        return {row["day"]: self._mask.drift_day(table, DriftDay(**row)) for row in self._database.read(query)}
 
     def profile(self, table: str) -> dict[str, list[Any]]:
-        with self._database.connect() as connection:
-            return (
-                connection.scalar(sa.select(drift_profiles.c.glimpses).where(drift_profiles.c.table_name == table))
-                or {}
-            )
+        profiles = self._database.read_pairs(sa.select(drift_profiles).where(drift_profiles.c.table == table))
+        return profiles.get(table) or {}
 
     def incidents(self, table: str | None = None, id_: int | None = None) -> list[Incident]:
         query = sa.select(incidents).order_by(incidents.c.id)
-        query = query.where(incidents.c.table_name == table) if table else query
-        with self._database.connect() as connection:
-            rows = connection.execute(query if id_ is None else query.where(incidents.c.id == id_)).mappings().all()
-        return [self._mask.incident(_incident_of(row)) for row in rows]
+        if table:
+            query = query.where(incidents.c.table == table)
+        if id_ is not None:
+            query = query.where(incidents.c.id == id_)
+        return [self._mask.incident(_incident_of(**row)) for row in self._database.read(query)]
 
     def ask(self, table: str, first: date, last: date, by: str) -> None:
-        """Queues these days to be judged again."""
-        row = {
-            "table_name": table,
-            "first_day": first,
-            "last_day": last,
-            "asked_by": by,
-            "asked_at": stored_time(now()),
-        }
+        """Queues these days to be evaluated again."""
+        insert = recomputes.insert().values(table=table, first=first, last=last, asked_by=by, asked_at=now())
         with self._database.connect(write=True) as connection:
-            connection.execute(recomputes.insert().values(row))
+            connection.execute(insert)
             touch(connection, table)
 
     def requests(self) -> list[Recompute]:
-        query = sa.select(*recomputes.c[:4]).where(recomputes.c.done_at.is_(None)).order_by(recomputes.c.id)
-        with self._database.connect() as connection:
-            return [Recompute(*row) for row in connection.execute(query)]
+        query = sa.select(recomputes.c["id", "table", "first", "last"]).where(recomputes.c.done_at.is_(None))
+        return [Recompute(**row) for row in self._database.read(query.order_by(recomputes.c.id))]
 
     def answered(self, requests: Sequence[Recompute]) -> None:
-        done = recomputes.update().where(recomputes.c.id.in_([each.id for each in requests]))
-        with self._database.connect(write=True) as connection:
-            connection.execute(done.values(done_at=stored_time(now())))
+        """Takes the requests off the queue."""
+        ids = [request.id for request in requests]
+        self._database.write(recomputes.update().where(recomputes.c.id.in_(ids)).values(done_at=now()))
 
     def save(
         self,
@@ -74,69 +59,31 @@ class DriftLedger:
         profile: Mapping[str, Any] | None = None,
     ) -> None:
         """All or nothing. An incident that has no table yet is new, and gets its id here."""
-        with self._database.connect(write=True) as connection:
+        database = self._database
+        with database.connect(write=True) as connection:
             for incident in changed:
                 incident.closed_at = None if incident.open else incident.closed_at or now()
                 if incident.table:
-                    connection.execute(incidents.update().where(incidents.c.id == incident.id).values(_row(incident)))
+                    database.write(incidents.update().where(incidents.c.id == incident.id), [_row_of(incident)])
                 else:
                     incident.table, incident.found_at = table, now()
-                    key: Any = connection.execute(incidents.insert().values(_row(incident))).inserted_primary_key
-                    incident.id = key[0]
-            if days:
-                same = (drift_days.c.table_name == table) & (drift_days.c.day == sa.bindparam("key"))
-                connection.execute(drift_days.delete().where(same), [{"key": each.day} for each in days])
-                connection.execute(
-                    drift_days.insert(),
-                    [dict(zip(drift_days.c.keys(), (table, *astuple(each)), strict=True)) for each in days],
-                )
+                    incident.id = database.insert(incidents, _row_of(incident))
+            rows = [{"table": table, **vars(record)} for record in days]
+            same_day = (drift_days.c.table == table) & (drift_days.c.day == sa.bindparam("day"))
+            database.write(drift_days.delete().where(same_day), rows)
+            database.write(drift_days.insert(), rows)
             if profile is not None:
-                connection.execute(drift_profiles.delete().where(drift_profiles.c.table_name == table))
-                connection.execute(drift_profiles.insert().values(table_name=table, glimpses=profile))
+                database.write(drift_profiles.delete().where(drift_profiles.c.table == table))
+                database.write(drift_profiles.insert().values(table=table, profile=profile))
             touch(connection, table)
 
 
-def _row(incident: Incident) -> dict[str, Any]:
-    return {
-        "table_name": incident.table,
-        "first_day": incident.first,
-        "last_day": incident.last,
-        "status": incident.status,
-        "sentence": storable(incident.sentence),
-        "series": list(incident.series),
-        "spells": [plain(vars(each)) for each in incident.spells],
-        "found_at": stored_time(incident.found_at),
-        "closed_at": stored_time(incident.closed_at),
-        "feedback": incident.feedback,
-        "feedback_by": incident.feedback_by,
-    }
+def _row_of(incident: Incident) -> dict[str, Any]:
+    """`last` and `status` are stored for the SQL views."""
+    row = {**vars(incident), "last": incident.last, "status": incident.status}
+    del row["id"], row["withdrawn"]
+    return row
 
 
-def _incident_of(row: Mapping[Any, Any]) -> Incident:
-    spells = [
-        BreachInterval(
-            tuple(each["series"]),
-            date.fromisoformat(each["first"]),
-            date.fromisoformat(each["last"]),
-            float(each["value"]),
-            float(each["expected"]),
-            [list(map(float, weekday)) for weekday in each["held"]],
-            parse_key(each["ended"]),
-            each["lasting"],
-        )
-        for each in row["spells"]
-    ]
-    times = read_time(row["found_at"]), read_time(row["closed_at"])
-    lead, withdrawn = tuple(row["series"]), row["status"] == "withdrawn"
-    return Incident(
-        row["id"],
-        row["first_day"],
-        lead,
-        row["sentence"],
-        spells,
-        row["table_name"],
-        *times,
-        withdrawn,
-        row["feedback"],
-        row["feedback_by"],
-    )
+def _incident_of(last: date, status: str, **fields: Any) -> Incident:
+    return Incident(**fields, withdrawn=status == "withdrawn")

@@ -32,13 +32,15 @@ class FileLocks:
         try:
             with (self._folder / name).open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except (FileNotFoundError, BlockingIOError) as error:
-            return isinstance(error, BlockingIOError)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
         return False
 
 
 class ServerLocks:
-    """PostgreSQL's and MySQL's own, which hold across machines. Each lasts as long as its connection."""
+    """PostgreSQL's and MySQL's advisory locks, which hold across machines. Each lasts as long as its connection."""
 
     def __init__(self, engine: sa.Engine) -> None:
         self._engine, self._postgres = engine, engine.name == "postgresql"
@@ -48,15 +50,14 @@ class ServerLocks:
         key = self._key(name)
         with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             take = sa.func.pg_advisory_lock(key) if self._postgres else sa.func.get_lock(str(key), 3600)
+            release = sa.func.pg_advisory_unlock(key) if self._postgres else sa.func.release_lock(str(key))
             try:
-                while connection.scalar(sa.select(take)) == 0:
+                while connection.scalar(sa.select(take)) == 0:  # MySQL's wait has timed out.
                     pass
                 yield
             finally:
                 with suppress(sa.exc.DBAPIError):  # If the connection is gone, so is the lock.
-                    connection.scalar(
-                        sa.select(sa.func.pg_advisory_unlock(key) if self._postgres else sa.func.release_lock(str(key)))
-                    )
+                    connection.scalar(sa.select(release))
 
     def is_held(self, name: str) -> bool:
         key = self._key(name)

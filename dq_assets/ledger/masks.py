@@ -1,9 +1,8 @@
-"""What the ledger passes each record through as it is read."""
+"""The hook through which the ledger passes each record that it reads, so that sensitive values can be hidden."""
 
 from typing import TYPE_CHECKING
 
-from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.records import Attempt, DriftDay, Incident
 
 if TYPE_CHECKING:
     from dq_assets.ledger.alerts import Alert, Message

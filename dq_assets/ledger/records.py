@@ -1,19 +1,21 @@
-"""What the ledger holds, as plain data."""
+"""What the ledger holds of attempts and of drift, as plain data. `tables.py` has a column for each field."""
 
 import getpass
+import json
 import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Literal, NamedTuple
+from datetime import date, datetime
+from typing import Any, Literal, NamedTuple
 
 from dq_assets.clock import now
 from dq_assets.partitions import PartitionKey, PartitionRef
 from dq_assets.redaction import redact
-from dq_assets.results import Light, Result
+from dq_assets.results import Light, Result, plain
 
 Outcome = Literal["running", "published", "withheld", "blocked", "missing", "closed", "error", "interrupted"]
+Feedback = Literal["real", "expected", "false-alarm"]
 
 
 def new_id() -> str:
@@ -30,6 +32,8 @@ def _user() -> str:
 
 @dataclass(frozen=True)
 class Run:
+    """The Dagster run or the command that made an attempt."""
+
     id: str = field(default_factory=new_id)
     job: str = ""
     step: str = ""
@@ -39,10 +43,10 @@ class Run:
 
 
 class Fingerprint(NamedTuple):
-    """Of the settings that an attempt ran under."""
+    """Hashes of the settings that an attempt ran under."""
 
     rows: str = ""  # Those that make the rows.
-    checks: str = ""  # Those that judge them.
+    checks: str = ""  # Those that check them.
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Blocker:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try at building, auditing and publishing one partition."""
+
     table: str
     partition_key: PartitionKey
     run: Run
@@ -78,9 +84,7 @@ class Attempt:
     quarantined: int = 0
     seconds: float = 0  # Its own work, and its share of what a range did together.
     schema: Mapping[str, str] = field(default_factory=dict)
-    inputs: Mapping[PartitionRef, str] = field(
-        default_factory=dict
-    )  # The attempt that wrote each input partition it read.
+    inputs: Mapping[PartitionRef, str] = field(default_factory=dict)  # The attempt that wrote each one that it read.
     blockers: tuple[Blocker, ...] = ()
     signature: str | None = None  # Changes whenever the source may have.
     digest: str | None = None  # Changes only when its content for the day has.
@@ -98,9 +102,7 @@ class Attempt:
     staging: str | None = None
     waived: bool = False
     restores: str | None = None  # For a rollback, the attempt whose files it published again.
-    accepted: Mapping[PartitionRef, str] | None = (
-        None  # And the versions of its inputs then, which do not make it stale.
-    )
+    accepted: Mapping[PartitionRef, str] | None = None  # And its inputs' versions then, which do not make it stale.
     results: tuple[Result, ...] = ()  # Stored apart, and read only on request.
 
     def __post_init__(self) -> None:
@@ -109,6 +111,8 @@ class Attempt:
 
 @dataclass(frozen=True)
 class PartitionRecord:
+    """The attempts that currently count for a partition."""
+
     latest: Attempt
     published: Attempt | None  # For an external table, the last that passed; its data may be gone.
     altered: str | None = None  # How its files in the lake differ from those that were audited.
@@ -123,3 +127,110 @@ class Waiver:
     reason: str
     by: str
     at: datetime = field(default_factory=now)
+
+
+@dataclass
+class BreachInterval:
+    """One series' run of days outside its limits. It is stored as JSON, so its field names must not change."""
+
+    series: tuple[Any, ...]
+    first: date
+    last: date
+    value: float  # On the last of those days.
+    expected: float
+    # The limits are frozen while it lasts: expected, lower and upper for each weekday, from Monday.
+    held: list[list[float]]
+    ended: date | None = None  # The day on which it was back.
+    lasting: bool = False  # It was still open when someone said that it was expected.
+
+
+@dataclass
+class Incident:
+    """Breaches that have one likely cause."""
+
+    id: int  # In a project, the ledger gives it another when it is first saved.
+    first: date
+    series: tuple[Any, ...]  # The one that explains it best.
+    sentence: str
+    spells: list[BreachInterval] = field(default_factory=list)
+    table: str = ""
+    found_at: datetime | None = None
+    closed_at: datetime | None = None
+    withdrawn: bool = False  # Its days were evaluated again, on corrected data or other limits, and it was gone.
+    feedback: Feedback | None = None
+    feedback_by: str | None = None
+
+    @property
+    def last(self) -> date:
+        return max((interval.last for interval in self.spells), default=self.first)
+
+    @property
+    def accepted(self) -> bool:
+        return self.feedback in ("expected", "false-alarm")
+
+    @property
+    def open(self) -> bool:
+        return not (self.withdrawn or self.accepted) and any(interval.ended is None for interval in self.spells)
+
+    @property
+    def status(self) -> str:
+        if self.withdrawn:
+            return "withdrawn"
+        return "open" if self.open else "closed"
+
+    @property
+    def columns(self) -> list[str]:
+        columns = [self.series[0], *(interval.series[0] for interval in self.spells)]
+        return list(dict.fromkeys(filter(None, columns)))
+
+    def to_dict(self) -> dict[str, Any]:
+        column, monitor, segment, _ = self.series
+        fields: dict[str, Any] = plain(
+            {
+                "id": self.id,
+                **({"table": self.table, "feedback": self.feedback, "found_at": self.found_at} if self.table else {}),
+                "first_date": self.first,
+                "last_date": self.last,
+                "status": self.status,
+                "column": column,
+                "columns": self.columns,
+                "monitor": monitor,
+                "segment": json.loads(segment),
+                "sentence": self.sentence,
+            }
+        )
+        return fields
+
+    def covers(self, day: date) -> bool:
+        return not self.withdrawn and any(interval.first <= day <= interval.last for interval in self.spells)
+
+
+@dataclass(frozen=True)
+class DriftDay:
+    """A day of the statistics table: what it was made from, and how many of its series were in each state."""
+
+    day: date
+    attempt: str  # The published version that was measured.
+    values_config: str
+    limits_config: str  # Empty for a day that only serves as history.
+    series: int = 0
+    judged: int = 0
+    muted: int = 0
+    breaches: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        if self.breaches:
+            return "drift"
+        return "steady" if self.judged else "learning"
+
+
+@dataclass(frozen=True)
+class Recompute:
+    """Days that wait to be evaluated again."""
+
+    id: int
+    table: str
+    first: date
+    last: date

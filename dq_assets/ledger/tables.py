@@ -1,13 +1,14 @@
-"""The ledger's tables as they are today. Each change here needs a migration; a test compares the two."""
+"""The ledger's tables as they are today. Each change here needs a migration; a test compares the two.
+
+A column's `key` is the name of the record's field that it holds, so records go in and out by field name.
+"""
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
+
+from dq_assets.ledger import column_types as types
+from dq_assets.ledger.column_types import PARTITION_KEY, TEXT, TUPLE, UTC_TIME
 
 REVISION = "0004"
-
-# MySQL would keep only whole seconds, and 64 kB of text.
-TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
-TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
 
 metadata = sa.MetaData()
 
@@ -15,9 +16,9 @@ attempts = sa.Table(
     "attempts",
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
-    sa.Column("table_name", sa.String(255), nullable=False),
+    sa.Column("table_name", sa.String(255), nullable=False, key="table"),
     sa.Column("domain", sa.String(255), nullable=False),
-    sa.Column("partition_key", sa.String(10), nullable=False),  # Empty for an unpartitioned table.
+    sa.Column("partition_key", PARTITION_KEY, nullable=False),
     sa.Column("run_id", sa.String(64), nullable=False),
     sa.Column("batch_id", sa.String(64), nullable=False),
     sa.Column("job_id", sa.String(64), nullable=False),
@@ -25,27 +26,27 @@ attempts = sa.Table(
     sa.Column("step_name", sa.String(255), nullable=False),
     sa.Column("run_by", sa.String(255), nullable=False),
     sa.Column("lease", sa.String(32), nullable=False),
-    sa.Column("started_at", TIME, nullable=False),  # UTC, as are all times here.
-    sa.Column("ended_at", TIME),
+    sa.Column("started_at", UTC_TIME, nullable=False, key="started"),
+    sa.Column("ended_at", UTC_TIME, key="ended"),
     sa.Column("outcome", sa.String(16), nullable=False),
     sa.Column("light", sa.String(8)),
     sa.Column("message", TEXT, nullable=False),
-    sa.Column("findings", sa.JSON, nullable=False),
-    sa.Column("table_version", sa.BigInteger),
-    sa.Column("row_count", sa.BigInteger),
-    sa.Column("byte_count", sa.BigInteger),
-    sa.Column("file_count", sa.Integer),
-    sa.Column("quarantined_count", sa.BigInteger, nullable=False),
+    sa.Column("findings", TUPLE, nullable=False),
+    sa.Column("table_version", sa.BigInteger, key="version"),
+    sa.Column("row_count", sa.BigInteger, key="rows"),
+    sa.Column("byte_count", sa.BigInteger, key="bytes"),
+    sa.Column("file_count", sa.Integer, key="files"),
+    sa.Column("quarantined_count", sa.BigInteger, nullable=False, key="quarantined"),
     sa.Column("seconds", sa.Double, nullable=False),
-    sa.Column("column_types", sa.JSON, nullable=False),
-    sa.Column("inputs", sa.JSON, nullable=False),
-    sa.Column("blockers", sa.JSON, nullable=False),
-    sa.Column("source_signature", sa.String(64)),
-    sa.Column("source_digest", sa.String(128)),
+    sa.Column("column_types", types.SCHEMA, nullable=False, key="schema"),
+    sa.Column("inputs", types.VERSIONS, nullable=False),
+    sa.Column("blockers", types.BLOCKERS, nullable=False),
+    sa.Column("source_signature", sa.String(64), key="signature"),
+    sa.Column("source_digest", sa.String(128), key="digest"),
     sa.Column("source_files", sa.JSON),
-    sa.Column("source_remainder", TEXT),
-    sa.Column("source_styles", sa.JSON),
-    sa.Column("left_out", sa.JSON),
+    sa.Column("source_remainder", TEXT, key="remainder"),
+    sa.Column("source_styles", types.PAIRS, key="styles"),
+    sa.Column("left_out", types.NOTES),
     sa.Column("lake_signature", sa.String(64)),
     sa.Column("rows_fingerprint", sa.String(64), nullable=False),
     sa.Column("checks_fingerprint", sa.String(64), nullable=False, server_default=""),
@@ -56,11 +57,11 @@ attempts = sa.Table(
     sa.Column("staging", TEXT),
     sa.Column("failed_checks", TEXT, nullable=False),  # The findings again, for people who read the views.
     sa.Column("waived", sa.Boolean, nullable=False),
-    sa.Column("restores_id", sa.String(32)),
-    sa.Column("accepted_inputs", sa.JSON),
+    sa.Column("restores_id", sa.String(32), key="restores"),
+    sa.Column("accepted_inputs", types.VERSIONS, key="accepted"),
     sa.Column("reported", sa.Boolean, nullable=False, default=False),  # Dagster has its events.
-    sa.Index("attempts_by_partition", "table_name", "partition_key"),
-    sa.Index("attempts_unreported", "reported", "table_name"),
+    sa.Index("attempts_by_partition", "table", "partition_key"),
+    sa.Index("attempts_unreported", "reported", "table"),
     sa.Index("attempts_rejected", "rejected_by"),
 )
 
@@ -69,26 +70,27 @@ results = sa.Table(
     metadata,
     sa.Column("attempt_id", sa.String(32), sa.ForeignKey("attempts.id"), primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("check_name", TEXT, nullable=False),
-    sa.Column("check_type", sa.String(32), nullable=False),
+    sa.Column("check_name", TEXT, nullable=False, key="name"),
+    sa.Column("check_type", sa.String(32), nullable=False, key="type"),
     sa.Column("severity", sa.String(16), nullable=False),
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("failed", sa.Boolean, nullable=False),
     sa.Column("message", TEXT, nullable=False),
-    sa.Column("value_json", TEXT, nullable=False),
-    sa.Column("limit_text", TEXT, nullable=False),
+    sa.Column("value_json", types.JSON_TEXT, nullable=False, key="value"),
+    sa.Column("limit_text", TEXT, nullable=False, key="limit"),
     sa.Column("failed_rows", sa.BigInteger),
-    sa.Column("column_names", sa.JSON, nullable=False),
-    sa.Column("samples", sa.JSON, nullable=False),
-    sa.Column("query_text", TEXT),
-    sa.Column("waiver_reason", TEXT),
+    sa.Column("column_names", TUPLE, nullable=False, key="columns"),
+    sa.Column("samples", types.SAMPLES, nullable=False),
+    sa.Column("query_text", TEXT, key="query"),
+    sa.Column("waiver_reason", TEXT, key="waived"),
 )
 
+# Each partition's latest attempt, and the one that is published.
 partitions = sa.Table(
     "partitions",
     metadata,
-    sa.Column("table_name", sa.String(255), primary_key=True),
-    sa.Column("partition_key", sa.String(10), primary_key=True),
+    sa.Column("table_name", sa.String(255), primary_key=True, key="table"),
+    sa.Column("partition_key", PARTITION_KEY, primary_key=True),
     sa.Column("latest_id", sa.String(32), sa.ForeignKey("attempts.id"), nullable=False),
     sa.Column("published_id", sa.String(32), sa.ForeignKey("attempts.id")),
     sa.Column("altered", TEXT),
@@ -100,65 +102,65 @@ partitions = sa.Table(
 drift_days = sa.Table(
     "drift_days",
     metadata,
-    sa.Column("table_name", sa.String(255), primary_key=True),
+    sa.Column("table_name", sa.String(255), primary_key=True, key="table"),
     sa.Column("day", sa.Date, primary_key=True),
-    sa.Column("attempt_id", sa.String(32), nullable=False),
+    sa.Column("attempt_id", sa.String(32), nullable=False, key="attempt"),
     sa.Column("values_config", sa.String(64), nullable=False),
     sa.Column("limits_config", sa.String(64), nullable=False),
-    sa.Column("series_count", sa.Integer, nullable=False),
-    sa.Column("judged_count", sa.Integer, nullable=False),
-    sa.Column("muted_count", sa.Integer, nullable=False),
-    sa.Column("breach_count", sa.Integer, nullable=False),
-    sa.Column("notes", sa.JSON, nullable=False),
+    sa.Column("series_count", sa.Integer, nullable=False, key="series"),
+    sa.Column("judged_count", sa.Integer, nullable=False, key="judged"),
+    sa.Column("muted_count", sa.Integer, nullable=False, key="muted"),
+    sa.Column("breach_count", sa.Integer, nullable=False, key="breaches"),
+    sa.Column("notes", TUPLE, nullable=False),
 )
 
 drift_profiles = sa.Table(
     "drift_profiles",
     metadata,
-    sa.Column("table_name", sa.String(255), primary_key=True),
-    sa.Column("glimpses", sa.JSON, nullable=False),
+    sa.Column("table_name", sa.String(255), primary_key=True, key="table"),
+    sa.Column("glimpses", sa.JSON, nullable=False, key="profile"),
 )
 
 incidents = sa.Table(
     "incidents",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("table_name", sa.String(255), nullable=False),
-    sa.Column("first_day", sa.Date, nullable=False),
-    sa.Column("last_day", sa.Date, nullable=False),
+    sa.Column("table_name", sa.String(255), nullable=False, key="table"),
+    sa.Column("first_day", sa.Date, nullable=False, key="first"),
+    sa.Column("last_day", sa.Date, nullable=False, key="last"),
     sa.Column("status", sa.String(16), nullable=False),  # open, closed or withdrawn.
     sa.Column("sentence", TEXT, nullable=False),
-    sa.Column("series", sa.JSON, nullable=False),
-    sa.Column("spells", sa.JSON, nullable=False),
-    sa.Column("found_at", TIME, nullable=False),
-    sa.Column("closed_at", TIME),
+    sa.Column("series", TUPLE, nullable=False),
+    sa.Column("spells", types.BREACH_INTERVALS, nullable=False),
+    sa.Column("found_at", UTC_TIME, nullable=False),
+    sa.Column("closed_at", UTC_TIME),
     sa.Column("feedback", sa.String(16)),
     sa.Column("feedback_by", sa.String(255)),
-    sa.Index("incidents_by_table", "table_name", "last_day"),
+    sa.Index("incidents_by_table", "table", "last"),
 )
 
 recomputes = sa.Table(
     "recomputes",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("table_name", sa.String(255), nullable=False),
-    sa.Column("first_day", sa.Date, nullable=False),
-    sa.Column("last_day", sa.Date, nullable=False),
+    sa.Column("table_name", sa.String(255), nullable=False, key="table"),
+    sa.Column("first_day", sa.Date, nullable=False, key="first"),
+    sa.Column("last_day", sa.Date, nullable=False, key="last"),
     sa.Column("asked_by", sa.String(255), nullable=False),
-    sa.Column("asked_at", TIME, nullable=False),
-    sa.Column("done_at", TIME),
+    sa.Column("asked_at", UTC_TIME, nullable=False),
+    sa.Column("done_at", UTC_TIME),
 )
 
 waivers = sa.Table(
     "waivers",
     metadata,
-    sa.Column("attempt_id", sa.String(32), sa.ForeignKey("attempts.id"), primary_key=True),
-    sa.Column("table_name", sa.String(255), nullable=False, index=True),
-    sa.Column("partition_key", sa.String(10), nullable=False),
-    sa.Column("check_names", sa.JSON, nullable=False),
+    sa.Column("attempt_id", sa.String(32), sa.ForeignKey("attempts.id"), primary_key=True, key="attempt"),
+    sa.Column("table_name", sa.String(255), nullable=False, index=True, key="table"),
+    sa.Column("partition_key", PARTITION_KEY, nullable=False),
+    sa.Column("check_names", TUPLE, nullable=False, key="checks"),
     sa.Column("reason", TEXT, nullable=False),
-    sa.Column("waived_by", sa.String(255), nullable=False),
-    sa.Column("waived_at", TIME, nullable=False),
+    sa.Column("waived_by", sa.String(255), nullable=False, key="by"),
+    sa.Column("waived_at", UTC_TIME, nullable=False, key="at"),
 )
 
 alerts = sa.Table(
@@ -173,11 +175,11 @@ alerts = sa.Table(
     sa.Column("title", TEXT, nullable=False),
     sa.Column("body", TEXT, nullable=False),
     sa.Column("audience", sa.JSON, nullable=False),
-    sa.Column("opened_at", TIME, nullable=False),
-    sa.Column("touched_at", TIME, nullable=False),
-    sa.Column("closed_at", TIME),
+    sa.Column("opened_at", UTC_TIME, nullable=False),
+    sa.Column("touched_at", UTC_TIME, nullable=False),
+    sa.Column("closed_at", UTC_TIME),
     sa.Column("called_off", sa.Boolean, nullable=False),
-    sa.Column("sightings", sa.JSON),
+    sa.Column("sightings", types.DICT),
     sa.Index("alerts_by_subject", "subject", "closed_at"),
 )
 
@@ -191,21 +193,21 @@ outbox = sa.Table(
     sa.Column("tone", sa.String(16), nullable=False),
     sa.Column("title", TEXT, nullable=False),
     sa.Column("body", TEXT, nullable=False),
-    sa.Column("not_before", TIME, nullable=False),
+    sa.Column("not_before", UTC_TIME, nullable=False),
     sa.Column("tries", sa.Integer, nullable=False),
     sa.Column("last_error", TEXT),
-    sa.Column("ended_at", TIME, index=True),  # Sent or, with an error, given up.
-    sa.Column("recipients", sa.JSON),
+    sa.Column("ended_at", UTC_TIME, index=True),  # Sent or, with an error, given up.
+    sa.Column("recipients", types.DICT),
     sa.Column("destination", sa.String(16)),
-    sa.Column("rejected_since", TIME),
+    sa.Column("rejected_since", UTC_TIME),
 )
 
-# Changes whenever anything about the table does, so that readers need not look at its history to know.
-marks = sa.Table(
+# A stamp changes whenever anything about its table does, so that readers need not look at its history to know.
+change_stamps = sa.Table(
     "marks",
     metadata,
-    sa.Column("table_name", sa.String(255), primary_key=True),
-    sa.Column("mark", sa.String(32), nullable=False),
+    sa.Column("table_name", sa.String(255), primary_key=True, key="table"),
+    sa.Column("mark", sa.String(32), nullable=False, key="stamp"),
 )
 
 # What jobs outside the project say that they wrote.
@@ -221,10 +223,10 @@ writes = sa.Table(
     sa.Column("byte_count", sa.BigInteger),
     sa.Column("file_count", sa.Integer),
     sa.Column("seconds", sa.Double),
-    sa.Column("ended_at", TIME, nullable=False),
+    sa.Column("ended_at", UTC_TIME, nullable=False),
 )
 
-facts = sa.Table(
+properties = sa.Table(
     "facts", metadata, sa.Column("name", sa.String(300), primary_key=True), sa.Column("value", TEXT, nullable=False)
 )
 
@@ -234,8 +236,8 @@ claims = sa.Table(
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
     sa.Column("lease", sa.String(32), nullable=False),
-    sa.Column("table_names", sa.JSON, nullable=False),
+    sa.Column("table_names", sa.JSON, nullable=False, key="tables"),
     sa.Column("resumes", sa.Boolean, nullable=False),
-    sa.Column("partition_key", sa.String(10), nullable=False),
-    sa.Column("claimed_at", TIME, nullable=False),
+    sa.Column("partition_key", PARTITION_KEY, nullable=False),
+    sa.Column("claimed_at", UTC_TIME, nullable=False, key="at"),
 )

@@ -126,7 +126,7 @@ def tallies_of(project: Project, table: Table, statuses: Mapping[date | None, Pa
         for each in at(kpi, day):
             each.hours.append(max(span / timedelta(hours=1), 0))
 
-    for day, type_, count, failed in project.attempts.tallies(table.name, first):
+    for day, type_, count, failed in project.attempts.result_counts(table.name, first):
         # An unpartitioned table's results belong to no week.
         for each in at(_OF_CHECKS.get(type_, "accuracy"), day or newest)[: 2 if day else 1]:
             each.add(count - failed, count)

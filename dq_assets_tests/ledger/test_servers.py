@@ -39,7 +39,7 @@ def test_everything_that_is_kept_in_it(shop, database, hooks):
 RUN = """
 import sys
 from pathlib import Path
-from dq_assets.pipeline.alerting.sending import deliver
+from dq_assets.alerts.outbox import deliver
 from dq_assets_tests.shop import Shop
 
 shop = Shop.__new__(Shop)
