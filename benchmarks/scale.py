@@ -11,7 +11,7 @@ import polars as pl
 from benchmarks.harness import DQ, WORK, print_header, print_machine, print_row, timed
 from benchmarks.large_project import large_project
 from dq_assets.project.project import Project
-from dq_assets.status.outlines import store_outlines
+from dq_assets.runs.summaries import store_summaries
 
 YESTERDAY = date.today() - timedelta(1)
 DEFINITIONS = (
@@ -36,7 +36,7 @@ def many_tables(tables: int) -> dict[str, str]:
         "dq validate": ["validate"],
     }
     found = {name: seconds(*DQ, *each, "--project", root) for name, each in commands.items()}
-    store_outlines(project := Project(root), project.tables)  # As `dq run` and the sensor do.
+    store_summaries(project := Project(root), project.tables)  # As `dq run` and the sensor do.
     found["dq status"] = seconds(*DQ, "status", "--project", root)
     return {**found, "loading the definitions": seconds(sys.executable, "-c", DEFINITIONS, root)}
 

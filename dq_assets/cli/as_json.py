@@ -1,10 +1,5 @@
-"""`--json`, apart from the rest of the output so that it need not import Rich."""
+"""To be deleted: import `print_json` from `output`."""
 
-import json
-from typing import Any
+from dq_assets.cli.output import print_json
 
-from dq_assets.results import plain
-
-
-def print_json(value: Any) -> None:
-    print(json.dumps(plain(value), indent=2))
+__all__ = ["print_json"]

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from dq_assets.cli.as_json import print_json
 from dq_assets.cli.options import (
     Data,
     Dimensions,
@@ -16,8 +15,13 @@ from dq_assets.cli.options import (
     ReadSettings,
     TableName,
     dimensions_of,
+    exit_code,
+    open_project,
     settings_of,
 )
+from dq_assets.cli.output import lit, print_json, print_table, say
+
+_LEARNING = "Learning: 14 days must come before one is evaluated."
 
 
 def drift(
@@ -29,13 +33,12 @@ def drift(
     settings: ReadSettings = None,
     json: Json = False,
 ) -> None:
-    """Replay a dated file, judging each day from the days before it. No project is needed.
+    """Replay a dated file, evaluating each day against the days before it. No project is needed.
 
     --set takes the other keys of `drift:` too, as in --set exclude=note.
 
     Example: dq drift orders.parquet --date-column order_date --dimension city --dimension app_version,os
     """
-    from dq_assets.cli.output import say
     from dq_assets.drift.replay import detect_drift
 
     options = {"holidays": holidays, "sensitivity": sensitivity, **settings_of(settings)}
@@ -45,15 +48,13 @@ def drift(
     else:
         print_incidents(report.incidents)
         for note in report.notes[:10]:
-            say("Note:", *([f"{note['date']}:"] if note["date"] else []), note["note"])
+            say(f"Note: {note['date']}:" if note["date"] else "Note:", note["note"])
         if len(report.notes) > 10:
             say(f"… and {len(report.notes) - 10:,} more notes: see --json.")
-        judged = sum(each["verdict"] != "learning" for each in report.days)
-        found = (
-            f"Incidents: {len(report.incidents)}." if judged else "Learning: 14 days must come before one is judged."
-        )
-        say(f"Series: {report.series:,}. Days: {len(report.days):,}, of which judged: {judged:,}. {found}")
-    raise typer.Exit(int(bool(report.incidents)))
+        evaluated = sum(day["verdict"] != "learning" for day in report.days)
+        outcome = f"Incidents: {len(report.incidents)}." if evaluated else _LEARNING
+        say(f"Series: {report.series:,}. Days: {len(report.days):,}, of which evaluated: {evaluated:,}. {outcome}")
+    raise typer.Exit(exit_code(failure=report.incidents))
 
 
 def incidents(
@@ -66,24 +67,22 @@ def incidents(
 
     Example: dq incidents raw.orders --open
     """
-    from dq_assets.cli.output import say
-    from dq_assets.project.project import Project
-
-    opened = Project(project)
-    found = [each for each in opened.drift.incidents(table and opened.table(table).name) if each.open or not only_open]
+    opened = open_project(project)
+    listed = opened.drift.incidents(table and opened.table(table).name)
+    listed = [incident for incident in listed if incident.open or not only_open]
     if json:
-        print_json([each.to_dict() for each in found])
-    elif found:
-        print_incidents([each.to_dict() for each in found])
-        say(f"\nSay what one was with `dq feedback {found[-1].id} real`, `expected` or `false-alarm`.")
+        print_json([incident.to_dict() for incident in listed])
+    elif listed:
+        print_incidents([incident.to_dict() for incident in listed])
+        say(f"\nSay what one was with `dq feedback {listed[-1].id} real`, `expected` or `false-alarm`.")
     else:
-        say(f"There are no {'open ' * only_open}incidents.")
-    raise typer.Exit(int(any(each.open for each in found)))
+        say("There are no open incidents." if only_open else "There are no incidents.")
+    raise typer.Exit(exit_code(failure=any(incident.open for incident in listed)))
 
 
 def feedback(
     id_: Annotated[int, typer.Argument(metavar="ID", help="From `dq incidents`.")],
-    verdict: Annotated[str, typer.Argument(metavar="real|expected|false-alarm")],
+    kind: Annotated[str, typer.Argument(metavar="real|expected|false-alarm")],
     project: ProjectDir = None,
     json: Json = False,
 ) -> None:
@@ -93,15 +92,13 @@ def feedback(
 
     Example: dq feedback 7 expected
     """
-    from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run
     from dq_assets.operations.feedback import effect, give_feedback
-    from dq_assets.project.project import Project
 
-    found = give_feedback(Project(project), id_, verdict, Run().user)
+    incident = give_feedback(open_project(project), id_, kind, Run().user)
     if json:
-        return print_json(found.to_dict())
-    return say(f"Incident {found.id} is marked {found.feedback}.", effect(found))
+        return print_json(incident.to_dict())
+    return say(f"Incident {incident.id} is marked {incident.feedback}.", effect(incident))
 
 
 def recompute(
@@ -111,32 +108,30 @@ def recompute(
 
     Example: dq recompute raw.orders --from 2026-01-01 --to 2026-01-31
     """
-    from dq_assets.cli.output import say
     from dq_assets.ledger.records import Run
-    from dq_assets.project.project import Project
     from dq_assets.status import drift
 
-    opened = Project(project)
-    days = drift.recompute(opened, asked := opened.table(table), first, last, Run().user)
+    opened = open_project(project)
+    target = opened.table(table)
+    days = drift.recompute(opened, target, first, last, Run().user)
     if json:
-        return print_json({"table": asked.name, "from": days[0], "to": days[-1], "days": len(days)})
-    return say(f"Queued {days[0]} to {days[-1]}. The sensor takes them up, and so does `dq run {asked.name}`.")
+        return print_json({"table": target.name, "from": days[0], "to": days[-1], "days": len(days)})
+    return say(f"Queued {days[0]} to {days[-1]}. The sensor takes them up, and so does `dq run {target.name}`.")
 
 
-def print_incidents(found: Sequence[Mapping[str, Any]]) -> None:
-    from dq_assets.cli.output import lit, print_table
-
-    def row(each: Mapping[str, Any]) -> dict[str, Any]:
-        others = [name for name in each["columns"] if name != each["column"]]
-        also = f" Also {', '.join(others[:4])}{f' and {len(others) - 4} more' * (len(others) > 4)}." if others else ""
-        status = ", ".join(filter(None, [each["status"], each.get("feedback")]))
-        return {
-            "id": each["id"],
-            **({"table": each["table"]} if "table" in each else {}),
-            "days": " to ".join(dict.fromkeys([each["first_date"], each["last_date"]])),
-            "status": lit("yellow" if each["status"] == "open" else "closed", status),
-            "what": each["sentence"] + also,
-        }
-
-    if rows := list(map(row, found)):
-        print_table(list(rows[0]), [list(each.values()) for each in rows])
+def print_incidents(incidents: Sequence[Mapping[str, Any]]) -> None:
+    """Takes them as `Incident.to_dict` gives them. Those of a file have no table."""
+    rows = []
+    for incident in incidents:
+        sentence, others = incident["sentence"], [name for name in incident["columns"] if name != incident["column"]]
+        if others:
+            more = f" and {len(others) - 4} more" if len(others) > 4 else ""
+            sentence += f" Also {', '.join(others[:4])}{more}."
+        status = ", ".join(filter(None, [incident["status"], incident.get("feedback")]))
+        row = {name: incident[name] for name in ("id", "table") if name in incident}
+        row["days"] = " to ".join(dict.fromkeys([incident["first_date"], incident["last_date"]]))
+        rows.append(
+            {**row, "status": lit("yellow" if incident["status"] == "open" else "closed", status), "what": sentence}
+        )
+    if rows:
+        print_table(list(rows[0]), [list(row.values()) for row in rows])

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.as_json import print_json
-from dq_assets.cli.options import Json, Partition, ProjectDir, TableName
+from dq_assets.cli.options import Json, Partition, ProjectDir, TableName, exit_code, open_project
+from dq_assets.cli.output import lit, print_json, print_table, say
 
 _ROWS_SHOWN = 200
 
@@ -16,10 +16,8 @@ def validate(project: ProjectDir = None, json: Json = False) -> None:
     Example: dq validate --project shop
     """
     from dq_assets import validate
-    from dq_assets.cli.output import lit, say
-    from dq_assets.project.project import Project
 
-    opened = Project(project)
+    opened = open_project(project)
     warnings, gaps = validate.validate(opened)
     checks = sum(len(table.checks) + len(table.input_checks) for table in opened.tables.values())
     if json:
@@ -30,8 +28,8 @@ def validate(project: ProjectDir = None, json: Json = False) -> None:
         say(lit("warn", "Warning:"), warning)
     if gaps:
         say("Used by a build, and checked by nothing:")
-        for each in gaps[:30]:
-            say(f"  {each['input']}.{each['column']},", f"{'a join key ' * each['join_key']}in {each['table']}")
+        for gap in gaps[:30]:
+            say(f"  {gap['input']}.{gap['column']},", "a join key in" if gap["join_key"] else "in", gap["table"])
         say(f"  … and {len(gaps) - 30} more: see --json.\n" if len(gaps) > 30 else "")
     return say(f"The project is valid. Tables: {len(opened.tables)}. Checks: {checks}.")
 
@@ -45,24 +43,24 @@ def status(
 
     Example: dq status raw.orders
     """
-    from dq_assets.cli import lights, output
-    from dq_assets.project.project import Project
+    from dq_assets.cli import lights
     from dq_assets.status import view
-    from dq_assets.status.outlines import outlines
     from dq_assets.status.state import STOPPED
+    from dq_assets.status.summaries import project_summaries
 
-    opened = Project(project, only=table)
-    if not table and not json and (found := outlines(opened)):
-        lights.print_outlines(found)
-        raise typer.Exit(2 if opened.broken else int(any(each.stopped for each in found)))
+    opened = open_project(project, only=table)
+    if not table and not json and (summaries := project_summaries(opened)):
+        lights.print_summaries(summaries)
+        raise typer.Exit(exit_code(error=opened.broken, failure=any(summary.stopped for summary in summaries)))
     statuses = view.status(opened, [table] if table else [])
     if json:
-        print_json([each.to_dict() for each in statuses])
+        print_json([status.to_dict() for status in statuses])
     elif statuses:
-        lights.print_days(statuses)
+        lights.print_partitions(statuses)
     else:
-        output.say("Nothing has been run yet. Start with `dq run`.")
-    raise typer.Exit(2 if opened.broken and not table else int(any(each.state in STOPPED for each in statuses)))
+        say("Nothing has been run yet. Start with `dq run`.")
+    stopped = any(status.state in STOPPED for status in statuses)
+    raise typer.Exit(exit_code(error=opened.broken and not table, failure=stopped))
 
 
 def why(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:
@@ -71,19 +69,18 @@ def why(table: TableName, partition: Partition = None, project: ProjectDir = Non
     Example: dq why mart.revenue --partition 2026-01-03
     """
     from dq_assets.cli import lights
-    from dq_assets.project.project import Project
     from dq_assets.project.selection import one_partition
     from dq_assets.status import explain
     from dq_assets.status.state import STOPPED
 
-    opened = Project(project, only=table)
-    asked = opened.table(table)
-    causes = explain.why(opened, asked, one_partition(asked, partition))
+    opened = open_project(project, only=table)
+    target = opened.table(table)
+    causes = explain.why(opened, target, one_partition(target, partition))
     if json:
-        print_json([each.to_dict() for each in causes])
+        print_json([cause.to_dict() for cause in causes])
     else:
         lights.print_causes(causes)
-    raise typer.Exit(int(causes[0].standing is None or causes[0].standing.state in STOPPED))
+    raise typer.Exit(exit_code(failure=causes[0].standing is None or causes[0].standing.state in STOPPED))
 
 
 def query(
@@ -95,12 +92,12 @@ def query(
 
     Example: dq query "select city, count(*) from raw.orders group by 1"
     """
-    from dq_assets.cli.output import print_table, say
     from dq_assets.operations import query as queries
-    from dq_assets.project.project import Project
 
-    columns, rows = queries.query(Project(project), sql, None if json else _ROWS_SHOWN + 1)
+    columns, rows = queries.query(open_project(project), sql, None if json else _ROWS_SHOWN + 1)
     if json:
-        return print_json(rows)
+        print_json(rows)
+        return
     print_table(columns, [list(row.values()) for row in rows[:_ROWS_SHOWN]], null="NULL")
-    return say(f"Only the first {_ROWS_SHOWN} rows are shown; --json gives all.") if len(rows) > _ROWS_SHOWN else None
+    if len(rows) > _ROWS_SHOWN:
+        say(f"Only the first {_ROWS_SHOWN} rows are shown; --json gives all.")

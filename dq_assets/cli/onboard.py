@@ -5,8 +5,18 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.as_json import print_json
-from dq_assets.cli.options import Dimensions, Json, ProjectDir, ReadSettings, TableName, dimensions_of, settings_of
+from dq_assets.cli.options import (
+    Dimensions,
+    Json,
+    ProjectDir,
+    ReadSettings,
+    TableName,
+    dimensions_of,
+    exit_code,
+    open_project,
+    settings_of,
+)
+from dq_assets.cli.output import lit, print_json, print_table, say
 
 
 def onboard(
@@ -19,7 +29,7 @@ def onboard(
     name: Annotated[str, typer.Option(metavar="S.T", help="The new table's name, such as raw.orders.")],
     date_column: Annotated[str | None, typer.Option(metavar="C", help="Default: found from the data.")] = None,
     top: Annotated[
-        str | None, typer.Option(metavar="SHARE", help="Follow only the most used columns, such as 30%.")
+        str | None, typer.Option(metavar="SHARE", help="Monitor only the most used columns, such as 30%.")
     ] = None,
     settings: ReadSettings = None,
     project: ProjectDir = None,
@@ -28,15 +38,13 @@ def onboard(
 
     Example: dq onboard landing/orders --name raw.orders
     """
-    from dq_assets.cli.output import say
     from dq_assets.onboarding import onboard as onboarding
-    from dq_assets.project.project import Project
 
     def announce(days: int) -> None:
         if days > 30:
             say(f"Trying the file on {days:,} days. Nothing is published.", stderr=True)
 
-    path = onboarding.onboard(Project(project), data, name, date_column, settings_of(settings), top, announce)
+    path = onboarding.onboard(open_project(project), data, name, date_column, settings_of(settings), top, announce)
     say(f"{path.read_text(encoding='utf-8')}\nWrote {path}. Read it over, then run `dq run {name}`.")
 
 
@@ -55,18 +63,18 @@ def import_(
 
     Example: dq import models/schema.yml --schema mart
     """
-    from dq_assets.cli.output import lit, say
     from dq_assets.onboarding.importers import import_rules
-    from dq_assets.project.project import Project
 
-    report = import_rules(Project(project), file, schema, name, data, dialect)
+    report = import_rules(open_project(project), file, schema, name, data, dialect)
     if json:
-        return print_json(report)
+        print_json(report)
+        return
     for table in report["tables"]:
         say(f"Wrote {table['file']}. Checks: {table['checks']}.")
-        for each in table["not_carried_over"]:
-            say(" ", lit("warn", "Not carried over:"), f"{each['name']}. {each['why']}")
-    return None if data else say("Point each file's `external:` at its data, then run `dq run`.")
+        for rule in table["not_carried_over"]:
+            say(" ", lit("warn", "Not carried over:"), f"{rule['name']}. {rule['why']}")
+    if not data:
+        say("Point each file's `external:` at its data, then run `dq run`.")
 
 
 def columns(table: TableName, project: ProjectDir = None, json: Json = False) -> None:
@@ -74,25 +82,21 @@ def columns(table: TableName, project: ProjectDir = None, json: Json = False) ->
 
     Example: dq columns raw.orders
     """
-    from dq_assets.cli.output import print_table
     from dq_assets.project.column_usage import usage_of
-    from dq_assets.project.project import Project
     from dq_assets.status.kpis import latest_schema
     from dq_assets.status.view import StatusView
 
-    opened = Project(project)
-    asked = opened.table(table)
-    usage, schema = (
-        usage_of(opened, asked.name),
-        latest_schema(StatusView(opened).statuses(asked.name)) or asked.file.columns,
-    )
-    found = [
-        {"column": each, "queries": usage.queries[each.lower()], "joins": usage.joins[each.lower()]}
-        for each in usage.ranked(list(schema))
+    opened = open_project(project)
+    target = opened.table(table)
+    usage = usage_of(opened, target.name)
+    schema = latest_schema(StatusView(opened).statuses(target.name)) or target.file.columns
+    ranked = [
+        {"column": name, "queries": usage.queries[name.lower()], "joins": usage.joins[name.lower()]}
+        for name in usage.ranked(list(schema))
     ]
     if json:
-        return print_json(found)
-    return print_table(("column", "queries", "joins"), [list(each.values()) for each in found])
+        return print_json(ranked)
+    return print_table(("column", "queries", "joins"), [list(row.values()) for row in ranked])
 
 
 def compare(
@@ -107,26 +111,23 @@ def compare(
 
     Example: dq compare train.parquet serving.parquet --dimension country
     """
-    from dq_assets.cli.output import print_table, say
     from dq_assets.operations import compare
 
-    found = compare.compare(first, second, dimensions_of(dimension), project=project, **settings_of(settings))
+    report = compare.compare(first, second, dimensions_of(dimension), project=project, **settings_of(settings))
     if json:
-        print_json(found)
+        print_json(report)
     else:
-        say(f"Rows: {found['rows'][0]:,} against {found['rows'][1]:,}.")
+        say(f"Rows: {report['rows'][0]:,} against {report['rows'][1]:,}.")
         for key, side in (("only_in_first", first), ("only_in_second", second)):
-            if found[key]:
-                say(f"Only in {side}: {', '.join(found[key])}.")
-        for key in (each for each in ("columns", "segments") if found[each]):
-            say()
-            print_table(
-                ("effect", f"{key}, by their greatest difference"),
-                [(each["effect"], each["sentence"]) for each in found[key][:15]],
-            )
-        say(
-            "\nAn effect of 0.2 is small, 0.5 medium and 0.8 large."
-            if found["differences"]
-            else "No column differs by more than chance."
-        )
-    raise typer.Exit(int(found["differs"]))
+            if report[key]:
+                say(f"Only in {side}: {', '.join(report[key])}.")
+        for key in ("columns", "segments"):
+            if report[key]:
+                say()
+                rows = [(difference["effect"], difference["sentence"]) for difference in report[key][:15]]
+                print_table(("effect", f"{key}, by their greatest difference"), rows)
+        if report["differences"]:
+            say("\nAn effect of 0.2 is small, 0.5 medium and 0.8 large.")
+        else:
+            say("No column differs by more than chance.")
+    raise typer.Exit(exit_code(failure=report["differs"]))

@@ -1,15 +1,18 @@
 """Commands for the person on call and for consumers: `waive`, `rollback`, `audit`, `gate` and `alerts`."""
 
 from collections.abc import Callable
-from datetime import date
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dq_assets.cli.as_json import print_json
-from dq_assets.cli.options import Json, Partition, ProjectDir, TableName
+from dq_assets.cli.options import Json, Partition, ProjectDir, TableName, exit_code, open_project
+from dq_assets.cli.output import lit, print_json, print_table, say
 from dq_assets.cli.run import run_selection
+
+if TYPE_CHECKING:
+    from dq_assets.ledger.records import Attempt
+    from dq_assets.partitions import PartitionKey
 
 alerts = typer.Typer(rich_markup_mode=None)
 
@@ -28,24 +31,12 @@ def waive(
 
     Example: dq waive raw.orders --partition 2026-12-25 --reason "Christmas Day"
     """
-    from dq_assets.cli.output import say
-    from dq_assets.ledger.records import Run
-    from dq_assets.operations import waive
-    from dq_assets.partitions import PartitionRef
-    from dq_assets.project.project import Project
-    from dq_assets.project.selection import one_partition
-    from dq_assets.scheduler.resume import to_resume
+    from dq_assets.operations.waive import waive as waive_partition
 
-    opened = Project(project)
-    asked = opened.table(table)
-    day = one_partition(asked, partition)
-    with to_resume(opened, asked, day) as waiting:
-        with opened.engine() as engine:
-            done = waive.waive(opened, engine, asked, day, reason, Run(job="dq_waive"), attempt)
-        waived = ", ".join(result.name for result in done.results if result.waived)
-        say(f"Waived {waived} on {PartitionRef(asked.name, day)}.", stderr=json)
-        code = run_selection(opened, waiting, json)
-    raise typer.Exit(code)
+    def publish(project: Any, engine: Any, table: Any, key: "PartitionKey", run: Any) -> "Attempt":
+        return waive_partition(project, engine, table, key, reason, run, attempt)
+
+    _publish_and_resume(publish, "dq_waive", "Waived {waived} on {name}.", table, partition, project, json)
 
 
 def rollback(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:
@@ -55,43 +46,44 @@ def rollback(table: TableName, partition: Partition = None, project: ProjectDir 
     """
     from dq_assets.operations.rollback import roll_back
 
-    said = "{name} has its earlier {rows:,} rows again, until its source or inputs change."
-    _from_the_lake(roll_back, "dq_rollback", said, table, partition, project, json)
+    message = "{name} has its earlier {rows:,} rows again, until its source or inputs change."
+    _publish_and_resume(roll_back, "dq_rollback", message, table, partition, project, json)
 
 
 def audit(table: TableName, partition: Partition = None, project: ProjectDir = None, json: Json = False) -> None:
-    """Run today's checks on a partition as it lies in the lake, with no source, and resume what it blocked.
+    """Run today's checks on a partition as it is stored in the lake, with no source, and resume what it blocked.
 
     Example: dq audit raw.orders --partition 2026-01-03
     """
     from dq_assets.operations.rollback import audit_in_place
 
-    _from_the_lake(audit_in_place, "dq_audit", "Audited the {rows:,} rows of {name}.", table, partition, project, json)
+    message = "Audited the {rows:,} rows of {name}."
+    _publish_and_resume(audit_in_place, "dq_audit", message, table, partition, project, json)
 
 
-def _from_the_lake(
-    publish: Callable[..., Any],
+def _publish_and_resume(
+    publish: Callable[..., "Attempt"],
     job: str,
-    said: str,
+    message: str,
     table: str,
-    partition: date | None,
+    partition: "PartitionKey",
     project: Path | None,
     json: bool,
 ) -> None:
-    from dq_assets.cli.output import say
+    """Publishes one partition without building it, and runs what that unblocks. `message` is a format string."""
     from dq_assets.ledger.records import Run
     from dq_assets.partitions import PartitionRef
-    from dq_assets.project.project import Project
     from dq_assets.project.selection import one_partition
     from dq_assets.scheduler.resume import to_resume
 
-    opened = Project(project)
-    asked = opened.table(table)
-    day = one_partition(asked, partition)
-    with to_resume(opened, asked, day) as waiting:
+    opened = open_project(project)
+    target = opened.table(table)
+    key = one_partition(target, partition)
+    with to_resume(opened, target, key) as waiting:
         with opened.engine() as engine:
-            done = publish(opened, engine, asked, day, Run(job=job))
-        say(said.format(name=PartitionRef(asked.name, day), rows=done.rows or 0), stderr=json)
+            attempt = publish(opened, engine, target, key, Run(job=job))
+        waived = ", ".join(result.name for result in attempt.results if result.waived)
+        say(message.format(name=PartitionRef(target.name, key), rows=attempt.rows or 0, waived=waived), stderr=json)
         code = run_selection(opened, waiting, json)
     raise typer.Exit(code)
 
@@ -101,10 +93,9 @@ def resume(project: ProjectDir = None) -> None:
 
     Example: dq resume
     """
-    from dq_assets.project.project import Project
     from dq_assets.scheduler.resume import unfinished
 
-    opened = Project(project)
+    opened = open_project(project)
     with opened.database.lock("resuming"):
         codes = [run_selection(opened, selection, json=False) for selection in unfinished(opened)]
     raise typer.Exit(max(codes, default=0))
@@ -128,15 +119,16 @@ def gate(
     """
     from dq_assets.operations import consumer_gate
 
-    names = [[name for each in given or () for name in each.split(",")] for given in (columns, block_on)]
-    decision = consumer_gate.gate(table, partition, columns=names[0], block_on=names[1], project=project)
+    decision = consumer_gate.gate(table, partition, columns=_split(columns), block_on=_split(block_on), project=project)
     if json:
         print_json(decision.to_dict())
     else:
-        from dq_assets.cli.output import lit, say
-
         say(lit("green", "Open:") if decision else lit("red", "Shut:"), decision.reason)
-    raise typer.Exit(int(not decision))
+    raise typer.Exit(exit_code(failure=not decision))
+
+
+def _split(values: list[str] | None) -> list[str]:
+    return [name for value in values or () for name in value.split(",")]
 
 
 @alerts.callback(invoke_without_command=True)
@@ -155,29 +147,23 @@ def _list(
     if context.invoked_subcommand:
         return
     from dq_assets.alerts.outbox import listed
-    from dq_assets.cli.output import lit, print_table, say
-    from dq_assets.project.project import Project
 
-    found = listed(Project(project), only_open, limit)
+    newest = listed(open_project(project), only_open, limit)
     if json:
-        print_json(found)
-    elif found:
+        print_json(newest)
+    elif newest:
         rows = []
-        for each in found:
-            unsent = [one for one in each["messages"] if one["state"] != "sent"]
-            delivery = " ".join(f"{one['route']}: {one['state']}. {one['error'] or ''}" for one in unsent) or "sent"
-            status = lit("red" if each["status"] == "open" else "closed", each["status"])
-            rows.append(
-                (
-                    each["opened_at"][:16].replace("T", " "),
-                    status,
-                    each["title"],
-                    delivery if each["messages"] else "no route",
-                )
+        for alert in newest:
+            unsent = [message for message in alert["messages"] if message["state"] != "sent"]
+            delivery = " ".join(
+                f"{message['route']}: {message['state']}. {message['error'] or ''}" for message in unsent
             )
+            delivery = delivery or ("sent" if alert["messages"] else "no route")
+            status = lit("red" if alert["status"] == "open" else "closed", alert["status"])
+            rows.append((alert["opened_at"][:16].replace("T", " "), status, alert["title"], delivery))
         print_table(("UTC", "status", "alert", "delivery"), rows)
     else:
-        say(f"There are no {'open ' * only_open}alerts.")
+        say("There are no open alerts." if only_open else "There are no alerts.")
 
 
 @alerts.command()
@@ -187,15 +173,13 @@ def test(context: typer.Context, project: ProjectDir = None, json: Json = False)
     Example: dq alerts test
     """
     from dq_assets.alerts.outbox import try_routes
-    from dq_assets.cli.output import lit, say
-    from dq_assets.project.project import Project
 
-    tried = try_routes(Project(project or context.obj))
+    tried = try_routes(open_project(project or context.obj))
     if json:
         print_json([{"route": name, "sent": not error, "error": error} for name, error in tried.items()])
     else:
         for name, error in tried.items():
-            say(lit("fail", "failed") if error else lit("pass", "sent  "), f"{name}{f': {error}' if error else ''}")
+            say(lit("fail", "failed") if error else lit("pass", "sent  "), f"{name}: {error}" if error else name)
         if not tried:
             say("No route is set. Add `alerts: {urgent: [URL], routine: [URL]}` to dq.yaml.")
     raise typer.Exit(2 if any(tried.values()) else 0)

@@ -1,21 +1,21 @@
 """Commands that run things: `demo`, `init`, `run` and `clean`."""
 
-from contextlib import redirect_stdout
-from itertools import groupby
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dq_assets.cli.as_json import print_json
 from dq_assets.cli.drift import print_incidents
-from dq_assets.cli.options import First, Json, Last, Partition, Port, ProjectDir
+from dq_assets.cli.options import First, Json, Last, Partition, Port, ProjectDir, exit_code, open_project
+from dq_assets.cli.output import console, lit, print_json, say
 from dq_assets.cli.serve import up
 from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from dq_assets.project.project import Project
     from dq_assets.project.selection import Selection
     from dq_assets.status.partition_status import PartitionStatus
@@ -30,13 +30,11 @@ def demo(
 
     Example: dq demo --no-serve
     """
-    from dq_assets.cli.output import say
     from dq_assets.demo.tour import tour
     from dq_assets.demo.writing import write_demo
-    from dq_assets.project.project import Project
     from dq_assets.project.selection import select
 
-    project = Project(write_demo(folder))
+    project = open_project(write_demo(folder))
     if run_selection(project, select(project, (), None, None, False), json=False) == 2:
         raise typer.Exit(2)
     say(tour(project, folder))
@@ -52,7 +50,6 @@ def init(
 
     Example: dq init shop
     """
-    from dq_assets.cli.output import say
     from dq_assets.onboarding.new_project import write_starter
 
     example = write_starter(folder, alerts)
@@ -78,14 +75,13 @@ def run(
 
     Example: dq run raw.orders --from 2026-01-01 --to 2026-01-31 --downstream
     """
-    from dq_assets.project.project import Project
     from dq_assets.project.selection import select
 
     if partition and (first or last):
         raise DqError("Give --partition, or --from and --to, not both.")
-    opened = Project(project)
+    opened = open_project(project)
     selection = select(opened, tables or (), partition or first, partition or last, downstream)
-    raise typer.Exit((_rehearse if dry_run else run_selection)(opened, selection, json))
+    raise typer.Exit(_dry_run(opened, selection, json) if dry_run else run_selection(opened, selection, json))
 
 
 def clean(
@@ -97,56 +93,88 @@ def clean(
 
     Example: dq clean --dry-run
     """
-    from dq_assets.cli.output import say
     from dq_assets.operations import clean
-    from dq_assets.project.project import Project
 
-    removed = clean.clean(Project(project), dry_run)
+    removed = clean.clean(open_project(project), dry_run)
     if json:
         return print_json(removed)
-    return say(
-        "Would remove:" if dry_run else "Removed:",
-        ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in removed.items()) + ".",
-    )
+    counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in removed.items())
+    return say("Would remove:" if dry_run else "Removed:", f"{counts}.")
 
 
-def _rehearse(project: "Project", selection: "Selection", json: bool) -> int:
-    import sys
-
-    from dq_assets.cli.lights import print_rehearsals
-    from dq_assets.cli.output import lit, say
+def _dry_run(project: "Project", selection: "Selection", json: bool) -> int:
+    from dq_assets.cli.lights import print_dry_runs
     from dq_assets.operations.dry_run import rehearse
 
     with redirect_stdout(sys.stderr):
-        found = list(rehearse(project, selection))
+        outcomes = list(rehearse(project, selection))
     if json:
-        print_json([each.to_dict() for each in found])
+        print_json([outcome.to_dict() for outcome in outcomes])
     else:
-        print_rehearsals(found)
+        print_dry_runs(outcomes)
     for broken in selection.broken:
         say(lit("error", "Error:"), broken.error, stderr=True)
-    return (
-        2
-        if selection.broken or any(each.would.outcome == "error" for each in found)
-        else int(any(each.light in ("red", "blocked") for each in found))
+    return exit_code(
+        error=selection.broken or any(outcome.would.outcome == "error" for outcome in outcomes),
+        failure=any(outcome.light in ("red", "blocked") for outcome in outcomes),
     )
 
 
 def run_selection(project: "Project", selection: "Selection", json: bool) -> int:
-    import sys
-
-    from rich import progress
-
-    from dq_assets.cli import lights, output
+    """Runs it, prints the lights of its partitions, and returns the exit code."""
+    from dq_assets.cli.lights import print_summaries
     from dq_assets.orchestration import runner
-    from dq_assets.status.outlines import outline_of
     from dq_assets.status.state import STOPPED
+    from dq_assets.status.summaries import summarize
     from dq_assets.status.view import StatusView, status_of_broken
 
-    columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
-    bars = progress.Progress(
-        *columns, console=output.console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    with _progress_bars() as advance, redirect_stdout(sys.stderr):  # What a builder prints must not get into the JSON.
+        ran = runner.run(project, selection, advance)
+    if selection.resumes:
+        keys = {name: set(ran_keys) for name, ran_keys in ran.days.items()}
+        keys[selection.tables[0].name].add(selection.first)
+    else:
+        keys = {
+            table.name: set(selection.named_days(table) if selection.first else table.scheme.keys())
+            for table in selection.tables
+        }
+    view = StatusView(project)
+    by_table = {name: [status for key, status in view.statuses(name).items() if key in keys[name]] for name in keys}
+    by_table |= {broken.name: [status_of_broken(broken)] for broken in selection.broken}
+    statuses = list(chain.from_iterable(by_table.values()))
+    incidents = [
+        incident
+        for name, days in ran.drift.items()
+        for incident in project.drift.incidents(name)
+        if any(map(incident.covers, days))
+    ]
+    if json:
+        print_json([status.to_dict() for status in statuses])
+    elif not project.tables and not project.broken:
+        say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
+    else:
+        count = sum(map(len, ran.days.values())) + sum(map(len, ran.drift.values()))
+        say(f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else _why_idle(selection, statuses))
+        print_summaries([summarize(name, partitions) for name, partitions in by_table.items() if partitions])
+        if closed := [incident.to_dict() for incident in incidents if not incident.open]:
+            say("\nDrift that has passed:")
+            print_incidents(closed[-10:])
+    for problem in ran.undelivered:
+        say(lit("warn", "Warning:"), problem, stderr=True)
+    for crash in (*(broken.error for broken in selection.broken if broken.cause == broken.name), *ran.crashes):
+        say(lit("error", "Error:"), crash, stderr=True)
+    return exit_code(
+        error=ran.crashes or any(status.latest.outcome == "error" for status in statuses),
+        failure=incidents or any(status.state in STOPPED for status in statuses),
     )
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields the function that advances a table's bar."""
+    from rich import progress
+
+    columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     tasks: dict[str, progress.TaskID] = {}
 
     def advance(name: str, done: int, total: int) -> None:
@@ -154,50 +182,17 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
             tasks[name] = bars.add_task(name, total=total)
         bars.advance(tasks[name], done)
 
-    with bars, redirect_stdout(sys.stderr):  # What a builder prints must not get into the JSON.
-        ran = runner.run(project, selection, advance)
-    days = {
-        table.name: set(selection.named_days(table) if selection.first else table.days()) for table in selection.tables
-    }
-    if selection.resumes:
-        days = {
-            name: {*own, selection.first} if name == selection.tables[0].name else set(own)
-            for name, own in ran.days.items()
-        }
-    view = StatusView(project)
-    statuses = [each for name in days for day, each in view.statuses(name).items() if day in days[name]]
-    statuses += [status_of_broken(broken) for broken in selection.broken]
-    drifted = [
-        each
-        for name, days_ in ran.drift.items()
-        for each in project.drift.incidents(name)
-        if any(map(each.covers, days_))
-    ]
-    if json:
-        print_json([each.to_dict() for each in statuses])
-    elif not project.tables and not project.broken:
-        output.say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
-    else:
-        count = sum(map(len, ran.days.values())) + sum(map(len, ran.drift.values()))
-        output.say(f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else _why_idle(selection, statuses))
-        lights.print_outlines([outline_of(list(own)) for _, own in groupby(statuses, lambda each: each.latest.table)])
-        if over := [each for each in drifted if not each.open]:
-            output.say("\nDrift that has passed:")
-            print_incidents([each.to_dict() for each in over[-10:]])
-    for problem in ran.undelivered:
-        output.say(output.lit("warn", "Warning:"), problem, stderr=True)
-    for crash in (*(each.error for each in selection.broken if each.cause == each.name), *ran.crashes):
-        output.say(output.lit("error", "Error:"), crash, stderr=True)
-    if ran.crashes or any(each.latest.outcome == "error" for each in statuses):
-        return 2
-    return int(bool(drifted) or any(each.state in STOPPED for each in statuses))
+    with progress.Progress(
+        *columns, console=console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bars:
+        yield advance
 
 
-def _why_idle(selection: "Selection", statuses: "Sequence[PartitionStatus]") -> str:
+def _why_idle(selection: "Selection", statuses: Sequence["PartitionStatus"]) -> str:
     if selection.resumes:
         return "Nothing was waiting for it."
     if selection.tables and all(table.file.asset for table in selection.tables):
         return "Nothing was run: an `asset:` table is checked when its own job materializes it in Dagster."
-    if any(each.may_be_audited and each.state == "red" for each in statuses):
+    if any(status.may_be_audited and status.state == "red" for status in statuses):
         return "Nothing was run: what was changed in the lake needs a fix first."
     return "Nothing is missing, changed or stale."

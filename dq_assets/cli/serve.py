@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from dq_assets.cli.options import Port, ProjectDir
+from dq_assets.cli.output import say
 
 
 def up(
@@ -31,19 +32,16 @@ def up(
     """
     import webbrowser
 
-    from dq_assets.cli.output import say
     from dq_assets.config.folder import find_folder
     from dq_assets.portal.server import serving
     from dq_assets.project.live import LiveProject
 
     # A shell starts background jobs with SIGINT ignored, and children would inherit that.
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.default_int_handler)
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, signal.default_int_handler)
     os.environ["DQ_DAGSTER_URL"], root = f"http://127.0.0.1:{port}", find_folder(project).root
-    with (
-        suppress(KeyboardInterrupt),
-        serving(root, host, port + 1 if portal_port is None else portal_port) as url,
-    ):
+    portal_port = port + 1 if portal_port is None else portal_port
+    with suppress(KeyboardInterrupt), serving(root, host, portal_port) as url:
         os.environ["DQ_PORTAL_URL"] = url
         say(f"The portal is at {url}. Ctrl-C stops it.")
         if browser and sys.stdout.isatty():
@@ -52,7 +50,7 @@ def up(
             threading.Event().wait()
         from dq_assets.orchestration.server import serve
 
-        serve(LiveProject(root), port, lambda own: say(f"The Dagster UI is at {own}."))
+        serve(LiveProject(root), port, lambda address: say(f"The Dagster UI is at {address}."))
 
 
 def report(
@@ -64,7 +62,6 @@ def report(
 
     Example: dq report site
     """
-    from dq_assets.cli.output import say
     from dq_assets.portal.static_site import write_site
 
     say(f"Wrote {write_site(project, folder, samples):,} pages. Start at {folder / 'index.html'}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dq_assets.ledger.database import Database
+from dq_assets.ledger.database import Database, Query
 from dq_assets.ledger.marks import touch
 from dq_assets.ledger.masks import UNMASKED, Mask
 from dq_assets.ledger.records import Attempt, Fingerprint, PartitionRecord, Run, Waiver
@@ -69,7 +69,7 @@ class Attempts:
 
     def partitions(self, table: str, first: PartitionKey = None, last: PartitionKey = None) -> Partitions:
         """The table's partitions that were tried, in order."""
-        query = _SELECT.add_columns(partitions.c["latest_id", "published_id", "altered"])
+        query = _SELECT.add_columns(*partitions.c["latest_id", "published_id", "altered"])
         query = query.join_from(partitions, attempts, _IS_CURRENT).where(partitions.c.table == table)
         if first and last:
             query = query.where(partitions.c.partition_key.between(first, last))
@@ -168,7 +168,7 @@ class Attempts:
         """Deletes the samples of replaced attempts that had ended by then. Returns the number of results."""
         replaced = ~sa.exists().where(partitions.c.table == table, _IS_CURRENT)
         old = sa.select(attempts.c.id).where(attempts.c.table == table, attempts.c.ended <= before, replaced)
-        query = sa.select(results.c["attempt_id", "position", "samples"])
+        query = sa.select(*results.c["attempt_id", "position", "samples"])
         query = query.where(results.c.attempt_id.in_(old), results.c.failed)
         same_result = (results.c.attempt_id == sa.bindparam("id")) & (results.c.position == sa.bindparam("index"))
         with self._database.connect(write=True) as connection:
@@ -187,7 +187,7 @@ class Attempts:
                     by_attempt[attempt_id].append(Result(**row))
         return [self._mask.attempt(replace(attempt, results=tuple(by_attempt[attempt.id]))) for attempt in bare]
 
-    def _read(self, query: sa.SelectBase) -> list[Attempt]:
+    def _read(self, query: Query) -> list[Attempt]:
         return [self._mask.attempt(_attempt_of(row)) for row in self._database.read(query)]
 
 

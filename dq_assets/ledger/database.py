@@ -17,6 +17,8 @@ from dq_assets.ledger.records import new_id
 from dq_assets.ledger.tables import REVISION
 from dq_assets.sql.connecting import address_of, engine_at, failure
 
+Query = sa.Select[*tuple[Any, ...]]
+
 
 class Database:
     def __init__(self, url: str | sa.URL, base: Path, locks: Path) -> None:
@@ -58,18 +60,18 @@ class Database:
             finally:
                 self._current.connection = None
 
-    def read(self, query: sa.SelectBase) -> list[dict[str, Any]]:
+    def read(self, query: Query) -> list[dict[str, Any]]:
         """Returns each row by its columns' keys, which are the field names of a record."""
         # Python matches interned names to a function's parameters much faster.
         keys = [sys.intern(str(key)) for key in query.selected_columns.keys()]  # noqa: SIM118
         with self.connect() as connection:
             return [dict(zip(keys, row, strict=True)) for row in connection.execute(query).all()]
 
-    def read_column(self, query: sa.SelectBase) -> Sequence[Any]:
+    def read_column(self, query: Query) -> Sequence[Any]:
         with self.connect() as connection:
             return connection.scalars(query).all()
 
-    def read_pairs(self, query: sa.SelectBase) -> dict[Any, Any]:
+    def read_pairs(self, query: Query) -> dict[Any, Any]:
         """Returns the second column by the first."""
         with self.connect() as connection:
             return {row[0]: row[1] for row in connection.execute(query)}

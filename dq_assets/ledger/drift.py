@@ -43,7 +43,7 @@ class DriftLedger:
             touch(connection, table)
 
     def requests(self) -> list[Recompute]:
-        query = sa.select(recomputes.c["id", "table", "first", "last"]).where(recomputes.c.done_at.is_(None))
+        query = sa.select(*recomputes.c["id", "table", "first", "last"]).where(recomputes.c.done_at.is_(None))
         return [Recompute(**row) for row in self._database.read(query.order_by(recomputes.c.id))]
 
     def answered(self, requests: Sequence[Recompute]) -> None:

@@ -1,6 +1,6 @@
 """The HTTP API. Each endpoint is a thin front on the function that the CLI calls."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Request
@@ -10,6 +10,7 @@ from dq_assets.alerts.outbox import listed
 from dq_assets.onboarding import edit_monitors
 from dq_assets.onboarding.suggest_monitors import suggested_monitors
 from dq_assets.operations import consumer_gate, feedback
+from dq_assets.partitions import PartitionKey, add_days
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.project.selection import one_partition
 from dq_assets.project.table import Table
@@ -17,7 +18,7 @@ from dq_assets.redaction import redact_in
 from dq_assets.results import plain
 from dq_assets.status import drift
 from dq_assets.status.series import Statistics
-from dq_assets.status.view import status
+from dq_assets.status.view import StatusView
 
 router = APIRouter(prefix="/api")
 
@@ -27,14 +28,14 @@ def _portal(request: Request) -> Portal:
     return portal
 
 
-Open = Annotated[Portal, Depends(_portal)]
+PortalDep = Annotated[Portal, Depends(_portal)]
 
 
-def _table(portal: Open, table: str) -> Table:
+def _table(portal: PortalDep, table: str) -> Table:
     return portal.table(table)
 
 
-Named = Annotated[Table, Depends(_table)]
+TableDep = Annotated[Table, Depends(_table)]
 First = Annotated[date | None, Query(alias="from")]
 Last = Annotated[date | None, Query(alias="to")]
 Monitor = Annotated[dict[str, Any], Body(examples=[{"monitor": "null_rate", "column": "city", "max": 0.05}])]
@@ -46,8 +47,8 @@ class _Body(BaseModel):
 
 
 class Gate(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # A misspelt demand must not open the gate.
-    partition: date | None = None
+    model_config = ConfigDict(extra="forbid")  # A misspelt parameter must not open the gate.
+    partition: PartitionKey = None
     columns: list[str] = []
     block_on: list[str] = []
 
@@ -57,7 +58,7 @@ class Feedback(_Body):
 
 
 class Waiver(_Body):
-    partition: date | None = None
+    partition: PartitionKey = None
     reason: str
     attempt: str | None = Field(None, description="Refuse if another attempt has replaced this one.")
 
@@ -67,7 +68,7 @@ class Recompute(_Body):
     last: date | None = Field(None, alias="to")
 
 
-def _described(table: Table) -> dict[str, Any]:
+def _description(table: Table) -> dict[str, Any]:
     file = table.file
     return {
         "table": table.name,
@@ -80,54 +81,52 @@ def _described(table: Table) -> dict[str, Any]:
 
 
 @router.get("/tables")
-def tables(portal: Open) -> Any:
+def tables(portal: PortalDep) -> Any:
     """Every table, with the state of its latest partition."""
     summaries, _ = portal.summaries()
-    return [
-        {**_described(each), "state": summaries[name].state if name in summaries else None}
-        for name, each in portal.project.tables.items()
-    ] + [{"table": name, "state": "broken", "error": broken.error} for name, broken in portal.project.broken.items()]
+    states = {name: summary.state for name, summary in summaries.items()}
+    loaded = [{**_description(table), "state": states.get(name)} for name, table in portal.project.tables.items()]
+    broken = [{"table": name, "state": "broken", "error": table.error} for name, table in portal.project.broken.items()]
+    return loaded + broken
 
 
 @router.get("/tables/{table}")
-def table(table: Named) -> Any:
+def table(table: TableDep) -> Any:
     checks = [
-        {"name": each.name, "type": each.type_name, "severity": each.severity, "limit": redact_in(each.limit())}
-        for each in (*table.checks, *table.input_checks)
+        {"name": check.name, "type": check.type_name, "severity": check.severity, "limit": redact_in(check.limit())}
+        for check in (*table.checks, *table.input_checks)
     ]
-    return {**_described(table), "columns": table.file.columns, "checks": checks}
+    return {**_description(table), "columns": table.file.columns, "checks": checks}
 
 
 @router.get("/tables/{table}/lights")
-def lights(portal: Open, table: Named, first: First = None, last: Last = None) -> Any:
+def lights(portal: PortalDep, table: TableDep, first: First = None, last: Last = None) -> Any:
     """As `dq status TABLE --json`."""
-    found = status(portal.project, [table.name])
-    return [
-        each.to_dict()
-        for each in found
-        if not each.latest.partition_key or (first or date.min) <= each.latest.partition_key <= (last or date.max)
-    ]
+    first, last = first or date.min, last or date.max
+    statuses = StatusView(portal.project, sources_of=portal.project.tables).statuses(table.name)
+    return [status.to_dict() for key, status in statuses.items() if key is None or first <= key <= last]
 
 
 @router.get("/tables/{table}/gate")
-def gate(portal: Open, table: Named, asked: Annotated[Gate, Query()]) -> Any:
+def gate(portal: PortalDep, table: TableDep, query: Annotated[Gate, Query()]) -> Any:
     """As `dq gate --json`. Read the partition only if `open` is true."""
-    return consumer_gate.decide(portal.project, table, asked.partition, asked.columns, asked.block_on).to_dict()
+    return consumer_gate.decide(portal.project, table, query.partition, query.columns, query.block_on).to_dict()
 
 
 @router.get("/tables/{table}/results")
-def results(portal: Open, table: Named, partition: date | None = None) -> Any:
+def results(portal: PortalDep, table: TableDep, partition: PartitionKey = None) -> Any:
     """Each check's result in the partition's latest attempt."""
-    day, attempts = one_partition(table, partition), portal.project.attempts
-    if not (found := attempts.partitions(table.name, day, day).get(day)):
+    key = one_partition(table, partition)
+    record = portal.project.attempts.partitions(table.name, key, key).get(key)
+    if not record:
         raise NotFound("The partition has not been run.")
-    return [each.to_dict() for each in portal.project.results(found.latest)]
+    return [result.to_dict() for result in portal.project.results(record.latest)]
 
 
 @router.get("/tables/{table}/series")
 def series(
-    portal: Open,
-    table: Named,
+    portal: PortalDep,
+    table: TableDep,
     day: date | None = None,
     column: str | None = None,
     monitor: str | None = None,
@@ -138,120 +137,100 @@ def series(
     """One day of the statistics table, breaches first. Default: the last day."""
     with portal.project.engine() as engine:
         statistics = Statistics(portal.project, engine, table.name)
-        return plain(
-            statistics.worst(
-                day or max(statistics.days, default=date.min),
-                limit,
-                offset,
-                column=column,
-                monitor=monitor,
-                status=status,
-            )
-        )
+        day = day or max(statistics.days, default=date.min)
+        return plain(statistics.worst(day, limit, offset, column=column, monitor=monitor, status=status))
 
 
 @router.get("/tables/{table}/series/{id_}")
-def course(portal: Open, table: Named, id_: int, first: First = None, last: Last = None) -> Any:
+def course(portal: PortalDep, table: TableDep, id_: int, first: First = None, last: Last = None) -> Any:
     """One series day by day. Default: its last 90 days."""
     with portal.project.engine() as engine:
         statistics = Statistics(portal.project, engine, table.name)
         last = last or max(statistics.days, default=date.today())
-        return plain(statistics.courses([id_], first or max(last, date(1900, 1, 1)) - timedelta(90), last)[id_])
+        first = first or add_days(max(last, date(1900, 1, 1)), -90)
+        return plain(statistics.courses([id_], first, last)[id_])
 
 
 @router.get("/incidents")
 def list_incidents(
-    portal: Open, table: str | None = None, only_open: Annotated[bool, Query(alias="open")] = False
+    portal: PortalDep, table: str | None = None, only_open: Annotated[bool, Query(alias="open")] = False
 ) -> Any:
     """As `dq incidents --json`."""
-    return [
-        each.to_dict()
-        for each in portal.project.drift.incidents(table and portal.table(table).name)
-        if each.open or not only_open
-    ]
+    incidents = portal.project.drift.incidents(table and portal.table(table).name)
+    return [incident.to_dict() for incident in incidents if incident.open or not only_open]
 
 
 @router.get("/incidents/{id_}")
-def incident(portal: Open, id_: int) -> Any:
+def incident(portal: PortalDep, id_: int) -> Any:
     return portal.incident(id_).to_dict()
 
 
 @router.post("/incidents/{id_}/feedback")
-def give_feedback(portal: Open, id_: int, body: Feedback) -> Any:
+def give_feedback(portal: PortalDep, id_: int, body: Feedback) -> Any:
     return feedback.give_feedback(portal.project, portal.incident(id_).id, body.feedback, body.by).to_dict()
 
 
 @router.get("/alerts")
-def alerts(portal: Open, only_open: Annotated[bool, Query(alias="open")] = False) -> Any:
+def alerts(portal: PortalDep, only_open: Annotated[bool, Query(alias="open")] = False) -> Any:
     """As `dq alerts --json`."""
     return listed(portal.project, only_open, 100)
 
 
 @router.get("/tables/{table}/waivers")
-def waivers(portal: Open, table: Named) -> Any:
-    return plain([vars(each) for each in portal.project.attempts.waivers(table.name)])
+def waivers(portal: PortalDep, table: TableDep) -> Any:
+    return plain([vars(waiver) for waiver in portal.project.attempts.waivers(table.name)])
 
 
 @router.post("/tables/{table}/waivers", status_code=201)
-def waive(portal: Open, table: Named, body: Waiver, later: BackgroundTasks) -> Any:
+def waive(portal: PortalDep, table: TableDep, body: Waiver, later: BackgroundTasks) -> Any:
     """As `dq waive`. What the partition blocked is run after the answer."""
-    done = portal.waive(table, body.partition, body.reason, body.by, body.attempt)
+    waived = portal.waive(table, body.partition, body.reason, body.by, body.attempt)
     later.add_task(portal.resume)
-    return plain(
-        {
-            "table": table.name,
-            "partition": done.partition_key,
-            "attempt": done.id,
-            "light": done.light,
-            "published": done.outcome == "published",
-        }
-    )
+    answer = {"table": table.name, "partition": waived.partition_key, "attempt": waived.id, "light": waived.light}
+    return plain({**answer, "published": waived.outcome == "published"})
 
 
 @router.post("/tables/{table}/recompute", status_code=202)
-def recompute(portal: Open, table: Named, body: Recompute) -> Any:
+def recompute(portal: PortalDep, table: TableDep, body: Recompute) -> Any:
     """As `dq recompute`."""
     days = drift.recompute(portal.project, table, body.first, body.last, body.by)
     return plain({"table": table.name, "from": days[0], "to": days[-1], "days": len(days)})
 
 
 @router.get("/tables/{table}/suggested-monitors")
-def suggest_monitors(portal: Open, table: Named) -> Any:
+def suggest_monitors(portal: PortalDep, table: TableDep) -> Any:
     return suggested_monitors(portal.project, table)
 
 
 @router.get("/tables/{table}/monitors")
-def monitors(table: Named) -> Any:
+def monitors(table: TableDep) -> Any:
     """The entries under `drift: monitors:` in the table's file."""
     return edit_monitors.monitors_of(table)
 
 
 @router.post("/tables/{table}/monitors", status_code=201)
-def add_monitor(portal: Open, table: Named, monitor: Monitor) -> Any:
+def add_monitor(portal: PortalDep, table: TableDep, monitor: Monitor) -> Any:
     """Writes it to the table's file. A table with no `drift:` gets one."""
     return _edit(portal, table, None, monitor)
 
 
 @router.put("/tables/{table}/monitors/{id_}")
-def change_monitor(portal: Open, table: Named, id_: str, monitor: Monitor) -> Any:
+def change_monitor(portal: PortalDep, table: TableDep, id_: str, monitor: Monitor) -> Any:
     return _edit(portal, table, id_, monitor)
 
 
 @router.delete("/tables/{table}/monitors/{id_}", status_code=204)
-def remove_monitor(portal: Open, table: Named, id_: str) -> None:
+def remove_monitor(portal: PortalDep, table: TableDep, id_: str) -> None:
     _edit(portal, table, id_, None)
 
 
 def _edit(portal: Portal, table: Table, id_: str | None, monitor: dict[str, Any] | None) -> Any:
     # What the API itself adds to a monitor may be sent back with it.
-    entry = (
-        None
-        if monitor is None
-        else {key: value for key, value in monitor.items() if key not in ("id", "why", "automatic")}
-    )
+    entry = monitor and {key: value for key, value in monitor.items() if key not in ("id", "why", "automatic")}
     try:
-        new = edit_monitors.edit_monitor(portal.project, table, id_, entry)
+        new_id = edit_monitors.edit_monitor(portal.project, table, id_, entry)
     except KeyError as error:
         raise NotFound(error.args[0]) from None
     portal.live.refresh()
-    return next((each for each in edit_monitors.monitors_of(portal.table(table.name)) if each["id"] == new), None)
+    saved = edit_monitors.monitors_of(portal.table(table.name))
+    return next((entry for entry in saved if entry["id"] == new_id), None)

@@ -15,24 +15,23 @@ def chart(x: Sequence[Any], y: Sequence[Any], unit: str = "", **more: Any) -> Ch
     return {"x": list(map(str, x)), "y": _numbers(y), "unit": unit, **more}
 
 
-def band(course: Sequence[Mapping[str, Any]], share: bool) -> Chart:
-    limits = {name: _numbers([row[name] for row in course]) for name in ("lower", "upper", "base_lower", "base_upper")}
-    marked = [at for at, row in enumerate(course) if row["status"] == "breach"]
-    return chart(
-        [row["day"] for row in course], [row["value"] for row in course], "share" * share, marked=marked, **limits
-    )
+def of_series(points: Sequence[Mapping[str, Any]], share: bool) -> Chart:
+    limits = {name: _numbers([row[name] for row in points]) for name in ("lower", "upper", "base_lower", "base_upper")}
+    marked = [index for index, row in enumerate(points) if row["status"] == "breach"]
+    days, values = [row["day"] for row in points], [row["value"] for row in points]
+    return chart(days, values, "share" if share else "", marked=marked, **limits)
 
 
 def of_check(history: CheckHistory) -> Chart | None:
     days = [attempt.partition_key or f"{attempt.started:%Y-%m-%d %H:%M:%S}" for attempt, _ in history.results]
     values = _numbers([result.value for _, result in history.results])
-    if not history.check or sum(each is not None for each in values) < 2:
+    if not history.check or sum(value is not None for value in values) < 2:
         return None
     share = isinstance(history.check, ShareCheck) or history.check.type_name == "change"
-    marked = [at for at, (_, result) in enumerate(history.results) if result.failed]
-    limits = [each for each in _numbers(history.check.bounds()) if each is not None]
-    return chart(days, values, "share" * share, marked=marked, limits=limits)
+    marked = [index for index, (_, result) in enumerate(history.results) if result.failed]
+    limits = [bound for bound in _numbers(history.check.bounds()) if bound is not None]
+    return chart(days, values, "share" if share else "", marked=marked, limits=limits)
 
 
 def _numbers(values: Sequence[Any]) -> list[float | None]:
-    return [float(f"{each:.9g}") if isinstance(each, int | float | Decimal) else None for each in values]
+    return [float(f"{value:.9g}") if isinstance(value, int | float | Decimal) else None for value in values]

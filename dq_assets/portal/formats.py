@@ -1,6 +1,6 @@
 """How templates write numbers and times."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from rich.filesize import decimal
@@ -31,11 +31,12 @@ def duration(seconds: float) -> str:
 def ago(moment: datetime | None) -> str:
     if moment is None:
         return "never"
-    return "just now" if now() - moment < timedelta(seconds=90) else f"{duration((now() - moment).total_seconds())} ago"
+    seconds = (now() - moment).total_seconds()
+    return "just now" if seconds < 90 else f"{duration(seconds)} ago"
 
 
 def utc(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else _DASH
 
 
-FILTERS = {each.__name__: each for each in (number, size, duration, ago, utc, percent)}
+FILTERS = {function.__name__: function for function in (number, size, duration, ago, utc, percent)}

@@ -30,6 +30,8 @@ class Page:
 
 @dataclass
 class Site:
+    """The live portal, or a static report."""
+
     live: bool = True
     samples: bool = True
     linked: dict[str, None] = field(default_factory=dict)  # The paths that a static site's pages have linked to.
@@ -61,4 +63,4 @@ def file_of(path: str) -> str:
 
 def static_files() -> dict[str, Path]:
     plotly = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    return {each.name: each for each in (plotly, *Path(__file__).with_name("static").iterdir())}
+    return {file.name: file for file in (plotly, *Path(__file__).with_name("static").iterdir())}

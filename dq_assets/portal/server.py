@@ -35,7 +35,8 @@ def serving(root: Path, host: str, port: int) -> Iterator[str]:
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:
-        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        name = f"[{name}]" if ":" in name else name
         yield f"http://{name}:{listener.getsockname()[1]}"
     finally:
         server.should_exit = True

@@ -27,7 +27,8 @@ def write_site(root: Path | None, folder: Path, samples: bool) -> int:
         page, file = page_at(portal, path), folder / file_of(path)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(page if isinstance(page, str) else site.render(portal, path, page), encoding="utf-8")
-        paths += islice(site.linked, len(paths), None) if len(site.linked) > len(paths) else ()
+        if len(site.linked) > len(paths):
+            paths += islice(site.linked, len(paths), None)
     for gone in set(before) - set(map(file_of, paths)):
         if (folder / gone).resolve().is_relative_to(folder.resolve()):
             (folder / gone).unlink(missing_ok=True)

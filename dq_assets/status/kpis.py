@@ -1,12 +1,13 @@
 """The KPIs: what each one means, and a table's observations of it by week."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from statistics import median
 
-from dq_assets.drift.measure.layers import followed_columns
+from dq_assets.ledger.records import Incident
+from dq_assets.partitions import PartitionKey, add_days, midnight, week_start
 from dq_assets.project.column_usage import usage_of
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
@@ -22,7 +23,7 @@ class Kpi:
     name: str
     title: str
     definition: str
-    lacking: str  # Why there may be nothing to measure.
+    why_unmeasured: str
     in_hours: bool = False
 
 
@@ -30,46 +31,46 @@ KPIS = (
     Kpi(
         "accuracy",
         "Accuracy",
-        "Share of standing results that pass, among checks on values: ranges, lists, patterns, rules and aggregates.",
+        "Share of current results that pass, among checks on values: ranges, lists, patterns, rules and aggregates.",
         "No such check has run.",
     ),
     Kpi(
         "completeness",
         "Completeness",
-        "Share of standing results that pass, among size and complete checks.",
+        "Share of current results that pass, among size and complete checks.",
         "No such check has run.",
     ),
     Kpi(
         "integrity",
         "Integrity",
-        "Share of standing results that pass, among unique, primary key and reference checks.",
+        "Share of current results that pass, among unique, primary key and reference checks.",
         "No such check has run.",
     ),
     Kpi(
         "consistency",
         "Consistency",
-        "Share of standing results that pass, among schema, reconcile, change and partition checks.",
+        "Share of current results that pass, among schema, reconcile, change and partition checks.",
         "No such check has run.",
     ),
     Kpi(
         "timeliness",
         "Timeliness",
-        "Share of days that had a verdict by their due time. Backfilled days are left out.",
+        "Share of days that had a light by their due time. Backfilled days are left out.",
         "No day has fallen due.",
     ),
     Kpi(
         "detect",
         "Time to detect",
-        "Median time from the end of a day to its red verdict or drift incident. Backfilled days are left out.",
+        "Median time from the end of a day to its red light or drift incident. Backfilled days are left out.",
         "Nothing was found as it happened.",
-        True,
+        in_hours=True,
     ),
     Kpi(
         "resolve",
         "Time to resolve",
         "Median time from a red, late or drift alert to its recovery.",
         "No alert has been resolved.",
-        True,
+        in_hours=True,
     ),
     Kpi(
         "precision",
@@ -80,108 +81,123 @@ KPIS = (
     Kpi(
         "coverage",
         "Columns covered",
-        "Share of published columns that a check names or drift follows, today.",
+        "Share of published columns that a check names or drift monitors, today.",
         "Nothing is published.",
     ),
 )
-_OF_CHECKS = {
+_KPI_OF_CHECK = {  # Every other type counts for accuracy.
     **dict.fromkeys(("size", "complete"), "completeness"),
     **dict.fromkeys(("unique", "primary_key", "reference"), "integrity"),
     **dict.fromkeys(("schema", "reconcile", "change", "in_partition"), "consistency"),
-    **dict.fromkeys(("not_emptied", "quarantined_share", "freshness"), ""),
 }
+_CHECKS_OF_NO_KPI = ("not_emptied", "quarantined_share", "freshness")
 
 
 @dataclass
 class Tally:
+    """Observations of one KPI: how many of a total were good, or how long each took."""
+
     good: int = 0
-    of: int = 0
+    total: int = 0
     hours: list[float] = field(default_factory=list)
 
-    def add(self, good: int, of: int = 1) -> None:
-        self.good, self.of = self.good + good, self.of + of
+    def add(self, other: "Tally") -> None:
+        self.good += other.good
+        self.total += other.total
+        self.hours += other.hours
 
     @property
     def value(self) -> float | None:
-        return median(self.hours) if self.hours else self.good / self.of if self.of else None
+        if self.hours:
+            return median(self.hours)
+        return self.good / self.total if self.total else None
 
     @property
     def count(self) -> int:
-        return len(self.hours) or self.of
+        return len(self.hours) or self.total
 
 
 Tallies = Mapping[tuple[str, date | None], Tally]  # By KPI and the Monday of a week; None is all the weeks.
+_Statuses = Mapping[PartitionKey, PartitionStatus]
+_Observation = tuple[str, date | None, Tally]  # With its KPI and its day, if it belongs to one.
 
 
-def tallies_of(project: Project, table: Table, statuses: Mapping[date | None, PartitionStatus]) -> Tallies:
-    """Over the table's own last weeks."""
-    found: dict[tuple[str, date | None], Tally] = defaultdict(Tally)
+def tallies_of(project: Project, table: Table, statuses: _Statuses, incidents: Sequence[Incident]) -> Tallies:
+    """Adds up the observations of the table's own last weeks."""
     newest = max(filter(None, statuses), default=table.today())
-    first, arrivals = newest - timedelta(weeks=WEEKS - 1, days=newest.weekday()), project.attempts.arrivals(table.name)
-
-    def at(kpi: str, day: date) -> list[Tally]:
-        return [found[kpi, None], found[kpi, day - timedelta(day.weekday())]] if kpi and day >= first else []
-
-    def timed(kpi: str, day: date, span: timedelta) -> None:
-        for each in at(kpi, day):
-            each.hours.append(max(span / timedelta(hours=1), 0))
-
-    for day, type_, count, failed in project.attempts.result_counts(table.name, first):
-        # An unpartitioned table's results belong to no week.
-        for each in at(_OF_CHECKS.get(type_, "accuracy"), day or newest)[: 2 if day else 1]:
-            each.add(count - failed, count)
-    began, last = min(arrivals.values(), default=None), last_due(table)
-    for day, standing in statuses.items():
-        if (
-            day
-            and began
-            and last
-            and day <= last
-            and (due := due_at(table, day))
-            and due > began
-            and standing.state != "closed"
-        ):
-            for each in at("timeliness", day):
-                each.add(day in arrivals and arrivals[day] <= due)
-        if day and began and standing.state == "red" and table.end_of(day) > began:
-            timed("detect", day, arrivals.get(day, began) - table.end_of(day))
-    for incident in project.drift.incidents(table.name) if table.file.drift else ():
-        if began and incident.found_at and table.end_of(incident.first) > began:
-            timed("detect", incident.first, incident.found_at - table.end_of(incident.first))
-        for each in at("precision", incident.first) if incident.feedback else ():
-            each.add(incident.feedback != "false-alarm")
+    first = add_days(week_start(newest), -7 * (WEEKS - 1))
+    observations = list(_detections(project, table, statuses, incidents))
+    for key, check_type, count, failed in project.attempts.result_counts(table.name, first):
+        if check_type not in _CHECKS_OF_NO_KPI:
+            observations.append((_KPI_OF_CHECK.get(check_type, "accuracy"), key, Tally(count - failed, count)))
+    for incident in incidents:
+        if incident.feedback:
+            observations.append(("precision", incident.first, Tally(int(incident.feedback != "false-alarm"), 1)))
     for alert in project.alerts.alerts(table.name, limit=1000):
-        if (
-            alert.closed_at
-            and alert.kind in ("red", "late", "drift")
-            and alert.closed_at - alert.opened_at > timedelta(seconds=1)
-        ):
-            timed("resolve", min(alert.opened_at.date(), newest), alert.closed_at - alert.opened_at)
+        duration = (alert.closed_at or alert.opened_at) - alert.opened_at
+        if alert.kind in ("red", "late", "drift") and duration > timedelta(seconds=1):
+            observations.append(("resolve", min(alert.opened_at.date(), newest), _timed(duration)))
     if schema := latest_schema(statuses):
-        found["coverage", None].add(len(covered(project, table, schema)), len(schema))
-    return found
+        observations.append(("coverage", None, Tally(len(covered_columns(project, table, schema)), len(schema))))
+
+    tallies: Tallies = defaultdict(Tally)
+    for kpi, day, tally in observations:
+        if day is None or day >= first:
+            tallies[kpi, None].add(tally)
+            if day:
+                tallies[kpi, week_start(day)].add(tally)
+    return tallies
 
 
-def latest_schema(statuses: Mapping[date | None, PartitionStatus]) -> Schema:
-    return Schema(next((each.published.schema for each in reversed(list(statuses.values())) if each.published), {}))
+def _detections(
+    project: Project, table: Table, statuses: _Statuses, incidents: Sequence[Incident]
+) -> Iterator[_Observation]:
+    """Observes timeliness and the time to detect. What came before the table's first audit was backfilled."""
+    arrivals, last_due_key = project.attempts.arrivals(table.name), last_due(table)
+    if not arrivals:
+        return
+    first_audit = min(arrivals.values())
+    for key, status in statuses.items():
+        if key is None:
+            continue
+        due = due_at(table, key) if last_due_key and key <= last_due_key else None
+        if due and due > first_audit and status.state != "closed":
+            on_time = key in arrivals and arrivals[key] <= due
+            yield "timeliness", key, Tally(int(on_time), 1)
+        if status.state == "red" and (end := table.scheme.window(key).end) > first_audit:
+            yield "detect", key, _timed(arrivals.get(key, first_audit) - end)
+    for incident in incidents:
+        end = midnight(add_days(incident.first, 1), table.row_timezone)
+        if incident.found_at and end > first_audit:
+            yield "detect", incident.first, _timed(incident.found_at - end)
 
 
-def covered(project: Project, table: Table, schema: Schema) -> set[str]:
-    named = [name for check in table.checks for name in check.named_columns(table.file.dialect)]
-    named += [table.partition.column] if table.partition else []
+def _timed(duration: timedelta) -> Tally:
+    return Tally(hours=[max(duration / timedelta(hours=1), 0)])
+
+
+def latest_schema(statuses: _Statuses) -> Schema:
+    versions = [status.published for status in statuses.values() if status.published]
+    return Schema(versions[-1].schema if versions else {})
+
+
+def covered_columns(project: Project, table: Table, schema: Schema) -> set[str]:
+    """The columns that a check names or drift monitors."""
+    from dq_assets.drift.measure.layers import followed_columns  # `dq status` should not wait for NumPy.
+
+    names = [name for check in table.checks for name in check.named_columns(table.file.dialect)]
+    if table.partition:
+        names.append(table.partition.column)
     if drift := table.file.drift:
-        followed = followed_columns(drift, schema)
-        followed = followed if drift.top is None else usage_of(project, table.name).top(followed, drift.top)
-        named += [*followed, *(name for each in drift.monitors for name in each.columns)]
-    return {schema.name(name) for name in named if name in schema}
+        monitored = followed_columns(drift, schema)
+        names += monitored if drift.top is None else usage_of(project, table.name).top(monitored, drift.top)
+        names += [name for monitor in drift.monitors for name in monitor.columns]
+    return {schema.name(name) for name in names if name in schema}
 
 
 def merged(parts: Iterable[Tallies]) -> Tallies:
-    found: dict[tuple[str, date | None], Tally] = defaultdict(Tally)
+    totals: Tallies = defaultdict(Tally)
     for part in parts:
-        for key, each in part.items():
-            total = found[key]
-            total.good += each.good
-            total.of += each.of
-            total.hours += each.hours
-    return found
+        for key, tally in part.items():
+            totals[key].add(tally)
+    return totals

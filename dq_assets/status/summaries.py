@@ -1,118 +1,243 @@
-"""A small summary of each table, kept until the table changes, so that pages about all tables read no history."""
+"""A small summary of each table, cached until the table changes, so that views of all tables read no history.
 
-import threading
+`dq status` starts from the copy of the cache that runs and the sensor save. The portal keeps one in memory.
+"""
+
+import math
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Self
 
-from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.ledger.records import Attempt
+from pydantic import TypeAdapter, ValidationError
+
+from dq_assets.config.dated_paths import any_day
+from dq_assets.errors import DqError
+from dq_assets.hashing import short_hash
+from dq_assets.ledger.marks import read_marks
+from dq_assets.ledger.records import DriftDay, Incident
+from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
+from dq_assets.sources.locate import locate
+from dq_assets.status.history import Volume, volume_of
 from dq_assets.status.kpis import Tallies, tallies_of
-from dq_assets.status.outlines import data_stamp, versions
+from dq_assets.status.lateness import last_due
 from dq_assets.status.partition_status import PartitionStatus
 from dq_assets.status.state import STOPPED, State
-from dq_assets.status.view import StatusView
+from dq_assets.status.view import StatusView, status_of_broken
 
-STRIP_DAYS = 14
-_TROUBLES = 5
-
-
-@dataclass(frozen=True)
-class Flow:
-    """A partition's volumes, with the rows that it was built from."""
-
-    standing: PartitionStatus
-    rows_in: Mapping[str, int]
-
-    @property
-    def attempt(self) -> Attempt:
-        return self.standing.latest
+FIRST_STOPPED = 15
+_LAST_STOPPED = 5
+_RECENT = 14
 
 
 @dataclass(frozen=True)
-class Summary:
-    name: str
-    strip: Sequence[tuple[date | None, State]]
-    troubles: Sequence[PartitionStatus]  # The latest of the partitions that are stopped.
-    trouble_count: int
-    latest: Flow | None
-    newest: date | None  # The latest published day.
+class StoppedPartition:
+    table: str
+    partition_key: PartitionKey
+    state: State
+    reason: str
+    withheld: bool
+
+
+@dataclass(frozen=True)
+class TableSummary:
+    table: str
+    first: PartitionKey
+    recent: list[tuple[PartitionKey, State]]  # The last few partitions, in order.
+    counts: dict[State, int]
+    first_stopped: list[StoppedPartition]  # The worst state first, and the earliest within it.
+    last_stopped: list[StoppedPartition]  # The worst state first, and the latest within it.
+    outdated: int  # Published partitions that predate an edit.
+    open_incidents: list[str]  # As sentences.
+    last_published: PartitionKey
     published_at: datetime | None
     rows: int
     bytes: int
-    incidents: Sequence[Incident]
-    drift: DriftDay | None
-    tallies: Tallies
+    # These cost further queries, so only a cache `with_details` fills them in.
+    volume: Volume | None = None  # Of the last partition.
+    incidents: Sequence[Incident] = ()
+    drift_day: DriftDay | None = None  # The last that was evaluated.
+    tallies: Tallies = field(default_factory=dict)
+
+    @property
+    def last(self) -> PartitionKey:
+        return self.recent[-1][0] if self.recent else None
 
     @property
     def state(self) -> State | None:
-        return self.strip[-1][1] if self.strip else None
+        return self.recent[-1][1] if self.recent else None
+
+    @property
+    def stopped(self) -> int:
+        return sum(self.counts.get(state, 0) for state in STOPPED)
 
 
-def flow_of(view: StatusView, table: Table, standing: PartitionStatus) -> Flow:
-    rows_in = {}
-    for name, days in view.gate_result(table, standing.latest.partition_key).shown.items():
-        if table.inputs[name].feeds and standing.latest.rows is not None:
-            rows_in[name] = sum(each.rows or 0 for day in days if (each := view.partitions(name)[day].published))
-    return Flow(standing, rows_in)
+def summarize(table: str, statuses: Sequence[PartitionStatus]) -> TableSummary:
+    """Summarizes one table's partitions, which must be in order."""
+    published = [status.published for status in statuses if status.published]
+    stopped = [status for status in statuses if status.state in STOPPED]
+    incidents = {incident.id: incident for status in statuses for incident in status.incidents if incident.open}
+    return TableSummary(
+        table,
+        first=statuses[0].latest.partition_key if statuses else None,
+        recent=[(status.latest.partition_key, status.state) for status in statuses[-_RECENT:]],
+        counts=dict(Counter(status.state for status in statuses)),
+        first_stopped=_worst(stopped, FIRST_STOPPED),
+        last_stopped=_worst(reversed(stopped), _LAST_STOPPED),
+        outdated=sum(1 for status in statuses if status.predates),
+        open_incidents=[
+            f"{table} since {incident.first}, incident {id_}: {incident.sentence}"
+            for id_, incident in incidents.items()
+        ],
+        last_published=published[-1].partition_key if published else None,
+        published_at=max((version.ended for version in published if version.ended), default=None),
+        rows=sum(version.rows or 0 for version in published),
+        bytes=sum(version.bytes or 0 for version in published),
+    )
 
 
-def summary_of(project: Project, view: StatusView, table: Table) -> Summary:
+def _worst(stopped: Iterable[PartitionStatus], count: int) -> list[StoppedPartition]:
+    worst = []
+    for status in sorted(stopped, key=lambda status: STOPPED.index(status.state))[:count]:
+        latest, withheld = status.latest, status.latest.outcome == "withheld"
+        worst.append(StoppedPartition(latest.table, latest.partition_key, status.state, status.reason, withheld))
+    return worst
+
+
+def _with_details(summary: TableSummary, project: Project, view: StatusView, table: Table) -> TableSummary:
     statuses = view.statuses(table.name)
-    ordered = list(statuses.values())
-    published = [each.published for each in ordered if each.published]
-    stopped = [each for each in reversed(ordered) if each.state in STOPPED]
-    judged = (
-        [each for each in project.drift.days(table.name).values() if each.limits_config] if table.file.drift else []
-    )
-    return Summary(
-        table.name,
-        [(each.latest.partition_key, each.state) for each in ordered[-STRIP_DAYS:]],
-        sorted(stopped, key=lambda each: STOPPED.index(each.state))[:_TROUBLES],
-        len(stopped),
-        flow_of(view, table, ordered[-1]) if ordered else None,
-        published[-1].partition_key if published else None,
-        max((each.ended for each in published if each.ended), default=None),
-        sum(each.rows or 0 for each in published),
-        sum(each.bytes or 0 for each in published),
-        project.drift.incidents(table.name) if table.file.drift else [],
-        judged[-1] if judged else None,
-        tallies_of(project, table, statuses),
+    drift_days = project.drift.days(table.name).values() if table.file.drift else ()
+    evaluated = [record for record in drift_days if record.limits_config]
+    incidents = project.drift.incidents(table.name) if table.file.drift else []
+    return replace(
+        summary,
+        volume=volume_of(view, table, statuses[summary.last]) if statuses else None,
+        incidents=incidents,
+        drift_day=evaluated[-1] if evaluated else None,
+        tallies=tallies_of(project, table, statuses, incidents),
     )
 
 
-class Summaries:
-    def __init__(self) -> None:
-        self._kept: dict[str, tuple[object, Summary]] = {}
-        self._stamps: dict[str, str] = {}  # Of each table's data, the one that was looked at longest ago first.
-        self._lock = threading.Lock()
+def project_summaries(project: Project) -> list[TableSummary]:
+    """Summarizes the tables that have partitions or are broken, for `dq status`."""
+    summaries, _ = SummaryCache.load(project).refresh(project, sources_of=project.tables)
+    broken = [summarize(name, [status_of_broken(table)]) for name, table in project.broken.items()]
+    return [summary for summary in (*summaries, *broken) if summary.counts]
 
-    def of(self, project: Project, seconds: float = float("inf")) -> tuple[dict[str, Summary], int]:
-        """The summaries, brought up to date for at most so long, and how many tables are still to be read."""
-        deadline, tables = time.monotonic() + seconds, project.tables
-        self._notice_changed_data(project, time.monotonic() + seconds / 4)
-        keys = {name: (version, id(tables[name].file)) for name, version in versions(project).items()}
-        behind = [name for name, key in keys.items() if self._kept.get(name, (None,))[0] != key]
-        files = {name for name, table in tables.items() if table.file.external and table.file.external.path}
-        while behind and time.monotonic() < deadline:
-            with self._lock:
-                if self._kept.get(name := behind.pop(0), (None,))[0] != keys[name]:
-                    self._stamps[name] = self._stamps.get(name) or data_stamp(project, tables[name])
-                    self._kept[name] = keys[name], summary_of(project, StatusView(project, files), tables[name])
-        return {name: self._kept[name][1] for name in sorted(keys) if name in self._kept}, len(behind)
 
-    def _notice_changed_data(self, project: Project, deadline: float) -> None:
-        """The ledger does not know of an outside change until a run, a gate or the sensor has seen it."""
-        for name in list(self._stamps):
-            with self._lock:
-                before = self._stamps.pop(name, None)
-                if name in project.tables:
-                    self._stamps[name] = data_stamp(project, project.tables[name])
-                    for other in downstream(project.tables, [name]) if self._stamps[name] != before else ():
-                        if other in self._kept:
-                            self._kept[other] = None, self._kept[other][1]
+@dataclass
+class _Entry:
+    summary: TableSummary | None = None
+    version: str = ""  # What `_versions` gave when it was made. Empty once its data or an input's has changed.
+    data_stamp: str = ""
+
+
+_ENTRIES = TypeAdapter(dict[str, _Entry])
+
+
+class SummaryCache:
+    """Summaries by table. It is for one thread at a time."""
+
+    def __init__(self, with_details: bool = False) -> None:
+        self.entries: dict[str, _Entry] = defaultdict(_Entry)
+        self._with_details = with_details
+        self._stamped_at: dict[str, float] = {}
+
+    @staticmethod
+    def path(project: Project) -> Path:
+        return project.folder.state / "status.json"
+
+    @classmethod
+    def load(cls, project: Project) -> Self:
+        """A file that is missing, cut short or from another release gives an empty cache."""
+        cache = cls()
+        with suppress(OSError, ValidationError):
+            cache.entries.update(_ENTRIES.validate_json(cls.path(project).read_bytes()))
+        return cache
+
+    def to_json(self, project: Project) -> bytes:
+        return _ENTRIES.dump_json({name: entry for name, entry in self.entries.items() if name in project.tables})
+
+    def refresh(
+        self, project: Project, sources_of: Collection[str], seconds: float = math.inf
+    ) -> tuple[list[TableSummary], int]:
+        """Updates the cache for about so long. Returns the summaries, and how many are still missing or out of date.
+
+        Of the external tables in `sources_of` it also looks at the source.
+        """
+        deadline = time.monotonic() + seconds
+        self._expire_changed_data(project, sources_of, seconds / 4)
+        view, outdated = StatusView(project, sources_of), self.outdated(project, project.tables)
+        for name in list(outdated):
+            self.update(project, view, name, outdated.pop(name))
+            view.forget()
             if time.monotonic() > deadline:
-                return
+                break
+        summaries = (self.entries[name].summary for name in project.tables)
+        return [summary for summary in summaries if summary], len(outdated)
+
+    def outdated(self, project: Project, names: Iterable[str]) -> dict[str, str]:
+        """Returns the present version of those that need an update, in the best order to read them.
+
+        A table's inputs come right after it, while the view still holds them.
+        """
+        versions, ordered = _versions(project), {}
+        stack = [name for name in names if self.entries[name].version != versions[name]]
+        remaining = set(stack)
+        while stack:
+            name = stack.pop()
+            if name in remaining:
+                remaining.remove(name)
+                ordered[name] = versions[name]
+                stack += project.tables[name].inputs
+        return ordered
+
+    def update(self, project: Project, view: StatusView, name: str, version: str) -> None:
+        table, stamp = project.tables[name], self.entries[name].data_stamp
+        if name not in self._stamped_at:
+            # An external table is left with no stamp, so that the next `refresh` looks at its source.
+            stamp = "" if table.file.external else data_stamp(project, table)
+        summary = summarize(name, list(view.statuses(name).values()))
+        if self._with_details:
+            summary = _with_details(summary, project, view, table)
+        self.entries[name] = _Entry(summary, version, stamp)
+
+    def _expire_changed_data(self, project: Project, sources_of: Collection[str], seconds: float) -> None:
+        """Looks for outside changes, which the ledger does not know of until a run, a gate or the sensor sees them."""
+        deadline, changed = time.monotonic() + seconds, []
+        for name in sorted(project.tables, key=lambda name: self._stamped_at.get(name, 0)):
+            entry, stamp = self.entries[name], data_stamp(project, project.tables[name])
+            if stamp != entry.data_stamp or (not stamp and name in sources_of):
+                changed.append(name)
+            entry.data_stamp, self._stamped_at[name] = stamp, time.monotonic()
+            if time.monotonic() > deadline:
+                break
+        for name in downstream(project.tables, changed):
+            self.entries[name].version = ""
+
+
+def _versions(project: Project) -> dict[str, str]:
+    """For each table, a hash of whatever in the ledger or the project's files could change its summary."""
+    ledger_stamps, versions = read_marks(project.database), dict[str, str]()
+    for name, table in project.tables.items():  # Inputs come first, and staleness is inherited from them.
+        file, inputs = table.file, [versions.get(input_name) for input_name in table.inputs]
+        settings = table.fingerprint, table.sensitive.key, file.drift, file.source and file.source.rolling
+        calendar = file.partition, file.waivers, file.freshness.due, last_due(table)
+        versions[name] = short_hash(ledger_stamps.get(name), settings, calendar, inputs)
+    return versions
+
+
+def data_stamp(project: Project, table: Table) -> str:
+    """Changes with the table's files, in the lake or at its external source. It is empty for a database."""
+    try:
+        if not (source := table.file.external):
+            return project.lake.stamp(table.name)
+        return source.path and locate(any_day(source.path), project.folder.root, None, table.storage).signature
+    except (DqError, OSError):
+        return "unreadable"

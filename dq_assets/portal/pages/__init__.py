@@ -15,8 +15,8 @@ _PAGES: dict[str, Callable[..., Page | str]] = {
     "/kpis": project.kpis,
     "/kpis/{domain}": project.kpis,
     "/incidents/{id_:int}": drift.incident,
-    "/tables/{name}": table.table,
-    "/tables/{name}/days/{key}": table.day,
+    "/tables/{name}": table.checks,
+    "/tables/{name}/days/{key}": table.partition,
     "/tables/{name}/volumes": table.volumes,
     "/tables/{name}/volumes.csv": table.volumes_csv,
     "/tables/{name}/drift": drift.series,
@@ -26,10 +26,9 @@ _ROUTES = [(*compile_path(path), function) for path, function in _PAGES.items()]
 
 
 def page_at(portal: Portal, path: str) -> Page | str:
-    """A text is a CSV file."""
+    """Returns the page, or the text of a CSV file."""
     for pattern, _, converters, function in _ROUTES:
-        if found := pattern.fullmatch(f"/{path}"):
-            return function(
-                portal, **{name: converters[name].convert(text) for name, text in found.groupdict().items()}
-            )
+        if match := pattern.fullmatch(f"/{path}"):
+            arguments = {name: converters[name].convert(text) for name, text in match.groupdict().items()}
+            return function(portal, **arguments)
     raise NotFound("There is no such page.")

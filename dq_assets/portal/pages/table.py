@@ -5,106 +5,91 @@ import csv
 import io
 from datetime import date
 
+from dq_assets.partitions import PartitionKey, parse_key
 from dq_assets.portal import charts
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.rendering import Page
 from dq_assets.project.table import Table, downstream
 from dq_assets.sql.types import Schema
-from dq_assets.status import history
 from dq_assets.status.explain import why
-from dq_assets.status.kpis import covered, latest_schema
-from dq_assets.status.summaries import Flow, flow_of
+from dq_assets.status.history import LENGTH, check_histories, schema_changes, volume_of
+from dq_assets.status.kpis import covered_columns, latest_schema
 from dq_assets.status.view import StatusView
 
 _MONTHS = 12
 
 
-def table(portal: Portal, name: str) -> Page:
-    project, own = portal.project, portal.table(name)
-    statuses = StatusView(project, sources_of=project.tables).statuses(own.name)
-    ordered, schema = list(statuses.values()), latest_schema(statuses) or Schema(own.file.columns)
-    months = sorted({(day.year, day.month) for day in statuses if day})[-_MONTHS:]
+def checks(portal: Portal, name: str) -> Page:
+    project, table = portal.project, portal.table(name)
+    statuses = StatusView(project, sources_of=project.tables).statuses(table.name)
+    ordered, schema = list(statuses.values()), latest_schema(statuses) or Schema(table.file.columns)
+    months = sorted({(key.year, key.month) for key in statuses if key})[-_MONTHS:]
+    others = [other for other in project.tables.values() if other is not table]
     values = {
-        "standings": statuses,
+        "statuses": statuses,
         "latest": ordered[-1] if ordered else None,
-        "months": [(date(*each, 1), list(calendar.Calendar().itermonthdates(*each))) for each in months],
-        "checks": [(each, charts.of_check(each)) for each in history.check_histories(project, own, ordered)],
-        "schema": {name: own.sensitive.type_shown(name, type_) for name, type_ in schema.items()},
-        "covered": covered(project, own, schema),
-        "changes": history.schema_changes(project, own, ordered)[:30],
-        "waivers": project.attempts.waivers(own.name)[::-1][:30],
-        "quarantined": [each.latest for each in reversed(ordered) if each.latest.quarantined][:30],
-        "consumers": [each.name for each in project.tables.values() if own.name in each.inputs and each is not own],
+        "months": [(date(*month, 1), list(calendar.Calendar().itermonthdates(*month))) for month in months],
+        "checks": [(history, charts.of_check(history)) for history in check_histories(project, table, ordered)],
+        "schema": {name: table.sensitive.type_shown(name, type_) for name, type_ in schema.items()},
+        "covered": covered_columns(project, table, schema),
+        "changes": schema_changes(project, table, ordered)[:30],
+        "waivers": project.attempts.waivers(table.name)[::-1][:30],
+        "quarantined": [status.latest for status in reversed(ordered) if status.latest.quarantined][:30],
+        "consumers": [other.name for other in others if table.name in other.inputs],
     }
-    return Page("table", {"table": own, **values})
+    return Page("table", {"table": table, **values})
 
 
-def day_of(table: Table, key: str) -> date | None:
+def parse_url_key(table: Table, text: str) -> PartitionKey:
+    """In a URL, an unpartitioned table's key is `all`."""
     try:
-        day = None if key == "all" else date.fromisoformat(key)
+        key = None if text == "all" else parse_key(text)
     except ValueError:
-        raise NotFound(f"`{key}` is not a day.") from None
-    if not table.covers(day):
+        raise NotFound(f"`{text}` is not a day.") from None
+    if not table.scheme.covers(key):
         raise NotFound(f"{table.name} has no such day.")
-    return day
+    return key
 
 
-def day(portal: Portal, name: str, key: str) -> Page:
-    project, own = portal.project, portal.table(name)
-    asked = day_of(own, key)
-    cause, *further = why(project, own, asked)
+def partition(portal: Portal, name: str, key: str) -> Page:
+    project, table = portal.project, portal.table(name)
+    partition_key = parse_url_key(table, key)
+    cause, *upstream_causes = why(project, table, partition_key)
     results = project.results(cause.standing.latest) if cause.standing else ()
     values = {
-        "standing": cause.standing,
-        "further": further,
+        "status": cause.standing,
+        "upstream_causes": [(other.table, other.day, other.standing, other.failed) for other in upstream_causes],
         "waiver_refusal": cause.waiver_refusal,
-        "results": sorted(results, key=lambda each: (not each.blocks, not each.failed)),
-        "attempts": project.attempts.history(own.name, asked)[::-1][:20],
-        "downstream": downstream(project.tables, [own.name])[1:],
+        "results": sorted(results, key=lambda result: (not result.blocks, not result.failed)),
+        "attempts": project.attempts.history(table.name, partition_key)[::-1][:20],
+        "downstream": downstream(project.tables, [table.name])[1:],
     }
-    return Page("day", {"table": own, "day": asked, **values})
-
-
-def _flows(portal: Portal, table: Table, days: int) -> list[Flow]:
-    view = StatusView(portal.project)
-    return [flow_of(view, table, each) for each in list(view.statuses(table.name).values())[-days:]]
+    return Page("day", {"table": table, "key": partition_key, **values})
 
 
 def volumes(portal: Portal, name: str) -> Page:
-    own = portal.table(name)
-    flows = _flows(portal, own, history.DAYS)
-    days, marked = (
-        [each.attempt.partition_key for each in flows],
-        [at for at, each in enumerate(flows) if each.standing.state == "red"],
-    )
+    table, view = portal.table(name), StatusView(portal.project)
+    recent = [volume_of(view, table, status) for status in list(view.statuses(table.name).values())[-LENGTH:]]
+    keys = [volume.partition_key for volume in recent]
+    red = [index for index, volume in enumerate(recent) if volume.state == "red"]
     drawn = {
-        "Rows out": charts.chart(days, [each.attempt.rows for each in flows], bars=True, marked=marked),
-        "Rows in": charts.chart(days, [sum(each.rows_in.values()) for each in flows], bars=True),
-        "Size": charts.chart(days, [each.attempt.bytes for each in flows], "bytes", bars=True),
-        "Seconds": charts.chart(days, [each.attempt.seconds for each in flows]),
+        "Rows out": charts.chart(keys, [volume.rows for volume in recent], bars=True, marked=red),
+        "Rows in": charts.chart(keys, [volume.rows_in or 0 for volume in recent], bars=True),
+        "Size": charts.chart(keys, [volume.bytes for volume in recent], "bytes", bars=True),
+        "Seconds": charts.chart(keys, [volume.seconds for volume in recent]),
     }
-    shown = {title: each for title, each in drawn.items() if len(days) > 1 and any(each["y"])}
-    return Page("table_volumes", {"table": own, "flows": flows[::-1], "charts": shown})
+    shown = {title: chart for title, chart in drawn.items() if len(keys) > 1 and any(chart["y"])}
+    return Page("table_volumes", {"table": table, "volumes": recent[::-1], "charts": shown})
 
 
 def volumes_csv(portal: Portal, name: str) -> str:
-    writer = csv.writer(text := io.StringIO())
+    table, view, text = portal.table(name), StatusView(portal.project), io.StringIO()
+    writer = csv.writer(text)
     writer.writerow(("day", "state", "rows_in", "rows", "quarantined", "bytes", "files", "seconds", "reason"))
-    for flow in _flows(portal, portal.table(name), 100_000):
-        each, reason, rows_in = flow.attempt, flow.standing.reason, sum(flow.rows_in.values()) if flow.rows_in else None
-        # A spreadsheet runs a cell that starts like a formula.
-        text_only = f"'{reason}" if reason.lstrip().startswith(("=", "+", "-", "@")) else reason
-        writer.writerow(
-            (
-                each.partition_key,
-                flow.standing.state,
-                rows_in,
-                each.rows,
-                each.quarantined,
-                each.bytes,
-                each.files,
-                round(each.seconds, 3),
-                text_only,
-            )
-        )
+    for key, status in view.statuses(table.name).items():
+        volume, reason = volume_of(view, table, status), status.reason
+        if reason.lstrip().startswith(("=", "+", "-", "@")):  # A spreadsheet would run it as a formula.
+            reason = f"'{reason}"
+        sizes = volume.rows_in, volume.rows, volume.quarantined, volume.bytes, volume.files
+        writer.writerow((key, status.state, *sizes, round(volume.seconds, 3), reason))
     return text.getvalue()

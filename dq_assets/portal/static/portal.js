@@ -29,9 +29,9 @@ function loaded() {
 function band(x, lower, upper, fillcolor) {
   const [xs, ys] = [[], []];
   let run = [];
-  for (let at = 0; at <= x.length; at++) {
-    if (lower?.[at] != null && upper?.[at] != null) {
-      run.push(at);
+  for (let index = 0; index <= x.length; index++) {
+    if (lower?.[index] != null && upper?.[index] != null) {
+      run.push(index);
     } else if (run.length) {
       const back = [...run].reverse();
       xs.push(...run.map((i) => x[i]), ...back.map((i) => x[i]), null);
@@ -57,11 +57,11 @@ async function draw(element) {
       ? { x, y, type: "bar", marker: { color: BAR }, ...hover }
       : { x, y, mode: x.length < 30 ? "lines+markers" : "lines", line: { color: LINE, width: 1.6 }, marker: { size: 4 }, ...hover },
     {
-      x: marked.map((at) => x[at]), y: marked.map((at) => y[at]), mode: "markers", cliponaxis: false,
+      x: marked.map((index) => x[index]), y: marked.map((index) => y[index]), mode: "markers", cliponaxis: false,
       marker: { color: RED, symbol: "x", size: marked.length > 20 ? 5 : 9 }, ...hover,
     },
   ];
-  const known = [...y, ...limits, ...(chart.upper ?? [])].filter((each) => each != null);
+  const known = [...y, ...limits, ...(chart.upper ?? [])].filter((value) => value != null);
   const [least, most] = [Math.min(...known), Math.max(...known)];
   const format = { share: { tickformat: ".2~%", hoverformat: ".3~%" }, bytes: { tickformat: "~s", ticksuffix: "B" } };
   const axis = { fixedrange: true, automargin: true, zeroline: false };
@@ -82,4 +82,4 @@ const observer = new IntersectionObserver((entries) => {
     }
   }
 }, { rootMargin: "600px" });
-document.querySelectorAll("[data-chart]").forEach((each) => observer.observe(each));
+document.querySelectorAll("[data-chart]").forEach((element) => observer.observe(element));
