@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.config.yaml_writer import table_text
-from dq_assets.onboarding.files import on_trial
-from dq_assets.onboarding.history import refuse_red
+from dq_assets.onboarding.suggest.history import refuse_red
+from dq_assets.onboarding.table_files import on_trial
 from dq_assets.operations.dry_run import rehearse
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection

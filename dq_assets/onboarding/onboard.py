@@ -13,14 +13,14 @@ from dq_assets.checks.types.keys import PrimaryKey, Unique
 from dq_assets.config.yaml_reader import read_text
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.onboarding import contracts, history, profiling
-from dq_assets.onboarding.files import write_tables
 from dq_assets.onboarding.from_query import onboard_query
-from dq_assets.onboarding.partitioning import Calendar, calendar_of
-from dq_assets.onboarding.personal import personal_paths
-from dq_assets.onboarding.proposal import Proposal
-from dq_assets.onboarding.sample import Sample, sample_of
-from dq_assets.onboarding.suggest_checks import Suggester
+from dq_assets.onboarding.sample.personal import personal_paths
+from dq_assets.onboarding.sample.read import Sample, sample_of
+from dq_assets.onboarding.suggest import contracts, history, profiling
+from dq_assets.onboarding.suggest.checks import Suggester
+from dq_assets.onboarding.suggest.partitioning import Calendar, calendar_of
+from dq_assets.onboarding.suggest.proposal import Proposal
+from dq_assets.onboarding.table_files import write_tables
 from dq_assets.privacy import Sensitive
 from dq_assets.project.project import Project
 from dq_assets.runs.published import PublishedTable

@@ -12,7 +12,7 @@ from dq_assets.errors import DqError, QueryError
 from dq_assets.sources.conversion.union import lined_up
 from dq_assets.sources.formats import archives, csv_files, hive, json_files
 from dq_assets.sources.formats.delta_table import read_delta
-from dq_assets.sources.formats.duckdb_file import read_table
+from dq_assets.sources.formats.duckdb_files import read_table
 from dq_assets.sources.formats.excel_files import read_excel
 from dq_assets.sources.formats.hudi_table import read_hudi
 from dq_assets.sources.formats.parquet_files import read_parquet_files

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 import pytest
 
 from dq_assets.config.dated_paths import dated
-from dq_assets.onboarding import daily_files
-from dq_assets.onboarding.dated_names import spellings
+from dq_assets.onboarding.sample import daily_files
+from dq_assets.onboarding.sample.dated_names import spellings
 from dq_assets.sources.locate import locate
 
 DAYS = [date(2020, 2, 25) + timedelta(step) for step in range(21)]

@@ -8,8 +8,7 @@ import pytest
 from dq_assets import DqError
 from dq_assets.config.source import ReadOptions
 from dq_assets.engines.registry import open_engine
-from dq_assets.sources.conversion import convert
-from dq_assets.sources.formats import csv_fast
+from dq_assets.sources.conversion import convert, csv_fast
 from dq_assets.sources.standalone import open_data
 from dq_assets.sql.types import Schema
 

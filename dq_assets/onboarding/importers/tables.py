@@ -15,7 +15,6 @@ from dq_assets.config.folder import as_name
 from dq_assets.config.yaml_reader import read_yaml
 from dq_assets.config.yaml_writer import table_text
 from dq_assets.errors import DqError
-from dq_assets.onboarding.files import write_tables
 from dq_assets.onboarding.importers import great_expectations
 from dq_assets.onboarding.importers.arguments import Untranslatable
 from dq_assets.onboarding.importers.conditions import THIS, Entry, table
@@ -23,6 +22,7 @@ from dq_assets.onboarding.importers.dbt import properties
 from dq_assets.onboarding.importers.division import with_integer_division
 from dq_assets.onboarding.importers.draft import Draft, Rule, without
 from dq_assets.onboarding.importers.odcs import contract
+from dq_assets.onboarding.table_files import write_tables
 from dq_assets.project.project import Project
 from dq_assets.project.table import BUILT_IN_CHECKS, DRIFT_CHECK, ON_TIME_CHECK
 from dq_assets.sql import trees, user_sql

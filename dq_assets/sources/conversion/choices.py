@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dq_assets.config.source import ReadOptions
 from dq_assets.sources.conversion import casts
-from dq_assets.sources.conversion.spellings import ROUNDED_CELL, Spelling, are_codes, spellings
+from dq_assets.sources.conversion.text_formats import ROUNDED_CELL, Spelling, are_codes, spellings
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, RawRows
 from dq_assets.sources.wanted import Expected

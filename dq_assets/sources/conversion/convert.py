@@ -18,8 +18,8 @@ from dq_assets.sources import fields
 from dq_assets.sources.conversion import choices
 from dq_assets.sources.conversion.choices import Choice
 from dq_assets.sources.conversion.headers import check_headers
-from dq_assets.sources.conversion.spellings import NANOSECONDS
 from dq_assets.sources.conversion.styles import Decision, Styled, StyleFinder
+from dq_assets.sources.conversion.text_formats import NANOSECONDS
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, RawRows, counted, key_of
 from dq_assets.sources.wanted import Expected, Styles
@@ -133,7 +133,7 @@ class _Conversion:
         raw = self.raw
         if raw.text_bytes < FAST_BYTES or [files.relation for files in raw.csv] != [raw.relation]:
             return
-        from dq_assets.sources.formats import csv_fast
+        from dq_assets.sources.conversion import csv_fast
 
         doubtful = [one.field for one in self._styled(self.choices) if self._style_finder().is_in_doubt(one)]
         guesses = {

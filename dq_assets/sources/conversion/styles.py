@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
-from dq_assets.sources.conversion.spellings import spellings
+from dq_assets.sources.conversion.text_formats import spellings
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.wanted import Styles

@@ -5,13 +5,13 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from dq_assets.onboarding.contracts import spelled
 from dq_assets.onboarding.importers import conditions, patterns
 from dq_assets.onboarding.importers.arguments import NO_EQUIVALENT, Constant, Untranslatable, translate
 from dq_assets.onboarding.importers.column_types import ColumnType, column_type
 from dq_assets.onboarding.importers.conditions import Entry, rule
 from dq_assets.onboarding.importers.draft import Draft, is_set
 from dq_assets.onboarding.importers.odcs.elements import Element
+from dq_assets.onboarding.suggest.contracts import spelled
 from dq_assets.sql import types
 from dq_assets.sql.trees import template
 

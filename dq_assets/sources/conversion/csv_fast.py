@@ -16,7 +16,7 @@ import polars as pl
 import pyarrow as pa
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.sources.conversion.spellings import FRACTION, INTEGER, ISO_DATE, ISO_TIMESTAMP, ISO_ZONED, Spelling
+from dq_assets.sources.conversion.text_formats import FRACTION, INTEGER, ISO_DATE, ISO_TIMESTAMP, ISO_ZONED, Spelling
 from dq_assets.sources.formats.csv_files import CsvFiles, slices
 from dq_assets.sources.formats.layout import Layout
 from dq_assets.sources.formats.text_file import scratch_file

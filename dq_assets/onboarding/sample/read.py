@@ -16,10 +16,10 @@ from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.segments import grouped
-from dq_assets.onboarding import daily_files, styles
-from dq_assets.onboarding.daily_files import DailyFiles
-from dq_assets.onboarding.date_columns import agreeing_column, event_column
-from dq_assets.onboarding.null_words import null_words
+from dq_assets.onboarding.sample import daily_files, styles
+from dq_assets.onboarding.sample.daily_files import DailyFiles
+from dq_assets.onboarding.sample.date_columns import agreeing_column, event_column
+from dq_assets.onboarding.sample.settings import null_words
 from dq_assets.partitions import days_between
 from dq_assets.sources.conversion.convert import convert_into
 from dq_assets.sources.conversion.partition_column import day_of

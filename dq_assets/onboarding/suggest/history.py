@@ -13,8 +13,8 @@ from dq_assets.checks.parsing import parse_checks, with_names
 from dq_assets.config.folder import ProjectFolder, Settings
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Run
-from dq_assets.onboarding import contracts
-from dq_assets.onboarding.proposal import Proposal
+from dq_assets.onboarding.suggest import contracts
+from dq_assets.onboarding.suggest.proposal import Proposal
 from dq_assets.project.project import Project
 from dq_assets.runs.execute import run_table
 from dq_assets.sql.types import Schema

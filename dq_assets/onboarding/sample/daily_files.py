@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dq_assets.config.dated_paths import any_day, dated, day_in, days_sharing_files, names_a_time
 from dq_assets.errors import DqError
-from dq_assets.onboarding.dated_names import Spelling, spellings
+from dq_assets.onboarding.sample.dated_names import Spelling, spellings
 from dq_assets.sources.locate import FileListing, locate
 from dq_assets.storage import Options
 

@@ -11,7 +11,7 @@ from dq_assets.drift.replay import main_run
 from dq_assets.engines.engine import Engine
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.portions import portions
-from dq_assets.onboarding.personal import personal_paths
+from dq_assets.onboarding.sample.personal import personal_paths
 from dq_assets.sources.conversion.partition_column import day_of
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation

@@ -10,7 +10,7 @@ from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.monitors import Role
 from dq_assets.engines.engine import Engine
-from dq_assets.onboarding.sample import Sample
+from dq_assets.onboarding.sample.read import Sample
 from dq_assets.privacy import Sensitive
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation

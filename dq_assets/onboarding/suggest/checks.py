@@ -9,11 +9,11 @@ from sqlglot import exp
 from dq_assets.checks.wording import percent
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.engines.engine import Engine
-from dq_assets.onboarding.backtest import Trial
-from dq_assets.onboarding.contracts import is_steady
-from dq_assets.onboarding.profiling import Profiled
-from dq_assets.onboarding.proposal import Suggestion
-from dq_assets.onboarding.sample import Sample
+from dq_assets.onboarding.sample.read import Sample
+from dq_assets.onboarding.suggest.backtest import Trial
+from dq_assets.onboarding.suggest.contracts import is_steady
+from dq_assets.onboarding.suggest.profiling import Profiled
+from dq_assets.onboarding.suggest.proposal import Suggestion
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
 

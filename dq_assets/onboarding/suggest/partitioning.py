@@ -6,8 +6,8 @@ from datetime import date
 from typing import Any
 
 from dq_assets.config.calendar import WEEKDAYS
-from dq_assets.onboarding.history import is_rare
-from dq_assets.onboarding.sample import Sample
+from dq_assets.onboarding.sample.read import Sample
+from dq_assets.onboarding.suggest.history import is_rare
 from dq_assets.partitions import days_between
 from dq_assets.sql import paths
 

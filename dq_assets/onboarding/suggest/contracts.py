@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sqlglot import exp
 
-from dq_assets.onboarding.proposal import Proposal
+from dq_assets.onboarding.suggest.proposal import Proposal
 from dq_assets.sql import paths, types
 from dq_assets.sql.types import Schema
 

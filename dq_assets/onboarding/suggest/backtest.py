@@ -11,7 +11,7 @@ from dq_assets.drift.measure.plan import DATE
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.planner import Request, measure
-from dq_assets.onboarding.proposal import Entry
+from dq_assets.onboarding.suggest.proposal import Entry
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 

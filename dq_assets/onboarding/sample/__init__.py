@@ -1,0 +1,1 @@
+"""Reads the data to onboard: its files, its settings, and the day of each row."""

@@ -1,0 +1,1 @@
+"""Proposes a table file from the sample, and tries it on the history."""
