@@ -20,7 +20,7 @@ class Field:
 
     path: Path
     value: exp.Expr  # In a list it is that of one item, so it means something only inside `lists`.
-    lists: tuple[tuple[exp.Expr, exp.Column], ...] = ()  # Each list that it lies in, with the name of its item.
+    lists: tuple[tuple[exp.Expr, exp.Column], ...] = ()  # Each list that holds it, with the name of its item.
 
     @property
     def key(self) -> str:
@@ -75,20 +75,17 @@ def rebuilt(
     """The field with other values in some of its leaves. `name_of` gives a nested field's new name."""
     if field.path in replaced or not (children := field.children()):
         return replaced.get(field.path, (field.value, field.type))
-    parts = [rebuilt(child, replaced, name_of) for child in children]
+    values, part_types = zip(*(rebuilt(child, replaced, name_of) for child in children), strict=True)
     names = [name_of(child.path) if name_of else child.path.steps[-1].name for child in children]
-    if all(
-        value == child.value and name == child.path.steps[-1].name
-        for child, (value, _), name in zip(children, parts, names, strict=True)
-    ):
+    if list(values) == [child.value for child in children] and names == list(types.parts(field.type)):
         return field.value, field.type
     shape = types.shape(field.type)
     assert shape
-    type_ = types.holding(shape, {name: part for name, (_, part) in zip(names, parts, strict=True)})
+    type_ = types.holding(shape, dict(zip(names, part_types, strict=True)))
     if shape == "struct":
-        values = trees.struct_of({name: value for name, (value, _) in zip(names, parts, strict=True)})
-        return trees.template("CASE WHEN :x IS NOT NULL THEN :fields END", x=field.value, fields=values), type_
-    lists = [trees.transformed(*child.lists[-1], value) for child, (value, _) in zip(children, parts, strict=True)]
+        struct = trees.struct_of(dict(zip(names, values, strict=True)))
+        return trees.template("CASE WHEN :x IS NOT NULL THEN :fields END", x=field.value, fields=struct), type_
+    lists = [trees.transformed(*child.lists[-1], value) for child, value in zip(children, values, strict=True)]
     return lists[0] if shape == "list" else exp.Map(keys=lists[0], values=lists[1]), type_
 
 
@@ -99,7 +96,7 @@ def as_text(field: Field) -> TypedValue:
 
 
 def selected(rows: Relation, columns: Mapping[str, TypedValue]) -> Relation:
-    """These columns of the rows. If they are just the rows' own, it keeps what is known of their files."""
+    """These columns of the rows. If they are just the columns that it has, it keeps what is known of their files."""
     schema = Schema((name, type_) for name, (_, type_) in columns.items())
     if list(schema) == list(rows.schema) and all(value == trees.column(name) for name, (value, _) in columns.items()):
         return rows

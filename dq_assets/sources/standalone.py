@@ -11,13 +11,11 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.sources.conversion.convert import Typed, convert, convert_into
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.locate import locate
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.reader import read, reading
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql.types import TEXT, Schema, repeated
-
-Choose = Callable[[Schema], Collection[str]]
 
 
 def open_data(
@@ -25,29 +23,31 @@ def open_data(
     data: Any,
     options: ReadOptions,
     declared: Schema,
-    as_text: Choose = lambda schema: (),
+    as_text: Callable[[Schema], Collection[str]] = lambda schema: (),
     base: Path = Path(),
     marked: tuple[str, ...] = (),
 ) -> Typed:
     """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
     if not isinstance(data, str | os.PathLike):
-        return convert(engine, RawRows(engine.from_frame(_with_own_names(_frame(data)))), Expected(declared), options)
+        return convert(
+            engine, RawRows(engine.from_frame(_with_distinct_names(_frame(data)))), Expected(declared), options
+        )
     located = locate(os.fspath(data), base)
     if not located.files:
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
     engine.register_filesystem(located.root)
     with reading(located):
-        raw = read(engine.local, located, options, engine.scratch, wanted := Expected(declared, marked=marked))
+        expected = Expected(declared, marked=marked)
+        raw = read(engine.local, located, options, engine.scratch, expected)
         if raw is None:
             raise DqError("The file is empty: it has not even a header.", located.path)
         schema = raw.relation.schema
         kept = [name for name in as_text(schema) if name not in declared and schema[name] == TEXT]
         if not raw.text_bytes:
-            typed = convert(engine, raw, wanted, options, kept)
+            typed = convert(engine, raw, expected, options, kept)
             return replace(typed, relation=engine.cache(typed.relation, 0))
-        return Typed(
-            *convert_into(engine, raw, wanted, options, partial(engine.cache, text_bytes=raw.text_bytes), kept)
-        )
+        store = partial(engine.cache, text_bytes=raw.text_bytes)
+        return Typed(*convert_into(engine, raw, expected, options, store, kept))
 
 
 def is_spark_frame(data: Any) -> bool:
@@ -66,7 +66,7 @@ def _frame(data: Any) -> Any:
     return data.reset_index() if named else data
 
 
-def _with_own_names(frame: Any) -> Any:
+def _with_distinct_names(frame: Any) -> Any:
     names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
     if (name := repeated(names)) is not None:
         raise DqError(f"Several columns are named `{name}`, in one letter case or another. Rename all but one.")

@@ -1,7 +1,7 @@
 """Gives a source's columns and nested fields their types, without changing or dropping a value.
 
 A field takes a type only if every value fits it exactly. Otherwise it stays as it was read, and the schema
-check reports the difference. Only where a float is declared, or a builder's float is wanted as a decimal, may a
+check reports the difference. Only where a float is declared, or a builder's float is expected as a decimal, may a
 fraction be rounded. Types are guessed from the first rows and proven while the rows are stored.
 """
 
@@ -18,11 +18,11 @@ from dq_assets.sources import fields
 from dq_assets.sources.conversion import choices
 from dq_assets.sources.conversion.choices import Choice
 from dq_assets.sources.conversion.headers import check_headers
-from dq_assets.sources.conversion.styles import Decision, Styled, StyleFinder
+from dq_assets.sources.conversion.styles import StyleDecision, StyledField, StyleFinder
 from dq_assets.sources.conversion.text_formats import NANOSECONDS
+from dq_assets.sources.expected import Expected, Styles
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, RawRows, counted, key_of
-from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, has_rows
 from dq_assets.sql.types import TEXT, TIMES, Schema
@@ -36,9 +36,9 @@ FAST_BYTES = 8_000_000  # Of CSV. Below this, importing Polars takes longer than
 
 @dataclass(frozen=True)
 class ReadNotes:
-    """What reading found out, besides the rows."""
+    """What reading learned, besides the rows."""
 
-    misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a path from its wanted type.
+    misfits: Mapping[str, exp.Expr] = field(default_factory=dict)  # The rows that kept a path from its expected type.
     untyped: Mapping[str, Notation] = field(default_factory=dict)  # What is text only because of some rows.
     error_cells: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Those that these rows hold, by column.
     styles: Styles = frozenset()
@@ -52,22 +52,22 @@ class Typed:
 
 
 def convert(
-    session: Session, raw: RawRows, wanted: Expected, options: ReadOptions, as_text: Collection[str] = ()
+    session: Session, raw: RawRows, expected: Expected, options: ReadOptions, as_text: Collection[str] = ()
 ) -> Typed:
     """The typed rows, proven by a pass over the data. The columns in `as_text` are not given a type."""
-    return _Conversion(session, raw, wanted, options, as_text).proven()
+    return _Conversion(session, raw, expected, options, as_text).proven()
 
 
 def convert_into(
     session: Session,
     raw: RawRows,
-    wanted: Expected,
+    expected: Expected,
     options: ReadOptions,
     store: Callable[[Relation], T],
     as_text: Collection[str] = (),
 ) -> tuple[T, ReadNotes]:
     """Stores the typed rows, in one pass unless a late row proves a guess wrong."""
-    conversion = _Conversion(session, raw, wanted, options, as_text)
+    conversion = _Conversion(session, raw, expected, options, as_text)
     try:
         typed = conversion.guessed()
         return store(typed.relation), typed.remarks
@@ -80,36 +80,36 @@ def convert_into(
 
 class _Conversion:
     def __init__(
-        self, session: Session, raw: RawRows, wanted: Expected, options: ReadOptions, as_text: Collection[str]
+        self, session: Session, raw: RawRows, expected: Expected, options: ReadOptions, as_text: Collection[str]
     ) -> None:
-        check_headers(raw, wanted)
-        self.session, self.raw, self.wanted, self.options = session, raw, wanted, options
+        check_headers(raw, expected)
+        self.session, self.raw, self.expected, self.options = session, raw, expected, options
         self.columns = fields.columns_of(raw.relation.schema)
         leaves = [leaf for column in self.columns for leaf in fields.leaves(column, self._has_other_shape)]
         untyped = [leaf for leaf in leaves if leaf.key in raw.untyped and leaf.type == TEXT]
-        self.witnesses = [leaf for leaf in untyped if leaf.path.column in as_text]  # They can still show a style.
-        self.samples = self._samples([leaf for leaf in untyped if wanted.type_at(leaf.path) != TEXT], as_text)
+        self.kept_text = [leaf for leaf in untyped if leaf.path.column in as_text]  # They can still show a style.
+        self.samples = self._samples([leaf for leaf in untyped if expected.type_at(leaf.path) != TEXT], as_text)
         self.choices = {leaf: self._choices(leaf) for leaf in leaves if leaf.path.column not in as_text}
-        self.decisions: dict[Field, Decision] = {}
+        self.decisions: dict[Field, StyleDecision] = {}
 
     def guessed(self) -> Typed:
         self._take_fast_path()
-        return self._typed(self._in_their_styles(self.choices), guarded=True)
+        return self._typed(self._in_their_styles(self.choices), checked=True)
 
     def proven(self) -> Typed:
-        first = {leaf: own[:1] for leaf, own in self.choices.items()}
+        first = {leaf: ranked[:1] for leaf, ranked in self.choices.items()}
         fitting = self._fitting(first)
         # Another style's choice may yet be the one, so it has to be proven too.
         unsure = {
-            leaf: own
-            for leaf, own in self.choices.items()
-            if not fitting[leaf] or len({one.style for one in own} - {None}) > 1
+            leaf: ranked
+            for leaf, ranked in self.choices.items()
+            if not fitting[leaf] or len({choice.style for choice in ranked} - {None}) > 1
         }
-        return self._typed(self._in_their_styles(self.choices | self._fitting(unsure)), guarded=False)
+        return self._typed(self._in_their_styles(self.choices | self._fitting(unsure)), checked=False)
 
     def _has_other_shape(self, leaf: Field) -> bool:
-        wanted = self.wanted.type_at(leaf.path)
-        return wanted is not None and types.shape(wanted) != types.shape(leaf.type)
+        expected = self.expected.type_at(leaf.path)
+        return expected is not None and types.shape(expected) != types.shape(leaf.type)
 
     def _samples(self, leaves: Sequence[Field], as_text: Collection[str]) -> dict[Field, set[str]]:
         """The values of the first rows. A field that has none there gets a later one, if there is any."""
@@ -125,8 +125,8 @@ class _Conversion:
 
     def _choices(self, leaf: Field) -> list[Choice]:
         if leaf in self.samples:
-            return choices.of_text(leaf, self.raw.untyped[leaf.key], self.samples[leaf], self.wanted, self.options)
-        return choices.of_typed(leaf, self.raw, self.wanted, self.options)
+            return choices.of_text(leaf, self.raw.untyped[leaf.key], self.samples[leaf], self.expected, self.options)
+        return choices.of_typed(leaf, self.raw, self.expected, self.options)
 
     def _take_fast_path(self) -> None:
         """Has a large, plain CSV source parsed once, with its plainest columns typed on the way."""
@@ -135,50 +135,47 @@ class _Conversion:
             return
         from dq_assets.sources.conversion import csv_fast
 
-        doubtful = [one.field for one in self._styled(self.choices) if self._style_finder().is_in_doubt(one)]
+        finder = StyleFinder(self.session, raw, self.expected.styles, self.options)
+        doubtful = [styled.field for styled in self._styled(self.choices) if finder.is_in_doubt(styled)]
         guesses = {
-            leaf.path.column: own[0].spelling
-            for leaf, own in self.choices.items()
-            if own[0].spelling and own[0].spelling.type == own[0].type and leaf not in doubtful
+            leaf.path.column: first.text_format
+            for leaf, (first, *_) in self.choices.items()
+            if first.text_format and first.text_format.type == first.type and leaf not in doubtful
         }
         if parsed := csv_fast.parse(raw.csv[0], guesses, self.options, self.session.scratch):
             self.raw = replace(raw, relation=parsed, csv=(replace(raw.csv[0], is_tidy=True),))
             for leaf, (first, *_) in self.choices.items():
                 if parsed.schema[leaf.path.column] != TEXT:
-                    self.choices[leaf] = [Choice(first.type, leaf.value, spelling=first.spelling)]
+                    self.choices[leaf] = [Choice(first.type, leaf.value, text_format=first.text_format)]
 
     def _fitting(self, candidates: Choices) -> dict[Field, list[Choice]]:
         """Those of the choices that every row fits, found in one pass."""
         tests = {
             (leaf, choice): trees.count_if(leaf.anywhere(choice.misfit))
-            for leaf, own in candidates.items()
-            for choice in own
+            for leaf, ranked in candidates.items()
+            for choice in ranked
             if choice.misfit is not None
         }
         counts = self.session.rows(self.raw.relation.select(*tests.values()))[0] if tests else ()
         wrong = {key for key, count in zip(tests, counts, strict=True) if count}
-        return {leaf: [choice for choice in own if (leaf, choice) not in wrong] for leaf, own in candidates.items()}
+        return {leaf: [choice for choice in candidates[leaf] if (leaf, choice) not in wrong] for leaf in candidates}
 
     def _in_their_styles(self, candidates: Choices) -> Choices:
         """Without the choices of a style that the field is not written in."""
-
-        def witnesses() -> list[Styled]:
-            return self._styled({leaf: self._choices(leaf) for leaf in self.witnesses})
-
-        self.decisions = self._style_finder().decide(self._styled(candidates), witnesses)
+        self.decisions = StyleFinder(self.session, self.raw, self.expected.styles, self.options).decide(
+            self._styled(candidates), lambda: self._styled({leaf: self._choices(leaf) for leaf in self.kept_text})
+        )
         chosen = dict(candidates)
         for leaf, decision in self.decisions.items():
             chosen[leaf] = [choice for choice in candidates[leaf] if choice.style in (None, decision.style)]
         for leaf, (choice, *_) in chosen.items():
-            if choice.spelling and choice.spelling.has_short_year:
+            if choice.text_format and choice.text_format.has_short_year:
                 self._check_century(leaf, choice)
         return chosen
 
-    def _styled(self, candidates: Choices) -> list[Styled]:
-        return [Styled(leaf, own[0].style, self.samples.get(leaf)) for leaf, own in candidates.items() if own[0].style]
-
-    def _style_finder(self) -> StyleFinder:
-        return StyleFinder(self.session, self.raw, self.wanted.styles, self.options)
+    def _styled(self, candidates: Choices) -> list[StyledField]:
+        styles = {leaf: ranked[0].style for leaf, ranked in candidates.items()}
+        return [StyledField(leaf, style, self.samples.get(leaf)) for leaf, style in styles.items() if style]
 
     def _check_century(self, leaf: Field, choice: Choice) -> None:
         if self._any_row(leaf.anywhere(trees.template("YEAR(:x) > :year", x=choice.value, year=date.today().year + 1))):
@@ -190,56 +187,56 @@ class _Conversion:
     def _any_row(self, condition: exp.Expr) -> bool:
         return has_rows(self.session, self.raw.relation.where(condition))
 
-    def _typed(self, chosen: Choices, guarded: bool) -> Typed:
-        """With `guarded`, a value that does not fit an unproven choice raises an error."""
+    def _typed(self, chosen: Choices, checked: bool) -> Typed:
+        """With `checked`, a value that does not fit an unproven choice raises an error."""
         values = {
-            leaf.path: (_guarded(choice) if guarded and others else choice.value, choice.type)
+            leaf.path: (_or_error(choice) if checked and others else choice.value, choice.type)
             for leaf, (choice, *others) in chosen.items()
         }
         columns = {
-            self.wanted.name(column.path.column): fields.rebuilt(column, values, self.wanted.field_name)
+            self.expected.name(column.path.column): fields.rebuilt(column, values, self.expected.field_name)
             for column in self.columns
         }
         rows = fields.selected(self.raw.relation, columns)
-        return Typed(rows, self._remarks(chosen, rows.schema))
+        return Typed(rows, self._notes(chosen, rows.schema))
 
-    def _remarks(self, chosen: Choices, schema: Schema) -> ReadNotes:
+    def _notes(self, chosen: Choices, schema: Schema) -> ReadNotes:
         misfits, untyped = {}, {}
         for leaf, (choice, *_) in chosen.items():
-            is_unfit = self.wanted.type_at(leaf.path) not in (None, TEXT) or leaf.key in map(
-                key_of, self.raw.error_cells
-            )
+            expected_type = self.expected.type_at(leaf.path)
+            is_unfit = expected_type not in (None, TEXT) or leaf.key in map(key_of, self.raw.error_cells)
             if is_unfit and choice.type == TEXT and leaf.key in self.raw.untyped:
                 untyped[leaf.key] = self.raw.untyped[leaf.key]
-            if self.wanted.type_at(leaf.path) not in (None, choice.type) and (misfit := self._misfit(leaf, choice)):
+            if expected_type not in (None, choice.type) and (misfit := self._misfit(leaf, choice)):
                 misfits[schema.name(leaf.path.column) + leaf.path.name[len(leaf.path.column) :]] = leaf.anywhere(misfit)
         error_cells = {
             schema.name(name): words
             for name, words in self.raw.error_cells.items()
             if schema.get(name) == TEXT and self._any_row(trees.column(name).isin(*words))
         }
-        known = {
-            (leaf.key, one.style)
-            for leaf, one in self.decisions.items()
-            if one.style and one.is_known and chosen[leaf][0].style
-        }
+        used = {leaf: decision for leaf, decision in self.decisions.items() if chosen[leaf][0].style}
+        known = {(leaf.key, decision.style) for leaf, decision in used.items() if decision.style and decision.is_known}
         empty = sum(files.empty_rows for files in self.raw.csv)
         left_out = (*self.raw.left_out, *([counted(empty, "empty row")] if empty else []))
         return ReadNotes(misfits, untyped, error_cells, self.raw.styles | known, left_out)
 
     def _misfit(self, leaf: Field, chosen: Choice) -> exp.Expr | None:
-        """The values to show for a field that could not take its wanted type, under the spelling that fits most."""
+        """The values to show for a field that could not take its expected type, under the format that fits most."""
         if chosen.type != TEXT or leaf not in self.samples:
-            ended = replace(leaf, path=replace(leaf.path, type=chosen.type))
-            return choices.of_typed(ended, self.raw, self.wanted, self.options)[0].misfit
+            retyped = replace(leaf, path=replace(leaf.path, type=chosen.type))
+            return choices.of_typed(retyped, self.raw, self.expected, self.options)[0].misfit
         values = [[value.strip(" ")] for value in self.samples[leaf]]
-        asked = choices.asked(leaf, self.raw.untyped[leaf.key], self.wanted, self.options)
-        if asked and types.kind(asked[0].type) in TIMES and any(NANOSECONDS.search(value) for [value] in values):
+        candidates = choices.as_expected(leaf, self.raw.untyped[leaf.key], self.expected, self.options)
+        if (
+            candidates
+            and types.kind(candidates[0].type) in TIMES
+            and any(NANOSECONDS.search(value) for [value] in values)
+        ):
             raise DqError(types.nanoseconds_refusal(leaf.path.name))
-        if decision := self.decisions.get(leaf):
-            asked = [one for one in asked if one.style in (None, decision.style)] if decision.style else asked
-        best = max(asked, key=lambda one: sum(map(one.spelling.matches, values)) if one.spelling else 0, default=None)
-        return best.misfit if best else None
+        if (decision := self.decisions.get(leaf)) and decision.style:
+            candidates = [choice for choice in candidates if choice.style in (None, decision.style)]
+        fits = {choice: sum(map(choice.text_format.matches, values)) for choice in candidates if choice.text_format}
+        return max(fits, key=fits.__getitem__).misfit if fits else None
 
 
 def _flattened(values: Iterable[Any]) -> set[Any]:
@@ -248,22 +245,17 @@ def _flattened(values: Iterable[Any]) -> set[Any]:
 
 def _fullest(leaf: Field) -> exp.Expr:
     """An aggregate: the values of a row in which the field is not blank, or else of one in which it is not NULL."""
-    tests = (leaf.anywhere(trees.template(test, x=leaf.value)) for test in ("TRIM(:x) <> ''", ":x IS NOT NULL"))
-    return trees.template(
-        "ARG_MAX(:x, CASE WHEN :filled THEN 2 WHEN :present THEN 1 END)",
-        x=leaf.values(),
-        filled=next(tests),
-        present=next(tests),
-    )
+    filled = leaf.anywhere(trees.template("TRIM(:x) <> ''", x=leaf.value))
+    present = leaf.anywhere(trees.template(":x IS NOT NULL", x=leaf.value))
+    sql = "ARG_MAX(:x, CASE WHEN :filled THEN 2 WHEN :present THEN 1 END)"
+    return trees.template(sql, x=leaf.values(), filled=filled, present=present)
 
 
-def _guarded(choice: Choice) -> exp.Expr:
+def _or_error(choice: Choice) -> exp.Expr:
     if choice.misfit is None:
         return choice.value
     if choice.present is None:
-        return trees.template(
-            "IF(:bad, ERROR(:wrong), :value)", bad=choice.misfit, wrong=_WRONG_GUESS, value=choice.value
-        )
-    # Where a spelling's value is not NULL it fits, so the test need not be run on every row.
-    guard = "COALESCE(:value, IF(:present, ERROR(:wrong), NULL))"
-    return trees.template(guard, value=choice.value, present=choice.present, wrong=_WRONG_GUESS)
+        return trees.template("IF(:bad, ERROR(:why), :value)", bad=choice.misfit, why=_WRONG_GUESS, value=choice.value)
+    # Where a format's value is not NULL it fits, so the test need not be run on every row.
+    sql = "COALESCE(:value, IF(:present, ERROR(:wrong), NULL))"
+    return trees.template(sql, value=choice.value, present=choice.present, wrong=_WRONG_GUESS)

@@ -1,6 +1,6 @@
 """Parses large, plain CSV files into Parquet with Polars, in half the time that DuckDB takes.
 
-The SQL of `csv_files` and `spellings` defines the right answer. This gives the same one or declines, and a property
+The SQL of `csv_files` and `text_formats` defines the right answer. This gives the same one or declines, and a property
 test holds it to that. It works on a slice of a file at a time, so its memory does not grow with the file.
 """
 
@@ -16,10 +16,9 @@ import polars as pl
 import pyarrow as pa
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.sources.conversion.text_formats import FRACTION, INTEGER, ISO_DATE, ISO_TIMESTAMP, ISO_ZONED, Spelling
-from dq_assets.sources.formats.csv_files import CsvFiles, slices
-from dq_assets.sources.formats.layout import Layout
+from dq_assets.sources.conversion.text_formats import FRACTION, INTEGER, ISO_DATE, ISO_TIMESTAMP, ISO_ZONED, TextFormat
 from dq_assets.sources.formats.text_file import scratch_file
+from dq_assets.sources.raw import CsvFiles, Layout
 from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import TEXT, Schema
 
@@ -31,11 +30,11 @@ class _Declined(Exception):
     """With the columns that have to stay text; with none, the file is not plain."""
 
 
-def parse(files: CsvFiles, guesses: Mapping[str, Spelling], options: ReadOptions, scratch: Path) -> Relation | None:
-    """The rows, or None. Of the columns whose spelling has been guessed, those that prove plain are typed."""
+def parse(files: CsvFiles, guesses: Mapping[str, TextFormat], options: ReadOptions, scratch: Path) -> Relation | None:
+    """The rows, or None. Of the columns whose format has been guessed, those that prove plain are typed."""
     if files.layout.is_padded or not files.layout.delimiter.isascii():
         return None
-    typed = {name: spelling for name, spelling in guesses.items() if spelling in _READINGS}
+    typed = {name: text_format for name, text_format in guesses.items() if text_format in _READINGS}
     while True:
         try:
             parts = list(_parts(files, {name: _READINGS[typed[name]] for name in typed}, options, scratch))
@@ -43,7 +42,7 @@ def parse(files: CsvFiles, guesses: Mapping[str, Spelling], options: ReadOptions
         except _Declined as declined:
             if not declined.args:
                 return None
-            typed = {name: spelling for name, spelling in typed.items() if name not in declined.args}
+            typed = {name: text_format for name, text_format in typed.items() if name not in declined.args}
     paths = tuple(str(path) for path, _ in parts)
     schema = Schema((name, typed[name].type if name in typed else TEXT) for name in files.layout.names)
     return Relation(read_parquet(paths), schema, paths, sum(rows for _, rows in parts)) if parts else None
@@ -51,7 +50,7 @@ def parse(files: CsvFiles, guesses: Mapping[str, Spelling], options: ReadOptions
 
 def _integers(text: pl.Series) -> pl.Series | None:
     values = text.cast(pl.Int64, strict=False)
-    # Of what Polars reads as a whole number, only that with a sign or a zero in front can be misspelt.
+    # Of what Polars reads as a whole number, only that with a sign or a zero in front can be a code.
     is_plain = text.filter(text < "1").str.contains("^(?:0|-[1-9][0-9]*)$").all()
     return values if is_plain and values.null_count() == text.null_count() else None
 
@@ -75,7 +74,7 @@ def _times(type_: pa.DataType, text: pl.Series) -> pl.Series | None:
     return values if has_minutes.all() else None
 
 
-_READINGS: dict[Spelling, _Reading] = {
+_READINGS: dict[TextFormat, _Reading] = {
     INTEGER: _integers,
     FRACTION: _fractions,
     ISO_DATE: partial(_times, pa.date32()),
@@ -91,11 +90,10 @@ def _parts(
     workers = min(4, os.cpu_count() or 1)
     running: deque[Future[tuple[Path, int]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        for path in files.paths:
-            for lines in slices(path, files.layout.skip, SLICE_BYTES):
-                running.append(pool.submit(_part, lines, files.layout, readings, options, scratch_file(scratch)))
-                if len(running) > workers:
-                    yield running.popleft().result()
+        for lines in files.slices(SLICE_BYTES):
+            running.append(pool.submit(_part, lines, files.layout, readings, options, scratch_file(scratch)))
+            if len(running) > workers:
+                yield running.popleft().result()
         yield from (future.result() for future in running)
 
 

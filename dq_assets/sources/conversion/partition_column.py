@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
-from dq_assets.sources.conversion.styles import Styled, StyleFinder
-from dq_assets.sources.conversion.text_formats import spellings
+from dq_assets.sources.conversion.styles import StyledField, StyleFinder
+from dq_assets.sources.conversion.text_formats import text_formats
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.wanted import Styles
@@ -42,25 +42,25 @@ def local_time_of(
 def _parsed(
     session: Session, relation: Relation, path: paths.Path, options: ReadOptions, styles: Styles
 ) -> tuple[exp.Expr, types.Kind]:
-    """Reads text by the spelling that most of it has, so that one bad value costs one row's day, not all."""
+    """Reads text in the format that most of it has, so that one bad value costs one row's day, not all."""
     options = options.model_copy(update={"truncate_nanoseconds": True})  # They cannot change a day.
     text = trees.cast(path.sql(), TEXT)
-    some = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
-    values = [[value.strip(" ")] for (value,) in session.rows(some)]
-    dated = [each for each in spellings(options) if types.kind(each.type) in TIMES]
-    scores = [sum(map(each.matches, values)) for each in dated]
+    sample = relation.select(text, where=trees.template(":x IS NOT NULL", x=text)).distinct().limit(200)
+    values = [[value.strip(" ")] for (value,) in session.rows(sample)]
+    dated = [form for form in text_formats(options) if types.kind(form.type) in TIMES]
+    scores = [sum(map(form.matches, values)) for form in dated]
     best = dated[scores.index(max(scores))]
     if not best.style:
         return best.convert(text, best.type), types.kind(best.type)
     # Day first or month first: the values that are dates decide, or the table's past, or the user.
-    rivals = [each for each in dated if each.pattern == best.pattern]
-    either = trees.any_of(trees.template(":x IS NOT NULL", x=each.convert(text, each.type)) for each in rivals)
+    rivals = [form for form in dated if form.pattern == best.pattern]
+    either = trees.any_of(trees.template(":x IS NOT NULL", x=form.convert(text, form.type)) for form in rivals)
     field = Field(path, text)
     finder = StyleFinder(session, RawRows(relation.where(either)), styles, options)
-    if style := finder.decide([Styled(field, best.style, None)], list)[field].style:
-        best = next(spelling for spelling in rivals if spelling.style == style)
+    if style := finder.decide([StyledField(field, best.style, None)], list)[field].style:
+        best = next(form for form in rivals if form.style == style)
     else:  # Some fit only the one and some only the other.
-        counts = [trees.template("COUNT(:x)", x=spelling.convert(text, spelling.type)) for spelling in rivals]
-        [fitting] = session.rows(relation.select(*counts))
-        best = rivals[fitting.index(max(fitting))]
+        counts = [trees.template("COUNT(:x)", x=form.convert(text, form.type)) for form in rivals]
+        [fitted] = session.rows(relation.select(*counts))
+        best = rivals[fitted.index(max(fitted))]
     return best.convert(text, best.type), types.kind(best.type)

@@ -8,7 +8,7 @@ from dq_assets.errors import DqError
 from dq_assets.sources import fields
 from dq_assets.sources.conversion.convert import convert
 from dq_assets.sources.fields import Field
-from dq_assets.sources.raw import Notation, RawRows, common_notation
+from dq_assets.sources.raw import Notation, RawRows
 from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
@@ -23,8 +23,8 @@ def lined_up(session: Session, parts: Sequence[RawRows]) -> RawRows:
     for schema in {part.relation.schema for part in parts}:
         for field in _walk(fields.columns_of(schema)):
             seen[field.key] |= {field.type} - {BLANK}
-    disputed = {key for key, found in seen.items() if not _agree(found)}
-    notations: dict[str, list[Notation]] = defaultdict(list)
+    disputed = {key for key, field_types in seen.items() if not _agree(field_types)}
+    notations: dict[str, set[Notation]] = defaultdict(set)
     untyped = {key for part in parts for key in part.untyped}
     queries = []
     for part in parts:
@@ -39,9 +39,7 @@ def lined_up(session: Session, parts: Sequence[RawRows]) -> RawRows:
             values.append(trees.named(fields.rebuilt(column, printed)[0], column.path.column))
             for leaf in leaves:
                 if leaf.type != BLANK and (leaf.key in untyped or leaf.key in disputed):
-                    notations[leaf.key].append(
-                        part.untyped.get(leaf.key) or ("strings" if leaf.type == TEXT else "values")
-                    )
+                    notations[leaf.key].add(part.untyped.get(leaf.key, "strings" if leaf.type == TEXT else "values"))
         queries.append(part.relation.select(*values))
     query = trees.stacked(queries)
     error_cells: dict[str, tuple[str, ...]] = defaultdict(tuple)
@@ -49,11 +47,10 @@ def lined_up(session: Session, parts: Sequence[RawRows]) -> RawRows:
         error_cells[name.lower()] += words
     return RawRows(
         Relation.of(query, session.describe(query)),
-        {key: common_notation(found) for key, found in notations.items()},
+        {key: _common(given) for key, given in notations.items()},
         text_bytes=sum(part.text_bytes for part in parts),
         csv=tuple(files for part in parts for files in part.csv),
-        headers=tuple(dict.fromkeys(header for part in parts for header in part.headers)),
-        unsure_headers=tuple(dict.fromkeys(header for part in parts for header in part.unsure_headers)),
+        layouts=tuple(dict.fromkeys(layout for part in parts for layout in part.layouts)),
         left_out=tuple(dict.fromkeys(note for part in parts for note in part.left_out)),
         error_cells=dict(error_cells),
         styles=frozenset(style for part in parts for style in part.styles),
@@ -66,18 +63,24 @@ def combined(session: Session, parts: Sequence[Relation]) -> Relation:
     return convert(session, lined_up(session, [RawRows(rows) for rows in parts]), Expected(), ReadOptions()).relation
 
 
-def _walk(found: Sequence[Field]) -> Iterator[Field]:
-    for field in found:
+def _common(notations: set[Notation]) -> Notation:
+    if len(notations) == 1:
+        return notations.pop()
+    return "values" if notations <= {"values", "cells"} else "mixed"
+
+
+def _walk(siblings: Sequence[Field]) -> Iterator[Field]:
+    for field in siblings:
         yield field
         yield from _walk(field.children())
 
 
-def _agree(found: set[str]) -> bool:
+def _agree(field_types: set[str]) -> bool:
     """Whether the engine can give these types a common one that changes no value."""
-    shapes, kinds = {types.shape(type_) for type_ in found}, {types.kind(type_) for type_ in found}
-    if len(found) < 2 or shapes in ({"struct"}, {"list"}, {"map"}):
+    shapes, kinds = {types.shape(type_) for type_ in field_types}, {types.kind(type_) for type_ in field_types}
+    if len(field_types) < 2 or shapes in ({"struct"}, {"list"}, {"map"}):
         return True
     if kinds == {"decimal"}:
-        sizes = [[int(size.name) for size in types.tree(type_).expressions] for type_ in found]
+        sizes = [[int(size.name) for size in types.tree(type_).expressions] for type_ in field_types]
         return max(digits - scale for digits, scale in sizes) + max(scale for _, scale in sizes) <= 38
-    return len(kinds) == 1 and kinds != {"other"} and "UINT128" not in found
+    return len(kinds) == 1 and kinds != {"other"} and "UINT128" not in field_types

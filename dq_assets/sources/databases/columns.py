@@ -12,8 +12,11 @@ ANY_DECIMAL = "any decimal"  # It has no fixed precision, or more than the lake'
 UNTYPED = "untyped"  # Only the values have types, as in SQLite.
 
 
+TypeOf = Callable[[str], str | None]  # Gives the table's type of a column, if it has one.
+
+
 @dataclass(frozen=True)
-class Column:
+class DbColumn:
     name: str
     type: str  # Ours, or one of the two above. For an array, that of its items.
     reading: str = ":x"  # Turns the database's text into text that casts to the type.
@@ -23,22 +26,20 @@ class Column:
     is_fractional: bool = False  # Untyped, but declared for fractions, which SQLite stores as integers when whole.
 
 
-def columns_of(connection: sa.Connection, cursor: Any, wanted_type: Callable[[str], str | None]) -> list[Column]:
-    """The columns of a query that the driver has run. `wanted_type` gives the table's type of one, if it has one."""
+def columns_of(connection: sa.Connection, cursor: Any, expected_type: TypeOf) -> list[DbColumn]:
+    """The columns of a query that the driver has run."""
     if connection.dialect.driver == "pymysql":
         # The public description leaves out the sign and the character set.
-        columns = [_of_mysql(field, wanted_type(field.name)) for field in cursor._result.fields]
+        columns = [_of_mysql(field, expected_type(field.name)) for field in cursor._result.fields]
     elif connection.dialect.driver == "psycopg":
         columns = [
             _of_postgresql(connection, column.name, column.type_code, cursor.pgresult.fmod(index))
             for index, column in enumerate(cursor.description)
         ]
     else:
-        columns = [Column(name, UNTYPED) for name, *_ in cursor.description]
-    return [
-        Column(column.name, TEXT) if column.is_wide and wanted_type(column.name) == TEXT else column
-        for column in columns
-    ]
+        columns = [DbColumn(name, UNTYPED) for name, *_ in cursor.description]
+    as_text = {column.name for column in columns if column.is_wide and expected_type(column.name) == TEXT}
+    return [DbColumn(column.name, TEXT) if column.name in as_text else column for column in columns]
 
 
 def send_text(connection: sa.Connection, cursor: Any) -> None:
@@ -57,10 +58,10 @@ def send_text(connection: sa.Connection, cursor: Any) -> None:
             driver.adapters.register_loader(column.type_code, TextLoader)
 
 
-def _decimal(name: str, precision: int, scale: int) -> Column:
+def _decimal(name: str, precision: int, scale: int) -> DbColumn:
     if 0 <= scale <= precision <= 38:
-        return Column(name, f"DECIMAL({precision}, {scale})")
-    return Column(name, ANY_DECIMAL, is_wide=True)
+        return DbColumn(name, f"DECIMAL({precision}, {scale})")
+    return DbColumn(name, ANY_DECIMAL, is_wide=True)
 
 
 _BC = r"REGEXP_REPLACE(:x, '^(\S+)(.*) BC$', '\1 (BC)\2')"
@@ -79,25 +80,25 @@ _POSTGRESQL = {
     "interval_out": ("INTERVAL", "REPLACE(:x, '+', '')"),
 }
 _PRINTED_BY = sa.text(
-    "SELECT CAST(COALESCE(item.typoutput, own.typoutput) AS text), item.oid IS NOT NULL "
-    "FROM pg_catalog.pg_type own LEFT JOIN pg_catalog.pg_type item ON item.typarray = own.oid AND item.typdelim = ',' "
-    "WHERE own.oid = :oid"
+    "SELECT CAST(COALESCE(item.typoutput, it.typoutput) AS text), item.oid IS NOT NULL "
+    "FROM pg_catalog.pg_type it LEFT JOIN pg_catalog.pg_type item ON item.typarray = it.oid AND item.typdelim = ',' "
+    "WHERE it.oid = :oid"
 )
 
 
-def _of_postgresql(connection: sa.Connection, name: str, oid: int, modifier: int) -> Column:
+def _of_postgresql(connection: sa.Connection, name: str, oid: int, modifier: int) -> DbColumn:
     printer, is_array = connection.execute(_PRINTED_BY, {"oid": oid}).one()
     if printer == "numeric_out":
         column = _decimal(name, *divmod(modifier - 4, 2**16))
     elif printer == "cash_out":  # Its text has the marks of the server's locale.
         plain = sa.ARRAY(sa.Numeric) if is_array else sa.Numeric()
-        column = Column(name, ANY_DECIMAL, selected=lambda value: sa.cast(value, plain), is_wide=True)
+        column = DbColumn(name, ANY_DECIMAL, selected=lambda value: sa.cast(value, plain), is_wide=True)
     else:
-        column = Column(name, *_POSTGRESQL.get(printer, (TEXT, ":x")))
+        column = DbColumn(name, *_POSTGRESQL.get(printer, (TEXT, ":x")))
     return replace(column, is_array=True, is_wide=True) if is_array else column
 
 
-def _of_mysql(field: Any, wanted: str | None) -> Column:
+def _of_mysql(field: Any, expected: str | None) -> DbColumn:
     from pymysql.constants import FIELD_TYPE as TYPE
     from pymysql.constants import FLAG
 
@@ -111,20 +112,20 @@ def _of_mysql(field: Any, wanted: str | None) -> Column:
     }
     times = {TYPE.DATE: "DATE", TYPE.DATETIME: "TIMESTAMP", TYPE.TIMESTAMP: "TIMESTAMPTZ"}
     if code == TYPE.LONGLONG and unsigned:
-        return Column(name, "DECIMAL(20, 0)", is_wide=True)
-    if code == TYPE.BIT and wanted != "BLOB":
+        return DbColumn(name, "DECIMAL(20, 0)", is_wide=True)
+    if code == TYPE.BIT and expected != "BLOB":
         type_ = "BIGINT" if field.length < 64 else "DECIMAL(20, 0)"
-        return Column(name, type_, selected=lambda value: value.op("|")(sa.literal_column("0")))
+        return DbColumn(name, type_, selected=lambda value: value.op("|")(sa.literal_column("0")))
     if code == TYPE.FLOAT:  # Its own text has only six digits.
-        return Column(name, "REAL", selected=lambda value: value.op("*")(sa.literal_column("1e0")))
+        return DbColumn(name, "REAL", selected=lambda value: value.op("*")(sa.literal_column("1e0")))
     if code in (TYPE.DECIMAL, TYPE.NEWDECIMAL):  # The length counts the sign and the point.
         return _decimal(name, field.length - (not unsigned) - bool(field.scale), field.scale)
     if code in times:
-        return Column(name, times[code], ":x || '+00'" if code == TYPE.TIMESTAMP else ":x", is_wide=True)
+        return DbColumn(name, times[code], ":x || '+00'" if code == TYPE.TIMESTAMP else ":x", is_wide=True)
     if code in plain:
-        return Column(name, plain[code])
-    if field.flags & FLAG.SET and wanted == "TEXT[]":
-        return Column(name, "TEXT[]", "IF(:x = '', [], STRING_SPLIT(:x, ','))")
+        return DbColumn(name, plain[code])
+    if field.flags & FLAG.SET and expected == "TEXT[]":
+        return DbColumn(name, "TEXT[]", "IF(:x = '', [], STRING_SPLIT(:x, ','))")
     if field.charsetnr == 63:  # Binary. The cast is for vectors, which the driver would read as ASCII.
-        return Column(name, "BLOB", "UNHEX(:x)", selected=lambda value: sa.cast(value, sa.BINARY))
-    return Column(name, TEXT)
+        return DbColumn(name, "BLOB", "UNHEX(:x)", selected=lambda value: sa.cast(value, sa.BINARY))
+    return DbColumn(name, TEXT)

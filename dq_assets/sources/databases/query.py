@@ -1,12 +1,12 @@
-"""A table or query in a SQL database. Only the wanted columns and days leave it, a batch at a time."""
+"""A table or query in a SQL database. Only the needed columns and days leave it, a batch at a time."""
 
 import hashlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -17,8 +17,9 @@ import sqlalchemy as sa
 
 from dq_assets.config.source import SourceConfig
 from dq_assets.errors import DqError, did_you_mean
-from dq_assets.sources.databases.columns import Column, columns_of, send_text
-from dq_assets.sources.databases.values import Values, typed_rows
+from dq_assets.partitions import PartitionKey, add_days, midnight
+from dq_assets.sources.databases.columns import DbColumn, TypeOf, columns_of, send_text
+from dq_assets.sources.databases.values import ColumnValues, typed_rows
 from dq_assets.sql.connecting import address_of, engine_at, failure, shown
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import repeated
@@ -40,10 +41,10 @@ class SqlSource:
     ) -> None:
         """With no `columns`, all are read. `timeout` is in seconds, for each query."""
         address = address_of(source.url or "", "url")
-        self._address = (
-            address.set(database=str(base / (address.database or ""))) if address.drivername == "sqlite" else address
-        )
-        self._source, self._wanted, self._day_column, self._zone = source, columns, day_column, ZoneInfo(timezone)
+        if address.drivername == "sqlite":
+            address = address.set(database=str(base / (address.database or "")))
+        self._address, self._zone = address, ZoneInfo(timezone)
+        self._source, self._declared, self._day_column = source, columns, day_column
         self._engine = engine_at(self._address, poolclass=sa.NullPool)
         self._mysql = self._engine.name in ("mysql", "mariadb")
         self._timeout, self.sums_itself = timeout, self._mysql or self._engine.name == "postgresql"
@@ -54,14 +55,15 @@ class SqlSource:
         """SQLite would create a file that is not."""
         return self._engine.name != "sqlite" or Path(self._address.database or "").exists()
 
-    def contents(self, first: date | None = None, last: date | None = None) -> dict[date | None, tuple[int, int]]:
+    def contents(self, first: date | None = None, last: date | None = None) -> dict[PartitionKey, tuple[int, int]]:
         """Each day's number of rows and their checksum. PostgreSQL and MySQL work that out; others send the rows."""
-        found: dict[date | None, tuple[int, int]] = defaultdict(lambda: (0, 0))
+        by_day: dict[PartitionKey, tuple[int, int]] = defaultdict(lambda: (0, 0))
         if not self.is_there:
             return {}
         day = self._day
-        seconds = None if day is None else sa.func.unix_timestamp(day) if self._mysql else sa.extract("epoch", day)
-        key = sa.null() if day is None else sa.func.floor(seconds / _QUARTER) if self._zoned else self._date  # type: ignore[operator]
+        key = sa.null() if day is None else self._date
+        if self._zoned:
+            key = sa.func.floor((sa.func.unix_timestamp(day) if self._mysql else sa.extract("epoch", day)) / _QUARTER)
         sums = [sa.func.count(), self._checksum] if self.sums_itself else self._columns
         query = sa.select(key.label("dq_day"), *sums).select_from(self._rows).where(self._within(first, last))
         query = query.group_by(sa.text("dq_day")) if self.sums_itself and day is not None else query
@@ -69,16 +71,14 @@ class SqlSource:
             rows: Iterable[Any] = connection.execute(query)
             for value, count, checksum in rows if self.sums_itself else _summed(rows):
                 value = self._day_of(value)
-                found[value] = found[value][0] + count, found[value][1] + int(checksum or 0)
-        return dict(found)
+                by_day[value] = by_day[value][0] + count, by_day[value][1] + int(checksum or 0)
+        return dict(by_day)
 
-    def fetch(
-        self, session: Session, day: date | None, wanted_type: Callable[[str], str | None], file: Path
-    ) -> Relation:
+    def fetch(self, session: Session, day: PartitionKey, expected_type: TypeOf, file: Path) -> Relation:
         """The day's rows, and those that have no day. They pass through `file`."""
         sources, within = self._columns, self._within(day, day)
         with self._connect() as connection:
-            columns = self._described(connection, wanted_type)
+            columns = self._described(connection, expected_type)
             selected = [
                 source if column.selected is None else sa.type_coerce(column.selected(source), sa.types.NULLTYPE)
                 for column, source in zip(columns, sources, strict=True)
@@ -86,13 +86,13 @@ class SqlSource:
             query = sa.select(*selected).where(within)
             with connection.execute(query.limit(0)) as nothing:
                 send_text(connection, nothing.cursor)
-            values = [Values(column, wanted_type(column.name)) for column in columns]
+            values = [ColumnValues(column, expected_type(column.name)) for column in columns]
             with connection.execution_options(yield_per=_BATCH).execute(query) as rows:
                 return typed_rows(session, values, rows.partitions(), file)
 
-    def _described(self, connection: sa.Connection, wanted_type: Callable[[str], str | None]) -> list[Column]:
+    def _described(self, connection: sa.Connection, expected_type: TypeOf) -> list[DbColumn]:
         with connection.execute(sa.select(*self._columns).limit(0)) as nothing:
-            columns = columns_of(connection, nothing.cursor, wanted_type)
+            columns = columns_of(connection, nothing.cursor, expected_type)
         declared = []
         if self._engine.name == "sqlite" and self._source.table:
             schema, _, table = self._source.table.rpartition(".")
@@ -112,7 +112,7 @@ class SqlSource:
                 known = sa.inspect(connection).get_table_names(schema or None)
                 raise DqError(f"There is no table `{name}`. {did_you_mean(name, known)}", self.name)
             if name and not self.sums_itself and self._engine.name != "sqlite":
-                # Only reflection tells of another database's time zones.
+                # Only reflection shows another database's time zones.
                 return sa.Table(name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
             # A colon in the user's SQL is no parameter.
             text = sa.text(str(self._source.query).strip().rstrip(";").replace(":", r"\:") + "\n")
@@ -129,9 +129,9 @@ class SqlSource:
 
     @cached_property
     def _columns(self) -> list[Any]:
-        """A declared column that is not there is left for the schema check to tell of."""
-        wanted = {name.lower() for name in (*self._wanted, self._day_column or "")}
-        columns = [column for column in self._rows.columns if column.name.lower() in wanted] if self._wanted else []
+        """A declared column that is not there is left for the schema check to report."""
+        needed = {name.lower() for name in (*self._declared, self._day_column or "")}
+        columns = [column for column in self._rows.columns if column.name.lower() in needed] if self._declared else []
         columns = columns or list(self._rows.columns)
         self._refuse_repeated(column.name for column in columns)
         return columns
@@ -142,12 +142,10 @@ class SqlSource:
 
     @cached_property
     def _day(self) -> Any:
-        names = {each.name.lower(): each for each in self._rows.columns}
+        names = {column.name.lower(): column for column in self._rows.columns}
         if self._day_column and self._day_column.lower() not in names:
-            raise DqError(
-                f"There is no partition column `{self._day_column}`. {did_you_mean(self._day_column, names)}",
-                self.name,
-            )
+            hint = did_you_mean(self._day_column, names)
+            raise DqError(f"There is no partition column `{self._day_column}`. {hint}", self.name)
         return names[self._day_column.lower()] if self._day_column else None
 
     @property
@@ -181,18 +179,15 @@ class SqlSource:
         """A range on the column itself, which an index can serve."""
         if self._day is None or not first or not last:
             return sa.true()
-        ends = [
-            datetime.combine(each, time(), self._zone).astimezone(UTC).replace(tzinfo=None) if self._zoned else each
-            for each in (first, last + timedelta(1))
-        ]
-        start, end = (
-            sa.literal_column(f"'{each}'", sa.String) for each in ends
-        )  # Bare, so that it takes the column's type.
+        ends = [first, add_days(last, 1)]
+        if self._zoned:
+            ends = [midnight(day, self._zone.key).astimezone(UTC).replace(tzinfo=None) for day in ends]
+        start, end = (sa.literal_column(f"'{day}'", sa.String) for day in ends)  # Bare, to take the column's type.
         within = sa.and_(self._day >= start, self._day < end)
         if self._engine.name == "sqlite":
-            near = self._day.between(str(first - timedelta(2)), str(last + timedelta(3)))
-            own = self._date.between(str(first), str(last))
-            within = near & sa.case((self._has_offset & self._date.is_not(None), own), else_=within)
+            near = self._day.between(str(add_days(first, -2)), str(add_days(last, 3)))
+            by_offset = self._date.between(str(first), str(last))
+            within = near & sa.case((self._has_offset & self._date.is_not(None), by_offset), else_=within)
             return within | self._date.is_(None)
         if self._mysql:  # The zero date.
             within |= self._day < sa.literal_column("'0001-01-01'")

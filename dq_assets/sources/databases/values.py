@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from sqlglot import exp
 
 from dq_assets.errors import QueryError
-from dq_assets.sources.databases.columns import ANY_DECIMAL, UNTYPED, Column
+from dq_assets.sources.databases.columns import ANY_DECIMAL, UNTYPED, DbColumn
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import BLANK, TEXT, Schema
@@ -23,14 +23,13 @@ from dq_assets.sql.types import BLANK, TEXT, Schema
 _SCALES = (12, 20)  # Tried first for a decimal of no fixed scale, so that later days are likely to fit too.
 _LONG = "long integer"  # One that a double would round.
 _UNFIT = "unfit JSON"
-_AS_TEXT = "or cast it to text in a `query`."
 
 
-class Values:
+class ColumnValues:
     """One column's values, a batch at a time."""
 
-    def __init__(self, column: Column, wanted: str | None) -> None:
-        self.column, self._wanted = column, wanted
+    def __init__(self, column: DbColumn, expected: str | None) -> None:
+        self.column, self._expected = column, expected
         self._types: set[str] = set()  # Those of the values, where the column has none.
         self._depths: set[int] = set()
 
@@ -42,24 +41,24 @@ class Values:
             values = [None if value is None else self._untyped_as_text(value) for value in values]
         elif column.type == "BLOB":
             values = [value.hex() if isinstance(value, bytes) else value for value in values]
-        if self._parses_json and not all(
-            _fits(json.loads(text, parse_float=Decimal), self._tree) for text in values if text
-        ):
-            self._types.add(_UNFIT)
+        if self._parses_json:
+            type_ = types.tree(self._expected or TEXT)
+            if not all(_fits(json.loads(text, parse_float=Decimal), type_) for text in values if text):
+                self._types.add(_UNFIT)
         return pa.array(values, pa.large_string())
 
     def typed(self, session: Session, texts: Relation) -> tuple[exp.Expr, str]:
         """The column of `texts` as its type, and that type."""
         column, text = self.column, trees.column(self.column.name)
-        if self._parses_json and self._wanted and _UNFIT not in self._types:
-            return trees.try_cast(trees.cast(text, "JSON"), self._wanted), self._wanted
+        if self._parses_json and self._expected and _UNFIT not in self._types:
+            return trees.try_cast(trees.cast(text, "JSON"), self._expected), self._expected
         depth = self._depth()
         lists = trees.cast(trees.cast(text, "JSON"), TEXT + "[]" * depth) if depth else text
         type_ = self._type_of_values() if column.type == UNTYPED else column.type
         reading = "UNHEX(:x)" if (column.type, type_) == (UNTYPED, "BLOB") else column.reading
         if type_ == ANY_DECIMAL:
             type_ = self._decimal_type(session, texts, lists, depth)
-        elif type_ == "REAL" and self._wanted_item == "DOUBLE":  # 0.1 stays 0.1, as the database shows it.
+        elif type_ == "REAL" and self._expected_item == "DOUBLE":  # 0.1 stays 0.1, as the database shows it.
             type_, reading = "DOUBLE", "CAST(TRY_CAST(:x AS REAL) AS TEXT)"
         elif type_ == "JSON":
             type_ = TEXT
@@ -68,21 +67,17 @@ class Values:
         return self._read(lists, depth, type_, reading), type_ + "[]" * depth
 
     @property
-    def _tree(self) -> exp.DataType:
-        return types.tree(self._wanted or TEXT)
-
-    @property
-    def _wanted_item(self) -> str:
-        return (self._wanted or "").rstrip("[]")
+    def _expected_item(self) -> str:
+        return (self._expected or "").rstrip("[]")
 
     @property
     def _parses_json(self) -> bool:
         """JSON arrives as its text, unless the table has another type for it."""
         is_json = self.column.type == "JSON" or self._types - {_UNFIT} == {"JSON"}
-        return is_json and not self.column.is_array and self._wanted not in (None, TEXT)
+        return is_json and not self.column.is_array and self._expected not in (None, TEXT)
 
     def _refusal(self, what: str) -> QueryError:
-        return QueryError(f"The column `{self.column.name}` holds {what}. Correct it, {_AS_TEXT}")
+        return QueryError(f"The column `{self.column.name}` holds {what}. Correct it, or cast it to text in a `query`.")
 
     def _read(self, text: exp.Expr, depth: int, type_: str, reading: str) -> exp.Expr:
         if depth:
@@ -107,8 +102,8 @@ class Values:
         """PostgreSQL's array types do not fix the number of dimensions."""
         if len(self._depths) > 1:
             raise self._refusal("arrays with different numbers of dimensions")
-        wanted = len(re.findall(r"\[]", self._wanted or ""))
-        return max(self._depths, default=wanted or 1) if self.column.is_array else 0
+        expected = (self._expected or "").count("[]")
+        return max(self._depths, default=expected or 1) if self.column.is_array else 0
 
     def _decimal_type(self, session: Session, texts: Relation, lists: exp.Expr, depth: int) -> str:
         items: exp.Expr = exp.Array(expressions=[lists])
@@ -116,14 +111,13 @@ class Values:
             items = exp.Flatten(this=items)
         numbers = Relation.of(texts.select(trees.named(exp.Explode(this=items), "x")), Schema())
         digits = ("LTRIM(SPLIT_PART(x, '.', 1), '-0')", "RTRIM(SPLIT_PART(x, '.', 2), '0')")
-        [(whole, scale)] = session.rows(
-            numbers.select(*(trees.template(f"COALESCE(MAX(LENGTH({part})), 0)") for part in digits))
-        )
+        longest = [trees.template(f"COALESCE(MAX(LENGTH({part})), 0)") for part in digits]
+        [(whole, scale)] = session.rows(numbers.select(*longest))
         if whole + scale > 38:
             raise self._refusal("numbers that need more than 38 digits")
         choices = [(38, usual) for usual in (*_SCALES, scale)]
-        if wanted := re.fullmatch(r"DECIMAL\((\d+), (\d+)\)", self._wanted_item):
-            choices.insert(0, (int(wanted[1]), int(wanted[2])))
+        if expected := re.fullmatch(r"DECIMAL\((\d+), (\d+)\)", self._expected_item):
+            choices.insert(0, (int(expected[1]), int(expected[2])))
         return next(f"DECIMAL({size}, {after})" for size, after in choices if scale <= after <= size - whole)
 
     def _untyped_as_text(self, value: Any) -> str:
@@ -136,25 +130,25 @@ class Values:
 
     def _type_of_values(self) -> str:
         """Mixed values become the one type that holds them all, which is text at the least."""
-        found = self._types - {_UNFIT}
-        if not found:
+        seen = self._types - {_UNFIT}
+        if not seen:
             return BLANK
-        if found <= {"BIGINT", "DOUBLE"} and ("DOUBLE" in found or (self.column.is_fractional and not self._wanted)):
+        if seen <= {"BIGINT", "DOUBLE"} and ("DOUBLE" in seen or (self.column.is_fractional and not self._expected)):
             return "DOUBLE"
-        if found <= {"BIGINT", _LONG, ANY_DECIMAL}:
-            return ANY_DECIMAL if ANY_DECIMAL in found else "BIGINT"
-        if len(found) > 1 and "BLOB" in found:
+        if seen <= {"BIGINT", _LONG, ANY_DECIMAL}:
+            return ANY_DECIMAL if ANY_DECIMAL in seen else "BIGINT"
+        if len(seen) > 1 and "BLOB" in seen:
             raise self._refusal("both binary values and others")
-        return found.pop() if len(found) == 1 else TEXT
+        return seen.pop() if len(seen) == 1 else TEXT
 
 
-def typed_rows(session: Session, columns: Sequence[Values], batches: Iterable[Sequence[Any]], file: Path) -> Relation:
+def typed_rows(session: Session, columns: list[ColumnValues], batches: Iterable[Sequence[Any]], file: Path) -> Relation:
     """The rows, which pass through `file` as text."""
     schema = pa.schema([(values.column.name, pa.large_string()) for values in columns])
     with pq.ParquetWriter(file, schema) as writer:
         for batch in batches:
             cells = zip(columns, zip(*batch, strict=True), strict=True)
-            writer.write_table(pa.table([values.as_text(own) for values, own in cells], schema=schema))
+            writer.write_table(pa.table([values.as_text(fetched) for values, fetched in cells], schema=schema))
     texts = Relation(read_parquet([str(file)]), Schema(dict.fromkeys(schema.names, TEXT)))
     typed = {values.column.name: values.typed(session, texts) for values in columns}
     query = texts.select(*(trees.named(value, name) for name, (value, _) in typed.items()))
@@ -175,8 +169,10 @@ def _type_and_text(value: Any) -> tuple[str, str]:
             return TEXT, str(value)
         case bool():
             return "BOOLEAN", str(value).lower()
+        case int() if abs(value) <= 2**53:
+            return "BIGINT", str(value)
         case int():
-            return "BIGINT" if abs(value) <= 2**53 else _LONG if -(2**63) <= value < 2**63 else ANY_DECIMAL, str(value)
+            return _LONG if -(2**63) <= value < 2**63 else ANY_DECIMAL, str(value)
         case float():
             return "DOUBLE", repr(value)
         case bytes() | bytearray() | memoryview():

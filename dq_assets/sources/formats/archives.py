@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO, Any
 
 from dq_assets.errors import DqError
@@ -16,17 +16,14 @@ from dq_assets.sources.formats.text_file import scratch_file
 
 
 def _zstd(file: Path) -> Any:
-    import pyarrow as pa  # Unlike `zstandard`, it raises on a stream that is cut short.
+    import pyarrow as pa  # Unlike `zstandard`, it raises on a stream that is truncated.
 
     return pa.input_stream(str(file), compression="zstd")
 
 
 _OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": _zstd}
-COMPRESSED = (*_OPENERS, ".zip")
-
-
-def is_archive(file: PurePath) -> bool:
-    return file.suffix.lower() == ".zip"
+ZIP = ".zip"
+COMPRESSED = (*_OPENERS, ZIP)
 
 
 def unpacked(file: Path, scratch: Path) -> Path:

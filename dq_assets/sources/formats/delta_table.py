@@ -10,7 +10,8 @@ from urllib.parse import unquote
 from sqlglot import exp
 
 from dq_assets.errors import DqError
-from dq_assets.sources.formats.parquet_files import by_schema, copied
+from dq_assets.sources.formats import ReadContext
+from dq_assets.sources.formats.parquet_files import by_schema, copied, from_utc
 from dq_assets.sources.locate import FileListing
 from dq_assets.sql import trees, types
 from dq_assets.sql.delta_types import from_delta, to_delta
@@ -23,23 +24,25 @@ _HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType
 _Partition = tuple[Any, ...]
 
 
-def read_delta(session: Session, located: FileListing, scratch: Path) -> Relation:
-    """Its files where they lie, if they hold exactly its rows. Otherwise a copy of what the library's scan gives."""
+def read(context: ReadContext, located: FileListing) -> Relation:
+    """Its files in place, if they hold exactly its rows. Otherwise a copy of what the library's scan gives."""
+    import deltalake
     import pyarrow as pa
-    from deltalake.exceptions import DeltaError
 
     try:
         table = _opened(located)
         schema = from_delta(table.schema().to_json())
-        if _is_plain(table) and (rows := _in_place(session, table, located.root, schema)):
+        if _is_plain(table) and (rows := _in_place(context.session, table, located.root, schema)):
             return rows
         if variants := [name for name in schema if _has_variant(schema[name])]:
             raise DqError(f"The column `{variants[0]}` holds variants, which cannot be read.", located.root)
         # By default INT96 is read as nanoseconds, which hold only the years 1677 to 2262.
         scan = table.scan(session_config={"datafusion.execution.parquet.coerce_int96": "us"})
-        batches = pa.RecordBatchReader.from_stream(scan).cast(_as_arrow(schema))
-        return parquet_as(schema, [copied(batches, scratch)])
-    except (DeltaError, pa.ArrowException, ValueError) as error:
+        # Parquet's writer does not take the scan's views of text. In this schema any field may be NULL.
+        writable = pa.schema(deltalake.Schema.from_json(to_delta(schema)).to_arrow())
+        batches = pa.RecordBatchReader.from_stream(scan).cast(writable)
+        return parquet_as(schema, [copied(batches, context.scratch)])
+    except (deltalake.exceptions.DeltaError, pa.ArrowException, ValueError) as error:
         raise DqError(f"This Delta table cannot be read: {str(error).splitlines()[0]}", located.root) from None
 
 
@@ -51,14 +54,6 @@ def _opened(located: FileListing) -> Any:
     from deltalake import DeltaTable
 
     return DeltaTable(str(located.root), storage_options=dict(located.options) if is_remote(located.root) else None)
-
-
-def _as_arrow(schema: Schema) -> Any:
-    """Types that Parquet's writer takes, unlike the scan's views of text. Any field may be NULL."""
-    import deltalake
-    import pyarrow as pa
-
-    return pa.schema(deltalake.Schema.from_json(to_delta(schema)).to_arrow())
 
 
 def _has_variant(type_: str) -> bool:
@@ -74,7 +69,7 @@ def _is_plain(table: Any) -> bool:
 
 
 def _in_place(session: Session, table: Any, root: Path, schema: Schema) -> Relation | None:
-    """None if a file lies outside the table, as a clone's do, or holds times that the engine would misread."""
+    """None if a file is outside the table, as a clone's do, or holds times that the engine would misread."""
     actions, keys = table.get_add_actions(flatten=True), table.metadata().partition_columns
     paths = actions.column("path").to_pylist()
     if not paths:
@@ -83,7 +78,7 @@ def _in_place(session: Session, table: Any, root: Path, schema: Schema) -> Relat
         return None
     values = [actions.column(f"partition.{key}").to_pylist() for key in keys]
     # The log holds URLs, so a folder named `a%20b` is escaped once more there.
-    partitions = {str(root / unquote(path)): tuple(own) for path, *own in zip(paths, *values, strict=True)}
+    partitions = {str(root / unquote(path)): tuple(partition) for path, *partition in zip(paths, *values, strict=True)}
     timed = [name for name in schema if "TIMESTAMP" in schema[name] and name not in keys]
     parts = []
     # DuckDB 2.0.1 can also fail on one scan of files whose structs differ.
@@ -99,15 +94,8 @@ def _in_place(session: Session, table: Any, root: Path, schema: Schema) -> Relat
 
 
 def _in_utc(rows: Relation, unzoned: Sequence[str], schema: Schema) -> exp.Expr:
-    """Spark's INT96 has no zone in the file, and is an instant in UTC."""
-    return rows.select(
-        *(
-            trees.named(trees.template(":x AT TIME ZONE 'UTC'", x=trees.column(name)), name)
-            if name in unzoned
-            else trees.column(name)
-            for name in schema
-        )
-    )
+    instants = {name: trees.named(from_utc(trees.column(name)), name) for name in unzoned}
+    return rows.select(*(instants.get(name, trees.column(name)) for name in schema))
 
 
 def _with_keys(schema: Schema, keys: Sequence[str], partitions: Mapping[str, _Partition]) -> list[Relation]:

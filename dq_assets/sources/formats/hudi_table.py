@@ -8,16 +8,18 @@ from typing import Any
 from sqlglot import exp
 
 from dq_assets.errors import DqError, needs
+from dq_assets.sources.formats import ReadContext
 from dq_assets.sources.formats.parquet_files import by_schema, copied
 from dq_assets.sources.locate import FileListing
 from dq_assets.sql import trees
-from dq_assets.sql.relation import Relation, Session, read_parquet
+from dq_assets.sql.relation import Relation, read_parquet
 from dq_assets.sql.types import Schema
 from dq_assets.storage import is_remote
 
 
-def read_hudi(session: Session, located: FileListing, scratch: Path) -> Relation:
-    """Its Parquet files where they lie, and copies of those that the engine would misread."""
+def read(context: ReadContext, located: FileListing) -> Relation:
+    """Its Parquet files in place, and copies of those that the engine would misread."""
+    session, scratch = context.session, context.scratch
     with _opened(located) as table:
         declared, slices = table.get_schema(), table.get_file_slices()
         drops_keys = table.hudi_options().get("hoodie.datasource.write.drop.partition.columns") == "true"
@@ -30,23 +32,22 @@ def read_hudi(session: Session, located: FileListing, scratch: Path) -> Relation
                 whole[str(file)] = file
             else:  # A file with a log holds only some of its rows, so those are merged one at a time.
                 files.append(_copy_in_utc(reader.read_file_slice(part), zoned, scratch))
-        [(wanted, _)] = by_schema(session, [empty])
+        [(table_schema, _)] = by_schema(session, [empty])
         for stored, alike in by_schema(session, list(whole)) if whole else ():
-            in_place = all(stored.get(name, wanted[name]) == wanted[name] for name in zoned)
-            files += alike if in_place else (_copy_in_utc(_read(whole[name]), zoned, scratch) for name in alike)
+            in_place = all(stored.get(name, table_schema[name]) == table_schema[name] for name in zoned)
+            files += alike if in_place else (_copy_in_utc(_arrow_table(whole[name]), zoned, scratch) for name in alike)
     # DuckDB 2.0.1 can fail on one scan of files whose structs differ.
     scans = (trees.select([exp.Star()], read_parquet(alike)) for _, alike in by_schema(session, files or [empty]))
     source = exp.Subquery(this=trees.stacked(scans))
-    found = session.describe(trees.select([exp.Star()], source))
-    if drops_keys and (lacking := [name for name in wanted if name not in found]):
-        raise DqError(
-            f"The column `{lacking[0]}` is only in this Hudi table's folder names, which are not read.", located.path
-        )
-    schema = Schema((name, type_) for name, type_ in found.items() if not name.startswith("_hoodie_"))
+    in_files = session.describe(trees.select([exp.Star()], source))
+    if drops_keys and (lacking := [name for name in table_schema if name not in in_files]):
+        message = f"The column `{lacking[0]}` is only in this Hudi table's folder names, which are not read."
+        raise DqError(message, located.path)
+    schema = Schema((name, type_) for name, type_ in in_files.items() if not name.startswith("_hoodie_"))
     return Relation.of(trees.select(map(trees.column, schema), source), schema)
 
 
-def _read(file: Path) -> Any:
+def _arrow_table(file: Path) -> Any:
     import pyarrow.parquet as pq
 
     with file.open("rb") as stream:  # As nanoseconds, INT96 would hold only the years 1677 to 2262.
@@ -62,9 +63,9 @@ def _copy_in_utc(rows: Any, zoned: Mapping[str, Any], scratch: Path) -> str:
 
 
 def hudi_bytes(located: FileListing) -> int:
-    """Of the files that its commits leave standing."""
+    """Of the files that its latest commit holds."""
     with _opened(located) as table:
-        return sum(each.total_size_bytes() for each in table.get_file_slices())
+        return sum(part.total_size_bytes() for part in table.get_file_slices())
 
 
 @contextmanager

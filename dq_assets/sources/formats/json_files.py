@@ -12,14 +12,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
 from dq_assets.sources import fields
-from dq_assets.sources.formats import hive
+from dq_assets.sources.formats import ReadContext, hive
 from dq_assets.sources.formats.json_shapes import JsonShape, name_of
-from dq_assets.sources.formats.text_file import File, as_utf8, not_in_encoding, scratch_file
+from dq_assets.sources.formats.text_file import LocalFile, as_utf8, not_in_encoding, scratch_file
 from dq_assets.sources.raw import RawRows, or_null
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import TEXT, Schema
@@ -57,23 +55,17 @@ class _Group:
         return _reader("read_json_objects", self.paths)
 
 
-def read_json(
-    session: Session, files: Mapping[hive.Keys, Sequence[File]], options: ReadOptions, wanted: Expected, scratch: Path
-) -> list[RawRows]:
+def read_folders(context: ReadContext, folders: Mapping[hive.Keys, Sequence[LocalFile]]) -> list[RawRows]:
     """One relation for each folder's keys. A column has the same shape in all of them."""
-    shape, groups = JsonShape(wanted), {}
-    for keys, own in files.items():
-        if paths := [_readable(file, options, scratch) for file in own if file.path.stat().st_size]:
-            groups[keys] = _described(session, paths, shape)
+    shape, groups = JsonShape(context.expected), {}
+    for keys, files in folders.items():
+        if paths := [_readable(context, file) for file in files if file.path.stat().st_size]:
+            groups[keys] = _described(context.session, paths, shape)
             if shape.kinds - {"object"}:
-                raise DqError("The JSON must be objects: an array of them, or one a line.", own[0].name)
+                raise DqError("The JSON must be objects: an array of them, or one a line.", files[0].name)
     if shape.kinds and not shape.fields:
-        raise DqError("The JSON's objects have no keys.", next(iter(files.values()))[0].name)
-    return [
-        hive.with_keys(_raw(session, group, shape, options, scratch), keys)
-        for keys, group in groups.items()
-        if group.names
-    ]
+        raise DqError("The JSON's objects have no keys.", next(iter(folders.values()))[0].name)
+    return [hive.with_keys(_raw(context, group, shape), keys) for keys, group in groups.items() if group.names]
 
 
 def explain(message: str, path: str) -> DqError | None:
@@ -90,10 +82,11 @@ def explain(message: str, path: str) -> DqError | None:
     return DqError(f"This is not valid JSON, {malformed[1]}.", path) if malformed else None
 
 
-def _readable(file: File, options: ReadOptions, scratch: Path) -> Path:
+def _readable(context: ReadContext, file: LocalFile) -> Path:
+    encoding = context.options.encoding
     with file.path.open("rb") as stream:
-        marked = options.encoding == "utf-8" and stream.read(3) == codecs.BOM_UTF8
-    path = as_utf8(file, "utf-8-sig" if marked else options.encoding, scratch)
+        marked = encoding == "utf-8" and stream.read(3) == codecs.BOM_UTF8
+    path = as_utf8(file, "utf-8-sig" if marked else encoding, context.scratch)
     with path.open("rb") as stream:
         head = stream.read(_ENDS_BYTES)
         stream.seek(max(0, path.stat().st_size - _ENDS_BYTES))
@@ -122,7 +115,8 @@ def _described(session: Session, paths: list[Path], shape: JsonShape) -> _Group:
     distinct = trees.select(facts, group.records).distinct(copy=False).order_by("1", "2", copy=False)
     try:
         for whole, without_empty, is_rounded in chain(first, session.stream(distinct)):
-            shape.add(record := json.loads(whole), unknown="object")
+            record = json.loads(whole)
+            shape.add(record, unknown="object")
             shape.add(json.loads(without_empty or '"NULL"'))
             group.names |= dict.fromkeys(name_of(key).lower() for key in record if isinstance(record, dict))
             group.is_rounded |= is_rounded
@@ -131,23 +125,23 @@ def _described(session: Session, paths: list[Path], shape: JsonShape) -> _Group:
     return group
 
 
-def _raw(session: Session, group: _Group, shape: JsonShape, options: ReadOptions, scratch: Path) -> RawRows:
-    columns = {name_of(column.keys[0]): column for column in map(shape.fields.__getitem__, group.names)}
+def _raw(context: ReadContext, group: _Group, shape: JsonShape) -> RawRows:
+    session, options, _, scratch = context
+    columns = {column.name: column for column in map(shape.fields.__getitem__, group.names)}
     paths = group.paths
     if group.is_rounded or any(column.has_odd_keys for column in columns.values()):
         paths = [_rewritten(session, group.records, shape, scratch)]
     schema = Schema((name, column.type) for name, column in columns.items())
-    spelled = {name: trees.to_sql(trees.cast(exp.null(), type_).args["to"]) for name, type_ in schema.items()}
-    rows = Relation(_reader("read_json", paths, columns=trees.struct(spelled), records="true"), schema)
+    type_names = {name: trees.to_sql(trees.cast(exp.null(), type_).args["to"]) for name, type_ in schema.items()}
+    rows = Relation(_reader("read_json", paths, columns=trees.struct(type_names), records="true"), schema)
     untyped = {key: notation for column in columns.values() for key, notation in column.notations().items()}
-    rows = fields.with_leaves(
-        rows, lambda leaf: (or_null(leaf.value, options.null_values), TEXT) if leaf.type == TEXT else None
-    )
+    missing = options.null_values
+    rows = fields.with_leaves(rows, lambda leaf: (or_null(leaf.value, missing), TEXT) if leaf.type == TEXT else None)
     return RawRows(rows, untyped, text_bytes=sum(path.stat().st_size for path in paths), styles=shape.styles())
 
 
 def _rewritten(session: Session, records: exp.Table, shape: JsonShape, scratch: Path) -> Path:
-    """A copy with each key spelled one way and each plain value as a string, which DuckDB leaves as it is."""
+    """A copy with each key written one way and each plain value as a string, which DuckDB leaves as it is."""
     decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=tuple)
     with (copy := scratch_file(scratch)).open("w", encoding="utf-8") as target:
         for number, (text,) in enumerate(session.stream(trees.select([trees.column("json")], records)), 1):
@@ -171,7 +165,8 @@ def _as_strings(value: Any, shape: JsonShape) -> Any:
     values: dict[str, Any] = {}
     for key, inner in value:
         child = shape.child(key)
-        if values.get(name := key if shape.is_map else name_of(child.keys[0])) is not None:
+        name = key if shape.is_map else child.name
+        if values.get(name) is not None:
             raise DqError(_KEY_TWICE)
         values[name] = _as_strings(inner, child)
     return values

@@ -1,11 +1,11 @@
 """What all the records of a JSON source hold at each path."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dq_assets.errors import DqError
+from dq_assets.sources.expected import Expected, Styles
 from dq_assets.sources.raw import Notation, key_of
-from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import types
 from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.types import BLANK, ITEMS, TEXT
@@ -18,16 +18,16 @@ _UNKNOWN = "JSON"  # What DuckDB calls an empty object, and the items of a list 
 
 @dataclass
 class JsonShape:
-    wanted: Expected
+    expected: Expected
     path: Path | None = None  # None for the records themselves.
     kinds: set[str] = field(default_factory=set)  # `object`, `array`, or DuckDB's name for a plain value's type.
     fields: dict[str, "JsonShape"] = field(default_factory=dict)  # By key, in lower case.
-    items: "JsonShape | None" = None  # Of a list; or the values of an object that is wanted as a map.
-    keys: list[str] = field(default_factory=list)  # The ways in which its own key is spelled.
+    items: "JsonShape | None" = None  # Of a list; or the values of an object that is expected as a map.
+    keys: list[str] = field(default_factory=list)  # The ways in which its own key is written.
 
     def __post_init__(self) -> None:
-        self.is_text = bool(self.path and _takes_json_text(self.wanted, self.path))
-        self.is_map = types.shape((self.path and self.wanted.type_at(self.path)) or BLANK) == "map"
+        self.is_text = bool(self.path and _takes_json_text(self.expected, self.path))
+        self.is_map = types.shape((self.path and self.expected.type_at(self.path)) or BLANK) == "map"
 
     def add(self, structure: Any, unknown: str = _UNKNOWN) -> None:
         """Takes in a value as DuckDB's `json_structure` describes it. What that leaves open is `unknown`."""
@@ -53,12 +53,17 @@ class JsonShape:
         if (name := name_of(key)).lower() not in self.fields:
             self.fields[name.lower()] = self._below(Step("field", name))
         shape = self.fields[name.lower()]
-        shape.keys += [] if key in shape.keys else [key]
+        if key not in shape.keys:
+            shape.keys.append(key)
         return shape
 
     @property
+    def name(self) -> str:
+        return name_of(self.keys[0])
+
+    @property
     def form(self) -> types.Shape | None:
-        """None where it is read as text: it is plain, is wanted as text, or holds values of several forms."""
+        """None where it is read as text: it is plain, is expected as text, or holds values of several forms."""
         if self.is_text or self._has_too_many_fields:
             return None
         if self.kinds == {"object"}:
@@ -67,14 +72,10 @@ class JsonShape:
 
     @property
     def parts(self) -> dict[str, "JsonShape"]:
-        match self.form:
-            case "struct":
-                return {name_of(shape.keys[0]): shape for shape in self.fields.values()}
-            case "map":
-                return {
-                    "key": JsonShape(self.wanted, self._path_to(Step("field", "key")), {"VARCHAR"}),
-                    "value": self.child(""),
-                }
+        if self.form == "struct":
+            return {shape.name: shape for shape in self.fields.values()}
+        if self.form == "map":
+            return {"key": replace(self._below(Step("field", "key")), kinds={"VARCHAR"}), "value": self.child("")}
         return {ITEMS: self.items} if self.form and self.items else {}
 
     @property
@@ -105,17 +106,14 @@ class JsonShape:
     def _has_too_many_fields(self) -> bool:
         return self.path is not None and len(self.fields) > MOST_FIELDS
 
-    def _path_to(self, step: Step) -> Path:
-        return self.path.then(step, BLANK) if self.path else Path(step.name, BLANK)
-
     def _below(self, step: Step) -> "JsonShape":
-        return JsonShape(self.wanted, self._path_to(step))
+        return JsonShape(self.expected, self.path.then(step, BLANK) if self.path else Path(step.name, BLANK))
 
 
-def _takes_json_text(wanted: Expected, path: Path) -> bool:
+def _takes_json_text(expected: Expected, path: Path) -> bool:
     """Whether objects and arrays are kept as text here. After plain text, they are a change of type."""
-    is_known = bool(wanted.declared_at(path)) or (key_of(path), _JSON_TEXT) in wanted.styles
-    return is_known and wanted.type_at(path) == TEXT
+    is_known = bool(expected.declared_at(path)) or (key_of(path), _JSON_TEXT) in expected.styles
+    return is_known and expected.type_at(path) == TEXT
 
 
 def name_of(key: str) -> str:

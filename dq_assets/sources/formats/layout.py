@@ -5,11 +5,10 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
-from dq_assets.sources.raw import counted
+from dq_assets.sources.raw import Layout, counted
 
 Row = Sequence[str]
 
@@ -24,22 +23,6 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    skip: int  # Rows above the first row of data.
-    names: tuple[str, ...]
-    has_header: bool
-    is_padded: bool  # It was typed as `a, b, c`, so its values are padded too.
-
-
-@dataclass(frozen=True)
-class DetectedLayout:
-    layout: Layout
-    is_unsure: bool  # Its header looks like the rows below it.
-    left_out: tuple[str, ...]
-
-
 def split(head: str, options: ReadOptions) -> tuple[str, list[list[str]]]:
     """The separator that the start of a CSV file shows, and its first rows."""
     delimiter, header_row = options.delimiter, options.header_row
@@ -47,8 +30,8 @@ def split(head: str, options: ReadOptions) -> tuple[str, list[list[str]]]:
     if first_line.lower().startswith("sep=") and len(first_line) == 5:  # Excel's own hint.
         delimiter = delimiter or first_line[4]
         head = "\n" + head.partition("\n")[2]
-    splits = [(one, rows_of(head, one, header_row or 0)) for one in delimiter or _SEPARATORS]
-    return max(splits, key=lambda one: _evenness(one[1][(header_row or 1) - 1 :], options.header is not False))
+    splits = [(separator, rows_of(head, separator, header_row or 0)) for separator in delimiter or _SEPARATORS]
+    return max(splits, key=lambda pair: _evenness(pair[1][(header_row or 1) - 1 :], options.header is not False))
 
 
 def rows_of(text: str, delimiter: str, more: int = 0) -> list[list[str]]:
@@ -67,18 +50,15 @@ def rows_of(text: str, delimiter: str, more: int = 0) -> list[list[str]]:
 
 def find_layout(
     rows: Sequence[Row], last: Row, delimiter: str, options: ReadOptions, declared: Sequence[str]
-) -> DetectedLayout | None:
+) -> Layout | None:
     """What a table's first rows and its last one show, or None if it holds nothing."""
     has_header = options.header is not False
-    index = (
-        _find_header(rows, options)
-        if has_header
-        else next((at for at, row in enumerate(rows) if _is_filled(row)), None)
-    )
+    first_filled = next((index for index, row in enumerate(rows) if _filled(row)), None)
+    index = _find_header(rows, options) if has_header else first_filled
     if index is None:
         return None
     first_value = index + has_header + (options.skip_rows or 0)
-    header, below = rows[index], [row for row in rows[first_value:] if _is_filled(row)]
+    header, below = rows[index], _filled_rows(rows[first_value:])
     if has_header and options.skip_rows is None and len(below) > 1 and _is_units(below[0], below[1]):
         raise DqError(
             "The row under the header looks like units. Set `skip_rows` to 1 to leave it out, or to 0 to keep it."
@@ -91,15 +71,13 @@ def find_layout(
     names = _column_names(header, options) if has_header else _declared_names(width, declared, options)
     is_padded = len(header) > 1 and all(cell != cell.strip() for cell in header[1:])
     omitted = {
-        "above the header": sum(map(_is_filled, rows[:index])),
+        "above the header": len(_filled_rows(rows[:index])),
         "under the header" if has_header else "at the start": options.skip_rows,
         "at the end": options.footer_rows,
     }
-    return DetectedLayout(
-        Layout(delimiter, first_value, tuple(names), has_header, is_padded),
-        has_header and not (options.header or options.header_row) and _looks_like_data(header, below),
-        tuple(f"{counted(number, 'row')} {where}" for where, number in omitted.items() if number),
-    )
+    is_unsure = has_header and not (options.header or options.header_row) and _looks_like_data(header, below)
+    left_out = tuple(f"{counted(number, 'row')} {where}" for where, number in omitted.items() if number)
+    return Layout(delimiter, first_value, tuple(names), has_header, is_padded, is_unsure, left_out)
 
 
 def _find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
@@ -136,15 +114,14 @@ def _column_names(header: Row, options: ReadOptions) -> list[str]:
     taken, seen = {name.lower() for name in names}, set()
     for index, name in enumerate(names):
         if name.lower() in seen and not options.number_repeated_names:
-            positions = [str(at) for at, other in enumerate(names, 1) if other.lower() == name.lower()]
+            positions = [str(position) for position, other in enumerate(names, 1) if other.lower() == name.lower()]
             raise DqError(
                 f"Columns {' and '.join(positions[:2])} of the header have the same name. Rename one, or set "
                 "`number_repeated_names` to true. If that row is not the header, set `header_row` or `header`."
             )
         if name.lower() in seen:
-            names[index] = next(
-                new for number in range(2, len(names) + 2) if (new := f"{name}_{number}").lower() not in taken
-            )
+            numbered = (f"{name}_{number}" for number in range(2, len(names) + 2))
+            names[index] = next(new for new in numbered if new.lower() not in taken)
             taken.add(names[index].lower())
         seen.add(name.lower())
     return names
@@ -167,7 +144,7 @@ def _looks_like_data(header: Row, below: Sequence[Row]) -> bool:
         if values and re.search(r"[\d@]", name) and not is_period:
             alike += 2 * list(map(_shape, values)).count(_shape(name)) >= len(values)
         repeated += name in values and len(set(values)) > 1
-    only_row = not below and 2 * sum(_has_numbers([cell]) for cell in header) >= len(header)
+    only_row = not below and 2 * sum(map(_is_number, header)) >= len(header)
     return bool(alike) or only_row or (2 * repeated >= len(header) and list(header) not in below)
 
 
@@ -182,13 +159,12 @@ def _shape(text: str) -> str:
 
 def _is_second_header(header: Row, below: Sequence[Row]) -> bool:
     """Whether the row under the supposed header could name the columns just as well."""
-    if len(below) < 2 or _has_numbers(second := below[0]) or not len(set(second)) == len(second) <= len(header):
+    if len(below) < 2:
         return False
-    over_numbers = [
-        name
-        for name, values in _columns(second, below[1:])
-        if values and all(_has_numbers([value]) for value in values)
-    ]
+    second = below[0]
+    if _has_numbers(second) or len(set(second)) < len(second) or len(second) > len(header):
+        return False
+    over_numbers = [name for name, values in _columns(second, below[1:]) if values and all(map(_is_number, values))]
     names_numbers = bool(over_numbers) and not any(map(_NO_VALUE.fullmatch, over_numbers))
     return _filled(second) >= _filled(header) and (names_numbers or _filled(second[1:]) > _filled(header[1:]))
 
@@ -201,25 +177,23 @@ def _columns(names: Row, rows: Sequence[Row]) -> list[tuple[str, list[str]]]:
 
 
 def _is_units(row: Row, values: Row) -> bool:
-    over_numbers = [
-        cell.strip() for cell, value in zip(row, values, strict=False) if _has_numbers([value]) and cell.strip()
-    ]
+    over_numbers = [name for name, below in _columns(row, [values]) if name and _has_numbers(below)]
     sparse = sum(map(bool, row)) < sum(map(bool, values)) or "-" not in over_numbers
     return bool(over_numbers) and sparse and not _has_numbers(row) and all(map(_UNIT.fullmatch, over_numbers))
 
 
 def _is_total(row: Row, values: Row) -> bool:
     """A category can be called Total too, but then its row is as full as the others."""
-    at = next((index for index, cell in enumerate(row) if cell.strip()), 0)
-    odd = _has_numbers(values[at : at + 1]) or sum(map(bool, row)) < sum(map(bool, values))
-    return bool(row) and odd and bool(_TOTAL.fullmatch(row[at].strip()))
+    label = next((index for index, cell in enumerate(row) if cell.strip()), 0)
+    odd = _has_numbers(values[label : label + 1]) or sum(map(bool, row)) < sum(map(bool, values))
+    return bool(row) and odd and bool(_TOTAL.fullmatch(row[label].strip()))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
-    widths = Counter(len(row) for row in rows if _is_filled(row))
+    widths = Counter(map(len, _filled_rows(rows)))
     wide = [width for width in widths if width > 1]
     # Titles are narrow, so in a short file they may outnumber the table's own rows.
-    if wide and widths[1] <= 5 and widths[1] and sum(widths[width] for width in wide) >= 2:
+    if wide and 0 < widths[1] <= 5 and sum(widths[width] for width in wide) >= 2:
         del widths[1]
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
@@ -230,18 +204,19 @@ def _evenness(rows: Sequence[Row], has_header: bool) -> tuple[bool, bool, int, b
     even = [row for row in rows if len(row) == width]
     # With no names to go by, a comma inside a value may be a decimal mark, but a semicolon or a tab hardly is there.
     is_clean = not any(mark in cell for row in even for cell in row for mark in ";\t|")
-    is_whole = width > 1 and len(even) == sum(map(_is_filled, rows))
-    return is_whole, width > 1 and not (has_header and _has_numbers(even[0])), len(even) * (width > 1), is_clean, width
+    is_whole = width > 1 and len(even) == len(_filled_rows(rows))
+    has_names = width > 1 and not (has_header and _has_numbers(even[0]))
+    return is_whole, has_names, len(even) if width > 1 else 0, is_clean, width
 
 
 def _is_below_a_title(rows: Sequence[Row], first: int, index: int) -> bool:
     """Whether a row under a supposed title is clearly a header, and not one of the values."""
-    above, below = ([_filled(row) for row in part if _is_filled(row)] for part in (rows[:index], rows[index + 1 :]))
-    if not _is_filled(rows[index - 1]) and len(rows[index]) > len(rows[first]):
+    above, below = (list(map(_filled, _filled_rows(part))) for part in (rows[:index], rows[index + 1 :]))
+    if not _filled(rows[index - 1]) and len(rows[index]) > len(rows[first]):
         return len(above) < 3 or any(" " in cell.strip() for row in rows[:index] for cell in row)
     if below and 2 * sum(count > max(above) for count in below) < len(below):  # They are no fuller than the title.
         return False
-    if not _is_filled(rows[index - 1]):
+    if not _filled(rows[index - 1]):
         return True
     titled = len(rows[first]) == len(rows[index]) or any(" " in cell.strip() for cell in rows[first])
     is_last_of_many = not below and len(above) > 2
@@ -252,9 +227,13 @@ def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _is_filled(row: Row) -> bool:
-    return any(cell.strip() for cell in row)
+def _filled_rows(rows: Sequence[Row]) -> list[Row]:
+    return list(filter(_filled, rows))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.strip().lstrip("-")[:1].isdigit()
 
 
 def _has_numbers(row: Row) -> bool:
-    return any(cell.strip().lstrip("-")[:1].isdigit() for cell in row)
+    return any(map(_is_number, row))

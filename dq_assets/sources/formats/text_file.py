@@ -1,4 +1,4 @@
-"""Gives the engine a text file as plain UTF-8."""
+"""Files on this machine: scratch files, and UTF-8 copies of text in other encodings."""
 
 import shutil
 import uuid
@@ -9,7 +9,7 @@ from dq_assets.errors import DqError
 
 
 @dataclass(frozen=True)
-class File:
+class LocalFile:
     path: Path  # On this machine, and unpacked.
     name: str  # As its owner knows it.
 
@@ -25,17 +25,14 @@ def scratch_file(scratch: Path) -> Path:
     return scratch / uuid.uuid4().hex
 
 
-def as_utf8(file: File, encoding: str, scratch: Path) -> Path:
+def as_utf8(file: LocalFile, encoding: str, scratch: Path) -> Path:
     """The file itself where possible; else a copy."""
     if encoding == "utf-8":
         return file.path
     copy = scratch_file(scratch)
     try:
-        with (
-            file.path.open(encoding=encoding, newline="") as text,
-            copy.open("w", encoding="utf-8", newline="") as target,
-        ):
-            shutil.copyfileobj(text, target)
+        with file.path.open(encoding=encoding, newline="") as text, copy.open("w", encoding="utf-8", newline="") as out:
+            shutil.copyfileobj(text, out)
     except UnicodeError:
         raise not_in_encoding(file.name, encoding) from None
     return copy
