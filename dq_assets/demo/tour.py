@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from dq_assets.partitions import PartitionRef
@@ -12,23 +12,20 @@ from dq_assets.status.view import status
 
 
 def tour(project: Project, folder: Path) -> str:
-    statuses = status(project)
+    latest = defaultdict(list)
+    for partition in status(project):
+        latest[partition.state].append(partition.latest)
     lines = ["", "What it found in the real data (nothing was injected):"]
-    for attempt in project.attempts.with_results([each.latest for each in statuses if each.state == "red"]):
-        first = next((each.message for each in attempt.results if each.blocks), attempt.message)
+    for attempt in project.attempts.with_results(latest["red"]):
+        first = next((result.message for result in attempt.results if result.blocks), attempt.message)
         lines.append(f"  Withheld {PartitionRef(attempt.table, attempt.partition_key)}. {first}")
-    blocked = [each.latest for each in statuses if each.state == "blocked"]
-    lines.append(f"  {len(blocked)} partitions that depend on those were not built. All other days went on.")
-    findings = Counter(
-        (each.latest.table, name) for each in statuses if each.state == "yellow" for name in each.latest.findings
-    )
-    lines += [
-        f"  Published with a warning: {table}, {name} ({days} partitions)." for (table, name), days in findings.items()
-    ]
+    lines.append(f"  {len(latest['blocked'])} partitions that depend on those were not built. All other days went on.")
+    findings = Counter((attempt.table, name) for attempt in latest["yellow"] for name in attempt.findings)
+    for (table, name), days in findings.items():
+        lines.append(f"  Published with a warning: {table}, {name} ({days} partitions).")
     if incidents := project.drift.incidents():
-        lines.append(
-            f"  {len(incidents)} drift incidents, from storms and holidays. The first is of {incidents[0].first}:"
-        )
+        start = incidents[0].first
+        lines.append(f"  {len(incidents)} drift incidents, from storms and holidays. The first is of {start}:")
         lines.append(f"    {incidents[0].sentence}")
     lines += [
         "",

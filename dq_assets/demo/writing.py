@@ -24,19 +24,14 @@ def write_demo(folder: Path) -> Path:
     """A demo that is there already is left as it is, with any edits."""
     flights = data_file("flights.csv.zip")
     lock = folder / ".dq" / "demo.lock"
-    if (
-        not lock.exists()
-        and folder.exists()
-        and any(folder.iterdir())
-        and not (folder / "landing" / "airlines.csv").exists()
-    ):
+    is_demo = lock.exists() or (folder / "landing" / "airlines.csv").exists()
+    if not is_demo and folder.exists() and any(folder.iterdir()):
         raise DqError("This folder holds other files. Name a new or empty one.", folder)
     lock.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock):
         if not (folder / "dq.yaml").exists():
-            shutil.copytree(
-                _PROJECT / "tables", folder / "tables", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
-            )
+            caches = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(_PROJECT / "tables", folder / "tables", dirs_exist_ok=True, ignore=caches)
             _write_daily(flights, folder / "landing" / "flights")
             for name in ("weather.csv", "planes.csv", "airports.csv", "airlines.csv"):
                 shutil.copyfile(data_file(name), folder / "landing" / name)

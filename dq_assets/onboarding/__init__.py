@@ -1,1 +1,1 @@
-"""Writes table files: from a team's data, or from another tool's rules."""
+"""Writes table files: from a team's data (`onboard`: `sample`, then `suggest`), or from another tool's rules."""

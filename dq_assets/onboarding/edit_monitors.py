@@ -33,7 +33,7 @@ def id_of(entry: MonitorEntry) -> str:
 
 def monitors_of(table: Table) -> list[dict[str, Any]]:
     entries = table.file.drift.monitors if table.file.drift else ()
-    return [{"id": id_of(each), **redact_in(plain(each.model_dump(exclude_defaults=True)))} for each in entries]
+    return [{"id": id_of(entry), **redact_in(plain(entry.model_dump(exclude_defaults=True)))} for entry in entries]
 
 
 def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[str, Any] | None) -> str | None:
@@ -43,11 +43,12 @@ def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[s
     with project.database.lock(f"editing {table.name}"):
         raw = read_yaml(table.path).get("drift")
         drift = parse(Drift, raw if isinstance(raw, Mapping) else {}, table.path)
-        entries, ids = list(drift.monitors), [id_of(each) for each in drift.monitors]
+        entries, ids = list(drift.monitors), [id_of(entry) for entry in drift.monitors]
         if id_ is not None and id_ not in ids:
             raise KeyError(f"{table.name} has no monitor `{id_}`. {did_you_mean(id_, ids)}")
-        place = len(ids) if id_ is None else ids.index(id_)
-        entries[place : place + 1] = added = [parse(MonitorEntry, new)] if new is not None else []
+        index = len(ids) if id_ is None else ids.index(id_)
+        added = [parse(MonitorEntry, new)] if new is not None else []
+        entries[index : index + 1] = added
         for entry in added:
             _check_confined(entry, table.file.dialect)
         check_entries(parse(Drift, {"monitors": entries}), table.sensitive, table.file.dialect)
@@ -56,7 +57,7 @@ def edit_monitor(project: Project, table: Table, id_: str | None, new: Mapping[s
         if len(set(map(id_of, entries))) < len(entries):
             raise DqError("Another monitor has that name.")
         draft = table.path.with_name(f".{table.path.name}.draft")
-        draft.write_text(_edited(read_text(table.path), place, new), encoding="utf-8")
+        draft.write_text(_edited(read_text(table.path), index, new), encoding="utf-8")
         draft.chmod(table.path.stat().st_mode)
         draft.replace(table.path)
     return id_of(added[0]) if added else None
@@ -82,41 +83,40 @@ def _try(project: Project, table: Table, entry: MonitorEntry) -> None:
         with project.engine() as engine:
             for layer in layers(rows, alone, Sensitive(), table.file.dialect):
                 planned = plan(layer.drift, layer.rows.schema, {}, lambda *_: rows, [], table.file.dialect)
-                engine.rows(layer.rows.select(*(trees.cast(each.metric.sql(), "DOUBLE") for each in planned)))
+                engine.rows(layer.rows.select(*(trees.cast(measure.metric.sql(), "DOUBLE") for measure in planned)))
 
 
-def _edited(text: str, place: int, new: Mapping[str, Any] | None) -> str:
+def _edited(text: str, index: int, new: Mapping[str, Any] | None) -> str:
     """Only the lines of `drift:` are written anew, so that the rest stays as it was typed."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     _, indent, offset = load_yaml_guess_indent(text)
-    yaml.indent(
-        mapping=2,
-        sequence=max(indent or 4, (offset if offset is not None else 2) + 2),
-        offset=2 if offset is None else offset,
-    )
+    offset = 2 if offset is None else offset
+    yaml.indent(mapping=2, sequence=max(indent or 4, offset + 2), offset=offset)
     document, lines = yaml.load(text), text.splitlines(keepends=True)
     starts = {key: document.lc.key(key)[0] for key in document if key in document.lc.data}
     if document.fa.flow_style() or "&" in text:  # Then no line is one key's alone.
-        before, own, after = [], document, []
+        before, section, after = [], document, []
     else:
         first = starts.get("drift", len(lines))
         last = min((line for line in starts.values() if line > first), default=len(lines))
-        before, own, after = lines[:first], yaml.load("".join(lines[first:last])) or CommentedMap(), lines[last:]
-    if not isinstance(own.get("drift"), Mapping):
-        own["drift"] = CommentedMap()
-    if not own["drift"].get("monitors"):
-        own["drift"].fa.set_block_style()
-        own["drift"]["monitors"] = []
-    monitors = own["drift"]["monitors"]
+        before, section, after = lines[:first], yaml.load("".join(lines[first:last])) or CommentedMap(), lines[last:]
+    if not isinstance(section.get("drift"), Mapping):
+        section["drift"] = CommentedMap()
+    if not section["drift"].get("monitors"):
+        section["drift"].fa.set_block_style()
+        section["drift"]["monitors"] = []
+    monitors = section["drift"]["monitors"]
     if new is None:
-        del monitors[place]
-    elif place < len(monitors):  # In place, since comments hang on the entry and its keys.
-        for key in monitors[place].keys() - new.keys():
-            del monitors[place][key]
-        monitors[place].update(new)
+        del monitors[index]
+    elif index < len(monitors):  # In place, since comments hang on the entry and its keys.
+        for key in monitors[index].keys() - new.keys():
+            del monitors[index][key]
+        monitors[index].update(new)
     else:
-        monitors.append(entry := CommentedMap(new))
-        entry.fa.set_flow_style()
-    yaml.dump(own, written := io.StringIO())
-    return "".join([*before, "\n" * bool(before and not before[-1].endswith("\n")), written.getvalue(), *after])
+        monitors.append(CommentedMap(new))
+        monitors[-1].fa.set_flow_style()
+    written = io.StringIO()
+    yaml.dump(section, written)
+    line_end = "\n" if before and not before[-1].endswith("\n") else ""
+    return "".join([*before, line_end, written.getvalue(), *after])

@@ -18,8 +18,9 @@ def onboard_query(project: Project, text: str, path: Path, date_column: str | No
     keys: dict[str, Any] = {"sql": path.with_suffix(".sql").name}
     if daily := [table.partition for table in inputs if table.partition]:
         calendar = {"days": daily[0].days} if len(daily[0].days) < 7 else {}
-        keys["partition"] = {"column": date_column or "day", "start": max(own.start for own in daily), **calendar}
-        keys["partition"] |= {"end": min(ends)} if (ends := [own.end for own in daily if own.end]) else {}
+        keys["partition"] = {"column": date_column or "day", "start": max(given.start for given in daily), **calendar}
+        if ends := [given.end for given in daily if given.end]:
+            keys["partition"]["end"] = min(ends)
     notes = {"partition": "The query sees one day at a time. If it returns no such column, the day is filled in."}
     files = {path.with_suffix(".sql"): text.strip() + "\n", path: table_text(keys, [], notes)}
     with on_trial(project, files) as written:
@@ -28,25 +29,21 @@ def onboard_query(project: Project, text: str, path: Path, date_column: str | No
             size = {"type": "size"}, "It had rows whenever it was tried on what its inputs have published."
         else:
             why = "It had none at times" if sizes else "Its inputs have published nothing to try it on"
-            size = (
-                {"type": "size", "severity": "warn"},
-                f"Warns if the query returns no rows. {why}, so it does not block.",
-            )
+            note = f"Warns if the query returns no rows. {why}, so it does not block."
+            size = {"type": "size", "severity": "warn"}, note
         path.write_text(table_text(keys, [size], notes), encoding="utf-8")
     return path
 
 
 def _sizes(project: Project, table: Table, inputs: list[Table]) -> list[int]:
     """The rows that it builds on each day that its inputs have published."""
-    published = [
-        [day for day, partition in project.attempts.partitions(own.name).items() if partition.published]
-        for own in inputs
-    ]
-    if not all(published):
-        return []
-    days = [day for own in published for day in own if day]
-    tried = [
-        each.would for each in rehearse(project, Selection([table], min(days, default=None), max(days, default=None)))
-    ]
+    days = []
+    for upstream in inputs:
+        published = [key for key, state in project.attempts.partitions(upstream.name).items() if state.published]
+        if not published:
+            return []
+        days += [key for key in published if key]
+    selection = Selection([table], min(days, default=None), max(days, default=None))
+    tried = [dry_run.would for dry_run in rehearse(project, selection)]
     refuse_red(tried)
     return [attempt.rows or 0 for attempt in tried if attempt.outcome == "published"]

@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dq_assets.checks.types.keys import PrimaryKey, Unique
+from dq_assets.checks.wording import listing
 from dq_assets.config.yaml_reader import read_text
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
@@ -17,17 +16,17 @@ from dq_assets.onboarding.from_query import onboard_query
 from dq_assets.onboarding.sample.personal import personal_paths
 from dq_assets.onboarding.sample.read import Sample, sample_of
 from dq_assets.onboarding.suggest import contracts, history, profiling
-from dq_assets.onboarding.suggest.checks import Suggester
-from dq_assets.onboarding.suggest.partitioning import Calendar, calendar_of
+from dq_assets.onboarding.suggest.checks import Parents, Suggester
+from dq_assets.onboarding.suggest.partitioning import partitioned
 from dq_assets.onboarding.suggest.proposal import Proposal
-from dq_assets.onboarding.table_files import write_tables
+from dq_assets.onboarding.table_files import type_text, write_tables
+from dq_assets.partitions import PartitionKey
 from dq_assets.privacy import Sensitive
 from dq_assets.project.project import Project
 from dq_assets.runs.published import PublishedTable
 from dq_assets.sql import paths
-from dq_assets.sql.relation import Relation
 
-_TRIED_EMPTY = 40  # Days with no rows are all judged alike, so no more of them are run.
+_TRIED_EMPTY = 40  # Days with no rows are all evaluated alike, so no more of them are run.
 
 
 def onboard(
@@ -47,68 +46,50 @@ def onboard(
         return onboard_query(project, text, path, date_column)
     with project.engine() as engine:
         sample = sample_of(engine, data, settings, date_column)
-        calendar = calendar_of(sample) if sample.column else None
-        proposal = _proposal(project, engine, sample, calendar, top)
-    untried = set(calendar.empty[_TRIED_EMPTY:] if calendar else ())
-    days = [day for day in sample.delivered if day not in untried] if calendar else [None]
-    proposal = history.never_red(project, proposal, days, on_progress)
-    source = {**sample.source, "path": _from_project(sample.source["path"], project.folder.root)}
+        proposal = _proposal(project, engine, sample, top)
+    keys: list[PartitionKey] = [None]
+    if sample.column:
+        proposal, empty = partitioned(proposal, sample)
+        untried = set(empty[_TRIED_EMPTY:])
+        keys = [day for day in sample.delivered if day not in untried]
+    proposal = history.never_red(project, proposal, keys, on_progress)
+    source, root = dict(sample.source), project.folder.root
+    if Path(source["path"]).is_relative_to(root.parent):  # The data is in the project or beside it.
+        source["path"] = os.path.relpath(source["path"], root)
     write_tables(project, {path: proposal.with_key("load", source, sample.source_note).text()})
     return path
 
 
-def _from_project(path: str, root: Path) -> str:
-    """Relative, if the data lies in the project or beside it."""
-    return os.path.relpath(path, root) if Path(path).is_relative_to(root.parent) else path
-
-
-def _proposal(project: Project, engine: Engine, sample: Sample, calendar: Calendar | None, top: str | None) -> Proposal:
+def _proposal(project: Project, engine: Engine, sample: Sample, top: str | None) -> Proposal:
     personal = personal_paths(sample.schema)
-    own, *lists = profiling.profiled(engine, sample, Sensitive.marked(personal, sample.schema))
-    checks = Suggester(engine, sample, own, _parents(project, engine, sample)).of_rows()
+    sensitive = Sensitive.marked(personal, sample.schema)
+    of_rows, *lists = profiling.profiled(engine, sample.rows, sorted(sample.sizes), sensitive)
+    checks = Suggester(engine, sample, of_rows, _parents(project, engine, sample)).of_rows()
     checks += [check for items in lists for check in Suggester(engine, sample, items, {}).of_items()]
     # The keys of a JSON object become its fields, and those of a sensitive one can be values.
     keyed = {path.column for path in map(partial(paths.resolve, sample.schema), personal) if "STRUCT(" in path.type}
-    inferred = {name: contracts.spelled(type_) for name, type_ in sample.schema.items() if name not in keyed}
+    inferred = {name: type_text(type_) for name, type_ in sample.schema.items() if name not in keyed}
     proposal = Proposal({"load": sample.source}, {"": f"Suggested from {sample.rows.size:,} rows."}, checks, inferred)
-    empty = contracts.listing([name for name in sample.schema if name not in own.roles])
-    proposal = proposal.with_key(
-        "columns", inferred, empty and f"Empty in all those rows, so check the types: {empty}."
-    )
+    empty = listing([name for name in sample.schema if name not in of_rows.roles], contracts.MOST_NAMED)
+    note = f"Empty in all those rows, so check the types: {empty}." if empty else ""
+    proposal = proposal.with_key("columns", inferred, note)
     if keyed:
         proposal = proposal.with_key("columns", None, "There is no `columns:`, as it would name sensitive fields.")
     proposal = contracts.for_days(proposal, sample.daily_columns)
     if personal:
         proposal = proposal.with_key("sensitive", personal, "Their names suggest personal data or secrets.")
-    dimensions = profiling.dimensions(engine, own, len(sample.sizes))
+    dimensions = profiling.dimensions(engine, of_rows, len(sample.sizes))
     drift = {key: value for key, value in (("dimensions", dimensions), ("top", top)) if value}
-    followed = f"Follows the {'most used ' * bool(top)}columns{', overall and by segment' * bool(dimensions)}."
-    proposal = proposal.with_key("drift", drift, f"{followed} Add `holidays: US`, or your own.")
-    return _with_calendar(proposal, sample, calendar) if calendar else proposal
+    monitored = ("most used columns" if top else "columns") + (", overall and by segment" if dimensions else "")
+    return proposal.with_key("drift", drift, f"Monitors the {monitored}. Add `holidays: US`, or your own.")
 
 
-def _with_calendar(proposal: Proposal, sample: Sample, calendar: Calendar) -> Proposal:
-    """`size` would make a day with no rows red."""
-    proposal = proposal.with_key("partition", calendar.keys, calendar.note)
-    by_file = "{date" in sample.source["path"]
-    if not calendar.often_empty:
-        return proposal if by_file or not calendar.empty else proposal.with_waiver(["size"], calendar.empty, "No rows.")
-    (size, evidence), *others = proposal.checks
-    evidence += f" It only warns, as {len(calendar.empty):,} days had none."
-    if by_file:
-        proposal = proposal.with_key("allow_empty", True, "Many days' files have no rows.")
-    else:
-        evidence += " Such a day is missing; `allow_empty: true` would publish it, even before its rows have come."
-    return replace(proposal, checks=[({**size, "severity": "warn"}, evidence), *others])
-
-
-def _parents(project: Project, engine: Engine, sample: Sample) -> dict[str, tuple[Relation, Sequence[str]]]:
+def _parents(project: Project, engine: Engine, sample: Sample) -> Parents:
     """The published tables that have a key of one column: a checked one or, for want of that, their first."""
     parents = {}
     for table in list(project.tables.values())[:200]:
-        keys = [
-            check.column for check in table.checks if isinstance(check, Unique | PrimaryKey) and len(check.columns) == 1
-        ]
+        unique = [check for check in table.checks if isinstance(check, Unique | PrimaryKey)]
+        keys = [check.column for check in unique if len(check.columns) == 1]
         if keys or not table.partition:
             with suppress(DqError):
                 published = PublishedTable(project, engine, table)
@@ -117,4 +98,4 @@ def _parents(project: Project, engine: Engine, sample: Sample) -> dict[str, tupl
                     rows = published.rows()
                     names = [rows.schema.name(key) for key in keys or list(rows.schema)[:1] if key in rows.schema]
                     parents[table.name] = rows, names
-    return dict(parents)
+    return parents

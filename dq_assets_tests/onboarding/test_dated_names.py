@@ -5,7 +5,7 @@ import pytest
 
 from dq_assets.config.dated_paths import dated
 from dq_assets.onboarding.sample import daily_files
-from dq_assets.onboarding.sample.dated_names import spellings
+from dq_assets.onboarding.sample.dated_names import date_patterns
 from dq_assets.sources.locate import locate
 
 DAYS = [date(2020, 2, 25) + timedelta(step) for step in range(21)]
@@ -93,11 +93,11 @@ def test_ordinals(tmp_path):
     ],
 )
 def test_names_that_leave_it_open_or_have_no_day(names, ways):
-    assert len(spellings(names)) == ways
+    assert len(date_patterns(names)) == ways
 
 
 def test_the_path_still_holds_in_the_next_year():
-    exports = spellings([f"{day}_run{day + timedelta(1)}.csv" for day in DAYS])
+    exports = date_patterns([f"{day}_run{day + timedelta(1)}.csv" for day in DAYS])
     assert [own.pattern for own in exports] == ["{date}_run*.csv", "*_run{date}.csv"]
-    [uneven] = spellings([f"fy2020_a{'_b' * (day.day % 2)}_{day}.csv" for day in DAYS])
+    [uneven] = date_patterns([f"fy2020_a{'_b' * (day.day % 2)}_{day}.csv" for day in DAYS])
     assert uneven.pattern == "fy{date:%Y}_a_*{date}.csv"

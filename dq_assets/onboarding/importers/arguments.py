@@ -20,11 +20,13 @@ from dq_assets.onboarding.importers import conditions
 from dq_assets.sql import trees, user_sql
 
 T = TypeVar("T")
-NO_EQUIVALENT = "No check here says the same."
 
 
 class Untranslatable(Exception):
     """A rule cannot be carried over. The message says why."""
+
+    def __init__(self, why: str = "No check here says the same.") -> None:
+        super().__init__(why)
 
 
 def translate(translation: Callable[..., T], arguments: Mapping[str, Any], dialect: str = "duckdb") -> T:
@@ -67,14 +69,14 @@ class Fragment:
     def column(self, quoted: bool = False) -> exp.Expr:
         """A bare word is a column's name, even if it is a keyword."""
         is_name = quoted or re.fullmatch(r"[^\W\d]\w*", self.text)
-        return conditions.column(self.text) if is_name else self.sql()
+        return exp.column(self.text) if is_name else self.sql()
 
     def columns(self) -> list[exp.Expr]:
         """Those of a list with commas."""
         return list(Fragment(f"dq_list({self.text})", self.dialect).sql().expressions)
 
     def string(self) -> str:
-        """What it spells between single quotes."""
+        """Its value between single quotes."""
         literal = Fragment(f"'{self.text}'", self.dialect).sql()
         if not literal.is_string:
             raise Untranslatable(f"`{self.text}` ends the string that it is pasted into.")
@@ -101,10 +103,9 @@ def _fragment(value: Any, info: ValidationInfo) -> Fragment:
     return Fragment(str(value).strip("\n"), str(info.context))
 
 
-def _constant(value: Any) -> exp.Expr:
+def _constant(value: Any, info: ValidationInfo) -> exp.Expr:
     """A number, or else text, which SQL compares with a date as a date."""
-    if isinstance(value, Mapping | list | tuple):
-        raise ValueError("it must be one value")
+    _fragment(value, info)  # Which refuses all but one value.
     is_number = re.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", str(value))
     return trees.literal(number(value) if is_number else str(value))
 

@@ -1,7 +1,7 @@
-"""A warehouse's column type as one of ours that holds all of its values."""
+"""A warehouse's types, where they differ from DuckDB's: those of its columns, and of its divisions."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -20,14 +20,13 @@ _OTHERS = {
 _ONE_INTEGER_TYPE = ("bigquery", "oracle", "snowflake", "sqlite")  # Their INT and SMALLINT hold 64 bits or more.
 
 
-@dataclass(frozen=True)
-class ColumnType:
+class ColumnType(NamedTuple):
     name: str
     max_length: int | None = None
 
 
 def column_type(written: str, dialect: str) -> ColumnType | None:
-    """None if the name is unknown or, like a bare `array`, says too little."""
+    """Ours that holds all its values. None if the name is unknown or, like a bare `array`, says too little."""
     try:
         tree = exp.DataType.build(written, dialect=dialect)
     except (SqlglotError, ValueError):
@@ -44,9 +43,39 @@ def column_type(written: str, dialect: str) -> ColumnType | None:
     if tree.this in exp.DataType.TEXT_TYPES:
         return ColumnType("text", sizes[0] if sizes else None)
     try:
-        own = types.canonical(tree.sql("duckdb"))
+        name = types.canonical(tree.sql("duckdb"))
     except ValueError:
         return None
-    if types.kind(own) == "integer":
-        return ColumnType("bigint" if dialect in _ONE_INTEGER_TYPE else own.lower())
-    return ColumnType(_BY_KIND[types.kind(own)]) if types.kind(own) in _BY_KIND else None
+    if types.kind(name) == "integer":
+        return ColumnType("bigint" if dialect in _ONE_INTEGER_TYPE else name.lower())
+    return ColumnType(_BY_KIND[types.kind(name)]) if types.kind(name) in _BY_KIND else None
+
+
+# They give an integer in DuckDB just where they do in the warehouse. PostgreSQL's SUM and EXTRACT need not.
+_TYPED_ALIKE = (exp.Count, exp.Length, exp.Cast, exp.Abs, exp.Min, exp.Max, exp.Coalesce, exp.Nullif, exp.Case, exp.If)
+
+
+def with_integer_division(tree: exp.Expr) -> exp.Expr:
+    """Keeps the meaning of `/` where 5 / 2 is 2, as in PostgreSQL. The tree is changed in place."""
+    holder = exp.Paren(this=tree)
+    for division in reversed(list(holder.find_all(exp.Div))):
+        if not division.args.get("typed") or _is_fractional(division):
+            continue
+        if unsure := [call for call in division.find_all(exp.Func) if not isinstance(call, _TYPED_ALIKE)]:
+            raise Untranslatable(
+                f"Whether its division of `{unsure[0].sql()}` drops the remainder depends on the warehouse's types. "
+                "Multiply by 1.0 first."
+            )
+        # DuckDB's `//` too drops the remainder only of two integers.
+        division.replace(exp.IntDiv(this=division.this, expression=division.expression))
+    result: exp.Expr = holder.this.pop()
+    return result
+
+
+def _is_fractional(value: exp.Expr) -> bool:
+    value = value.unnest()
+    if isinstance(value, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        return _is_fractional(value.left) or _is_fractional(value.right)
+    if isinstance(value, exp.Cast):
+        return value.to.this in exp.DataType.REAL_TYPES
+    return isinstance(value, exp.Avg) or (value.is_number and not value.is_int)

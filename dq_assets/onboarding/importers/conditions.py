@@ -1,7 +1,6 @@
 """SQL and checks that the translations of all tools are made of."""
 
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
@@ -10,27 +9,19 @@ from dq_assets.sql import trees
 
 # A check as it will be written. Its SQL and its tables are still trees.
 Entry = dict[str, Any]
-# Stands for the rows under test, whose table gets its name last.
+# A placeholder for the rows under test, whose table gets its name last.
 THIS = exp.table_("dq_this")
 VALUE = exp.column("value")
 
 
 def table(name: str) -> exp.Table:
-    schema, _, own = name.partition(".")
-    return exp.table_(own, db=schema)
-
-
-def column(name: str) -> exp.Column:
-    return exp.column(name)
+    schema, _, table_name = name.partition(".")
+    return exp.table_(table_name, db=schema)
 
 
 def path_of(value: exp.Expr) -> str | None:
     """The name or dotted path of a column; None for any other expression."""
     return ".".join(part.name for part in value.parts) if isinstance(value, exp.Column) else None
-
-
-def number_of(value: exp.Expr) -> Decimal | None:
-    return Decimal(value.to_py()) if value.is_number else None
 
 
 def as_text(value: exp.Expr) -> exp.Expr:
@@ -52,28 +43,17 @@ def present(values: Iterable[exp.Expr], every: bool = True) -> exp.Expr:
     return trees.both(*tests) if every else trees.any_of(tests)
 
 
-def within(
-    value: exp.Expr, least: exp.Expr | None, most: exp.Expr | None, strict_min: bool = False, strict_max: bool = False
-) -> exp.Expr:
-    ends = ((":x > :end" if strict_min else ":x >= :end", least), (":x < :end" if strict_max else ":x <= :end", most))
-    tests = [trees.template(test, x=value, end=end) for test, end in ends if end is not None]
-    return trees.both(*tests) if tests else exp.true()
-
-
-def bounds(least: exp.Expr | None, most: exp.Expr | None, strict: bool) -> Entry | None:
-    """`min` and `max`, if they can say the same. They are inclusive, and take a date for its whole day."""
-    ends = {key: number_of(end) for key, end in (("min", least), ("max", most)) if end is not None}
-    return ends if ends and not strict and None not in ends.values() else None
-
-
-def count_bounds(least: exp.Expr | None, most: exp.Expr | None, strict: bool) -> Entry | None:
-    """The same for a check that takes whole numbers."""
-    ends = bounds(least, most, strict)
-    return ends if ends and all(end >= 0 and end % 1 == 0 for end in ends.values()) else None
-
-
 def rule(condition: exp.Expr) -> Entry:
     return {"type": "rule", "condition": condition}
+
+
+def plain(type_: str, columns: Sequence[exp.Expr], keys: Entry | None, groups: Sequence[exp.Expr] = ()) -> list[Entry]:
+    """A check that names its columns; none if some are expressions, or if it has no `keys`."""
+    tested, by = list(map(path_of, columns)), list(map(path_of, groups))
+    if keys is None or None in (*tested, *by):
+        return []
+    named = {"column": tested[0]} if len(tested) == 1 else {"columns": tested or None}
+    return [{"type": type_, **named, **keys, "by": by or None}]
 
 
 def none_of(bad_rows: exp.Expr, even_if_empty: bool = False, allowed: int = 0) -> Entry:
@@ -98,6 +78,11 @@ def unless(values: exp.Expr, condition: exp.Expr) -> exp.Select:
     return trees.select([exp.Star()], exp.Subquery(this=values), trees.negated(condition))
 
 
+def value_check(values: exp.Expr, condition: exp.Expr) -> Entry:
+    """A check that the condition is true of a query's one `value`. No value fails."""
+    return none_of(unless(values, is_true(condition)), even_if_empty=True)
+
+
 def column_names(source: exp.Table, keep_case: bool = False) -> exp.Select:
     """A table's columns: the `name` of each, by default in lower case, and its `ordinal`."""
     name = "column_name AS name" if keep_case else "LOWER(column_name) AS name"
@@ -105,12 +90,9 @@ def column_names(source: exp.Table, keep_case: bool = False) -> exp.Select:
     return trees.select(map(trees.template, (name, "ROW_NUMBER() OVER () AS ordinal")), described)
 
 
-def columns_hold(condition: exp.Expr, keep_case: bool = False) -> exp.Select:
-    """Finds a row unless the condition holds of `value`, the list of the columns' names."""
-    return unless(
-        measured(trees.template("LIST(name ORDER BY ordinal)"), source=column_names(THIS, keep_case).subquery()),
-        is_true(condition),
-    )
+def column_list(keep_case: bool = False) -> exp.Select:
+    """The list of the tested table's column names, as `value`."""
+    return measured(trees.template("LIST(name ORDER BY ordinal)"), source=column_names(THIS, keep_case).subquery())
 
 
 def names(given: Iterable[str]) -> exp.Expr:

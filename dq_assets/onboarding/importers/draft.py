@@ -3,15 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from dq_assets.config.folder import as_name
 from dq_assets.onboarding.importers.arguments import Untranslatable
 from dq_assets.onboarding.importers.conditions import Entry
 
 
-@dataclass(frozen=True)
-class Rule:
+class ImportedRule(NamedTuple):
     """One rule of the other tool. Its checks are carried over together, or not at all."""
 
     label: str
@@ -23,11 +22,11 @@ class Rule:
 class Draft:
     name: str
     keys: dict[str, Any] = field(default_factory=dict)
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[ImportedRule] = field(default_factory=list)
     left: list[tuple[str, str]] = field(default_factory=list)  # What is not carried over, and why.
 
     def add(self, label: str, checks: list[Entry], name: str | None = None) -> None:
-        self.rules.append(Rule(label, checks, name))
+        self.rules.append(ImportedRule(label, checks, name))
 
     def skip(self, label: str, why: str) -> None:
         self.left.append((label, why))
@@ -40,7 +39,7 @@ class Draft:
             self.skip(label, str(error))
 
     def skip_rest(self, unread: Mapping[str, Any], harmless: Collection[str], holder: str) -> None:
-        """Lists the keys that were not taken, but for those that are known to change no verdict."""
+        """Lists the keys that were not taken, but for those that are known to change no result."""
         for key, value in without(unread, harmless).items():
             if value not in (None, [], {}):
                 self.skip(f"{key} of {holder}", f"`{key}` has no translation.")

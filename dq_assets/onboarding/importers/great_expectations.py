@@ -1,4 +1,4 @@
-"""A Great Expectations suite, of version 0.x or 1.x. Where its engines differ, pandas' verdict is kept."""
+"""A Great Expectations suite, of version 0.x or 1.x. Where its engines differ, pandas' result is kept."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -8,27 +8,20 @@ from typing import Any, Literal, NamedTuple
 from sqlglot import exp
 
 from dq_assets.onboarding.importers import conditions, patterns
-from dq_assets.onboarding.importers.arguments import NO_EQUIVALENT, Constant, Untranslatable, translate
-from dq_assets.onboarding.importers.conditions import VALUE, Entry, is_true, present, rule, within
+from dq_assets.onboarding.importers.arguments import Constant, Untranslatable, translate
+from dq_assets.onboarding.importers.conditions import VALUE, Entry, is_true, present, rule, value_check
 from dq_assets.onboarding.importers.draft import Draft, table_name, without
+from dq_assets.onboarding.importers.ranges import STATISTICS, Range
 from dq_assets.sql import trees
 from dq_assets.sql.trees import template
 
 # They describe a rule, or say what its result shows.
 _HARMLESS = (
     *("id", "meta", "notes", "description", "rendered_content", "library_metadata", "expectation_context"),
-    *(
-        "success_on_last_run",
-        "ge_cloud_id",
-        "batch_id",
-        "result_format",
-        "catch_exceptions",
-        "include_config",
-        "condition_parser",
-    ),
+    *("success_on_last_run", "ge_cloud_id", "batch_id"),
+    *("result_format", "catch_exceptions", "include_config", "condition_parser"),
 )
 _OF_SUITE = ("id", "ge_cloud_id", "meta", "notes", "data_asset_type", "suite_parameters", "evaluation_parameters")
-_of = conditions.column
 _End = Constant | None
 _Pair = Literal["both_values_are_missing", "either_value_is_missing", "neither"]
 
@@ -60,7 +53,7 @@ def _check(name: str, arguments: dict[str, Any]) -> Entry:
     if arguments.pop("row_condition", None):
         raise Untranslatable("It has a `row_condition`, whose meaning depends on the engine. Write it as `where`.")
     if not (translation := _EXPECTATIONS.get(name.removeprefix("expect_"))):
-        raise Untranslatable(NO_EQUIVALENT)
+        raise Untranslatable
     if inspect.signature(translation).return_annotation is not _Rows:
         return dict(translate(translation, arguments))
     mostly = translate(_share, {"mostly": arguments.pop("mostly", None)})
@@ -74,9 +67,9 @@ def _share(mostly: Decimal = Decimal(1)) -> str | None:
 
 
 def _values(column: str, check: Entry) -> _Rows:
-    return _Rows(
-        check if "condition" in check else {"type": check["type"], "column": column, **check}, present([_of(column)])
-    )
+    """Only the column's values that are not NULL are tested."""
+    named = check if "condition" in check else {"type": check["type"], "column": column, **check}
+    return _Rows(named, present([exp.column(column)]))
 
 
 def _not_null(column: str) -> _Rows:
@@ -84,7 +77,7 @@ def _not_null(column: str) -> _Rows:
 
 
 def _null(column: str) -> _Rows:
-    return _Rows(rule(template(":x IS NULL", x=_of(column))), None)
+    return _Rows(rule(template(":x IS NULL", x=exp.column(column))), None)
 
 
 def _unique(column: str) -> _Rows:
@@ -95,35 +88,26 @@ def _compound_unique(
     column_list: list[str],
     ignore_row_if: Literal["all_values_are_missing", "any_value_is_missing"] = "all_values_are_missing",
 ) -> _Rows:
-    whole = present(map(_of, column_list)) if ignore_row_if == "any_value_is_missing" else None
+    whole = present(map(exp.column, column_list)) if ignore_row_if == "any_value_is_missing" else None
     return _Rows({"type": "unique", "columns": column_list}, whole, skips_others=False)
 
 
 def _between(
     column: str, min_value: _End = None, max_value: _End = None, strict_min: bool = False, strict_max: bool = False
 ) -> _Rows:
-    if ends := conditions.bounds(min_value, max_value, strict_min or strict_max):
-        return _values(column, {"type": "between", **ends})
-    return _values(column, rule(_bounded(_of(column), min_value, max_value, strict_min, strict_max)))
+    _, [check] = Range(min_value, max_value, strict_min, strict_max).of_values(exp.column(column))
+    return _values(column, check)
 
 
 def _lengths_between(
     column: str, min_value: _End = None, max_value: _End = None, strict_min: bool = False, strict_max: bool = False
 ) -> _Rows:
-    if ends := conditions.count_bounds(min_value, max_value, strict_min or strict_max):
-        return _values(column, {"type": "length", **ends})
-    length = template("LENGTH(:x)", x=conditions.as_text(_of(column)))
-    return _values(column, rule(_bounded(length, min_value, max_value, strict_min, strict_max)))
+    _, [check] = Range(min_value, max_value, strict_min, strict_max).of_lengths(exp.column(column))
+    return _values(column, check)
 
 
 def _lengths_equal(column: str, value: Constant) -> _Rows:
     return _lengths_between(column, value, value)
-
-
-def _bounded(value: exp.Expr, least: exp.Expr | None, most: exp.Expr | None, *strict: bool) -> exp.Expr:
-    if least is None and most is None:
-        raise Untranslatable("It has neither `min_value` nor `max_value`.")
-    return within(value, least, most, *strict)
 
 
 def _in_set(column: str, value_set: list[str | None]) -> _Rows:
@@ -139,7 +123,7 @@ def _distinct_in_set(column: str, value_set: list[str | None]) -> Entry:
 
 
 def _matches(column: str, regexes: Sequence[str]) -> list[exp.Expr]:
-    return [patterns.matches(_of(column), patterns.pattern(regex, patterns.PYTHON)) for regex in regexes]
+    return [patterns.matches(exp.column(column), patterns.pattern(regex, patterns.PYTHON)) for regex in regexes]
 
 
 def _regex(column: str, regex: str) -> _Rows:
@@ -165,9 +149,9 @@ def _json(column: str) -> _Rows:
 
 def _pair(comparison: str, first: str, second: str, ignore_row_if: str) -> _Rows:
     """A missing value fails, unless its row is ignored."""
-    holds = template(comparison, a=_of(first), b=_of(second))
+    holds = template(comparison, a=exp.column(first), b=exp.column(second))
     either = ignore_row_if == "either_value_is_missing"
-    tested = None if ignore_row_if == "neither" else present([_of(first), _of(second)], every=either)
+    tested = None if ignore_row_if == "neither" else present([exp.column(first), exp.column(second)], every=either)
     return _Rows(rule(holds if either else is_true(holds)), tested, skips_others=either)
 
 
@@ -181,18 +165,14 @@ def _equal(column_A: str, column_B: str, ignore_row_if: _Pair = "both_values_are
     return _pair(":a = :b", column_A, column_B, ignore_row_if)
 
 
-def _unless(aggregate: exp.Expr, holds: exp.Expr) -> Entry:
-    """An aggregate that has no value fails."""
-    return conditions.none_of(conditions.unless(conditions.measured(aggregate), is_true(holds)), even_if_empty=True)
-
-
 def _statistic(function: str, check: str | None) -> Callable[..., Entry]:
     def translation(
         column: str, min_value: _End = None, max_value: _End = None, strict_min: bool = False, strict_max: bool = False
     ) -> Entry:
-        if check and (ends := conditions.bounds(min_value, max_value, strict_min or strict_max)):
-            return {"type": check, "column": column, **ends}
-        return _unless(template(function, x=_of(column)), _bounded(VALUE, min_value, max_value, strict_min, strict_max))
+        allowed = Range(min_value, max_value, strict_min, strict_max)
+        if check and (limits := allowed.limits()):
+            return {"type": check, "column": column, **limits}
+        return value_check(conditions.measured(template(function, x=exp.column(column))), allowed.holds(VALUE))
 
     return translation
 
@@ -200,9 +180,10 @@ def _statistic(function: str, check: str | None) -> Callable[..., Entry]:
 def _rows_between(
     min_value: _End = None, max_value: _End = None, strict_min: bool = False, strict_max: bool = False
 ) -> Entry:
-    if ends := conditions.count_bounds(min_value, max_value, strict_min or strict_max):
-        return {"type": "size", **ends}
-    return _unless(template("COUNT(*)"), _bounded(VALUE, min_value, max_value, strict_min, strict_max))
+    allowed = Range(min_value, max_value, strict_min, strict_max)
+    if limits := allowed.limits(whole=True):
+        return {"type": "size", **limits}
+    return value_check(conditions.measured(template("COUNT(*)")), allowed.holds(VALUE))
 
 
 def _rows_equal(value: Constant) -> Entry:
@@ -210,7 +191,7 @@ def _rows_equal(value: Constant) -> Entry:
 
 
 def _of_columns(holds: exp.Expr) -> Entry:
-    return conditions.none_of(conditions.columns_hold(holds, keep_case=True), even_if_empty=True)
+    return value_check(conditions.column_list(keep_case=True), holds)
 
 
 def _exists(column: str, column_index: int | None = None) -> Entry:
@@ -223,12 +204,12 @@ def _ordered_columns(column_list: list[str]) -> Entry:
 
 
 def _column_set(column_set: list[str], exact_match: bool = True) -> Entry:
-    test = "LIST_HAS_ALL(value, :names)" + " AND LIST_HAS_ALL(:names, value)" * exact_match
+    test = "LIST_HAS_ALL(value, :names)" + (" AND LIST_HAS_ALL(:names, value)" if exact_match else "")
     return _of_columns(template(test, names=column_set))
 
 
 def _columns_between(min_value: _End = None, max_value: _End = None) -> Entry:
-    return _of_columns(_bounded(template("LENGTH(value)"), min_value, max_value))
+    return _of_columns(Range(min_value, max_value).holds(template("LENGTH(value)")))
 
 
 def _columns_equal(value: Constant) -> Entry:
@@ -253,13 +234,8 @@ _EXPECTATIONS: dict[str, Callable[..., Any]] = {
     "column_values_to_be_json_parseable": _json,
     "column_pair_values_a_to_be_greater_than_b": _greater,
     "column_pair_values_to_be_equal": _equal,
-    "column_min_to_be_between": _statistic("MIN(:x)", "min"),
-    "column_max_to_be_between": _statistic("MAX(:x)", "max"),
-    "column_mean_to_be_between": _statistic("AVG(:x)", "mean"),
-    "column_median_to_be_between": _statistic("QUANTILE_CONT(:x, 0.5)", "median"),
+    **{f"column_{name}_to_be_between": _statistic(*how) for name, how in STATISTICS.items()},
     "column_sum_to_be_between": _statistic("COALESCE(SUM(:x), 0)", None),
-    "column_stdev_to_be_between": _statistic("STDDEV_SAMP(:x)", "stddev"),
-    "column_unique_value_count_to_be_between": _statistic("COUNT(DISTINCT :x)", None),
     "table_row_count_to_be_between": _rows_between,
     "table_row_count_to_equal": _rows_equal,
     "column_to_exist": _exists,

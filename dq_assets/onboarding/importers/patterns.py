@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -9,19 +10,22 @@ from dq_assets.onboarding.importers.arguments import Untranslatable
 from dq_assets.onboarding.importers.conditions import as_text
 from dq_assets.sql import regex, trees
 
-# What each class holds in another flavour, where that is more than in ours.
-PYTHON = {"w": r"\p{L}\p{N}_", "d": r"\p{Nd}", "s": r"\s\p{Z}\x0b\x1c-\x1f\x85"}
-ECMASCRIPT = {"s": "\\s\\p{Z}\\x0b\ufeff"}
+
+class Flavour(NamedTuple):
+    classes: Mapping[str, str]  # What each class holds, where that is more than in ours.
+    signs: Mapping[str, str]  # Ours for those that mean something else.
+
+
 # Python's `$` matches before a last line feed too, and ECMAScript's `.` matches no kind of line break.
-_SIGNS = ((PYTHON, {"$": r"\n?$", r"\Z": r"\z"}), (ECMASCRIPT, {".": r"[^\n\r\p{Zl}\p{Zp}]"}))
+PYTHON = Flavour({"w": r"\p{L}\p{N}_", "d": r"\p{Nd}", "s": r"\s\p{Z}\x0b\x1c-\x1f\x85"}, {"$": r"\n?$", r"\Z": r"\z"})
+ECMASCRIPT = Flavour({"s": "\\s\\p{Z}\\x0b\ufeff"}, {".": r"[^\n\r\p{Zl}\p{Zp}]"})
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[.$]", re.S)  # An escape, a bracketed class, or a sign.
 
 
-def pattern(text: str, classes: Mapping[str, str] | None = None) -> str:
-    wider = classes or {}
-    signs = next((own for flavour, own in _SIGNS if flavour is classes), {})
+def pattern(text: str, flavour: Flavour | None = None) -> str:
+    wider, signs = flavour or Flavour({}, {})
     if re.search(r"\(\?\w*s", text):
-        signs = {sign: own for sign, own in signs.items() if sign != "."}
+        signs = {sign: ours for sign, ours in signs.items() if sign != "."}
 
     def in_brackets(escape: re.Match[str]) -> str:
         if escape[1] not in wider and escape[1].lower() in wider:
@@ -36,7 +40,7 @@ def pattern(text: str, classes: Mapping[str, str] | None = None) -> str:
         letter = piece[0][1]
         if letter == "b" and "w" in wider:
             raise Untranslatable("Its pattern has `\\b`, which knows only ASCII letters here.")
-        return f"[{'^' * letter.isupper()}{wider[letter.lower()]}]" if letter.lower() in wider else piece[0]
+        return f"[{'^' if letter.isupper() else ''}{wider[letter.lower()]}]" if letter.lower() in wider else piece[0]
 
     try:
         return regex.portable(_PIECE.sub(widened, text))

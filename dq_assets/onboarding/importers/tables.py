@@ -17,10 +17,10 @@ from dq_assets.config.yaml_writer import table_text
 from dq_assets.errors import DqError
 from dq_assets.onboarding.importers import great_expectations
 from dq_assets.onboarding.importers.arguments import Untranslatable
+from dq_assets.onboarding.importers.column_types import with_integer_division
 from dq_assets.onboarding.importers.conditions import THIS, Entry, table
 from dq_assets.onboarding.importers.dbt import properties
-from dq_assets.onboarding.importers.division import with_integer_division
-from dq_assets.onboarding.importers.draft import Draft, Rule, without
+from dq_assets.onboarding.importers.draft import Draft, ImportedRule, without
 from dq_assets.onboarding.importers.odcs import contract
 from dq_assets.onboarding.table_files import write_tables
 from dq_assets.project.project import Project
@@ -45,19 +45,19 @@ def import_rules(
     graph |= {key: set() for key in (*project.broken, *((name or draft.name).lower() for draft in drafts))}
     files, report = {}, []
     for draft in drafts:
-        own = (name or draft.name).lower()
-        if (path := project.folder.new_table_file(own)) in files:
-            raise DqError(f"Two of its tables would both be named {own}. Import them from separate files.", file)
-        checks = _checks(draft, own, graph)
+        target = (name or draft.name).lower()
+        if (path := project.folder.new_table_file(target)) in files:
+            raise DqError(f"Two of its tables would both be named {target}. Import them from separate files.", file)
+        checks = _checks(draft, target, graph)
         keys = _keys(draft)
         lost = f" Not carried over: {', '.join(label for label, _ in draft.left)}." if draft.left else ""
         notes = {
             "": f"Imported from {file.name}.{lost}",
             "external": "" if data else "Point this at the data: a path, or `url` and `table`.",
         }
-        files[path] = table_text({**keys, "external": {"path": data or f"data/{own}"}}, checks, notes)
+        files[path] = table_text({**keys, "external": {"path": data or f"data/{target}"}}, checks, notes)
         left = [{"name": label, "why": why} for label, why in draft.left]
-        report.append({"table": own, "file": str(path), "checks": len(checks), "not_carried_over": left})
+        report.append({"table": target, "file": str(path), "checks": len(checks), "not_carried_over": left})
     write_tables(project, files)
     return {"tables": report}
 
@@ -70,11 +70,11 @@ def _keys(draft: Draft) -> dict[str, Any]:
     keys = {}
     for key, value in draft.keys.items():
         parts = list(value) if isinstance(value, Mapping | list) else []
-        refused = [part for part in parts if "${" in part]
+        refused, kept = [part for part in parts if "${" in part], [part for part in parts if "${" not in part]
         for part in refused:
             draft.skip(f"{part} in {key}", _VARIABLE)
         if refused:
-            value = without(value, refused) if isinstance(value, Mapping) else [p for p in parts if p not in refused]
+            value = without(value, refused) if isinstance(value, Mapping) else kept
         if "${" in str(value):
             draft.skip(key, _VARIABLE)
         elif value:
@@ -108,27 +108,27 @@ def _drafts(file: Path, schema: str, dialect: str | None) -> list[Draft]:
     )
 
 
-def _checks(draft: Draft, own: str, graph: Graph) -> list[tuple[Entry, str]]:
+def _checks(draft: Draft, target: str, graph: Graph) -> list[tuple[Entry, str]]:
     """Each check with its comment. A rule that is left out joins the draft's list."""
     checks, seen, taken = [], [], {*BUILT_IN_CHECKS, DRIFT_CHECK, ON_TIME_CHECK}
     for rule in draft.rules:
         with draft.attempt(rule.label):
-            entries = [_written(entry, draft.name, own) for entry in rule.checks]
-            inputs = {name for entry in entries for name in _tables_read(entry)} - {own}
-            _check_inputs(own, inputs, graph)
-            graph[own] |= inputs
+            entries = [_written(entry, draft.name, target) for entry in rule.checks]
+            inputs = {name for entry in entries for name in _tables_read(entry)} - {target}
+            _check_inputs(target, inputs, graph)
+            graph[target] |= inputs
             for entry in (entry for entry in entries if rule.name or entry not in seen):
                 seen.append(entry)
                 checks.append(({**_name(entry, rule, taken), **entry}, rule.label))
     return checks
 
 
-def _written(entry: Entry, original: str, own: str) -> Entry:
+def _written(entry: Entry, original: str, target: str) -> Entry:
     """The entry with its trees as text."""
 
     def renamed(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Table) and user_sql.table_name(node) in (THIS.name, original):
-            return exp.Table(**{**node.args, **table(own).args, "alias": node.args.get("alias")})
+            return exp.Table(**{**node.args, **table(target).args, "alias": node.args.get("alias")})
         return node
 
     def text(value: Any) -> Any:
@@ -149,12 +149,14 @@ def _written(entry: Entry, original: str, own: str) -> Entry:
 def _tables_read(entry: Entry) -> Iterator[str]:
     """Raises unless the check is valid, and calls only functions that DuckDB has."""
     try:
-        for placed in parse_checks([entry], Path(), ""):
-            yield from placed.check.compared_tables()
-            for tree in sql_of(placed.check, None, "duckdb"):
+        for parsed in parse_checks([entry], Path(), ""):
+            yield from parsed.check.compared_tables()
+            for tree in sql_of(parsed.check, None, "duckdb"):
                 yield from user_sql.tables(tree)
-                for call in (call for call in tree.find_all(exp.Anonymous) if call.name.lower() not in _functions()):
-                    raise Untranslatable(f"DuckDB has no function `{call.name}`. `--dialect` names the SQL's own.")
+                if unknown := [call for call in tree.find_all(exp.Anonymous) if call.name.lower() not in _functions()]:
+                    raise Untranslatable(
+                        f"DuckDB has no function `{unknown[0].name}`. `--dialect` names the SQL's own."
+                    )
     except DqError as error:
         raise Untranslatable(str(error).removeprefix(", check 1: ")) from None
 
@@ -165,7 +167,7 @@ def _functions() -> set[str]:
         return {name for (name,) in connection.sql("SELECT LOWER(function_name) FROM duckdb_functions()").fetchall()}
 
 
-def _check_inputs(own: str, inputs: set[str], graph: Graph) -> None:
+def _check_inputs(target: str, inputs: set[str], graph: Graph) -> None:
     if unknown := inputs - graph.keys():
         raise Untranslatable(f"It reads {', '.join(sorted(unknown))}, which is not in the project.")
     for name in sorted(inputs):
@@ -173,11 +175,13 @@ def _check_inputs(own: str, inputs: set[str], graph: Graph) -> None:
         while new := upstream - reached:
             reached |= new
             upstream |= {parent for child in new for parent in graph.get(child, ())}
-        if own in upstream:
-            raise Untranslatable(f"It reads {name}, which waits for {own} already. Two tables cannot gate each other.")
+        if target in upstream:
+            raise Untranslatable(
+                f"It reads {name}, which waits for {target} already. Two tables cannot gate each other."
+            )
 
 
-def _name(entry: Entry, rule: Rule, taken: set[str]) -> Entry:
+def _name(entry: Entry, rule: ImportedRule, taken: set[str]) -> Entry:
     """A check of SQL would be named `rule` or `sql`, which tells nothing in an alert."""
     if not (rule.name or entry.keys() & {"condition", "query"}):
         return {}

@@ -3,19 +3,18 @@
 import glob
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 from dq_assets.config.dated_paths import any_day, dated, day_in, days_sharing_files, names_a_time
 from dq_assets.errors import DqError
-from dq_assets.onboarding.sample.dated_names import Spelling, spellings
+from dq_assets.onboarding.sample.dated_names import DatePattern, date_patterns
 from dq_assets.sources.locate import FileListing, locate
 from dq_assets.storage import Options
 
 
-@dataclass(frozen=True)
-class DailyFiles:
+class DailyFiles(NamedTuple):
     path: str  # With `{date}`.
     days: Mapping[date, FileListing]  # What a run finds there.
     unread: tuple[str, ...] = ()  # The other files that were asked for.
@@ -32,7 +31,7 @@ def by_path(path: str, options: Options) -> DailyFiles:
     parts = path.split("/")
     tail = "/".join(parts[next(index for index, part in enumerate(parts) if "{date" in part or glob.has_magic(part)) :])
     days = {day for file in every.files if (day := day_in(tail, every.name_of(file)))}
-    located = {day: own for day in sorted(days) if (own := locate(path, Path(), day, options)).files}
+    located = {day: listing for day in sorted(days) if (listing := locate(path, Path(), day, options)).files}
     if not located:
         raise DqError(f"No file has such a name. Today's would be {dated(path, date.today())}.", path)
     return DailyFiles(path, located)
@@ -46,19 +45,19 @@ def by_names(located: FileListing) -> list[DailyFiles]:
     # A folder such as `dt=2026-01-31` gives its rows a date column.
     if all(re.search(r"=\d{4}-\d\d-\d\d/", name) for name in names):
         return []
-    return [files for spelling in spellings(names) if (files := _confirmed(located, spelling))]
+    return [files for named in date_patterns(names) if (files := _confirmed(located, named))]
 
 
-def _confirmed(located: FileListing, spelling: Spelling) -> DailyFiles | None:
-    """The path, if it gives each day just its own files. A day's folder is taken whole, if that comes to the same."""
-    wanted: dict[date, set[Path]] = {}
-    for name, day in spelling.days.items():
-        wanted.setdefault(day, set()).add(located.root / name)
-    unread = tuple(name for file in located.files if (name := located.name_of(file)) not in spelling.days)
-    folder = re.sub(r"(.*\{date[^}]*\}[^/]*)/.*", r"\1", spelling.pattern)
-    for pattern in dict.fromkeys([folder, spelling.pattern]):
+def _confirmed(located: FileListing, named: DatePattern) -> DailyFiles | None:
+    """The path, if it gives each day just its files. A day's folder is taken whole, if that comes to the same."""
+    by_day: dict[date, set[Path]] = {}
+    for name, day in named.days.items():
+        by_day.setdefault(day, set()).add(located.root / name)
+    unread = tuple(name for file in located.files if (name := located.name_of(file)) not in named.days)
+    folder = re.sub(r"(.*\{date[^}]*\}[^/]*)/.*", r"\1", named.pattern)
+    for pattern in dict.fromkeys([folder, named.pattern]):
         path = f"{str(located.root).rstrip('/')}/{pattern}"
-        days = {day: locate(path, Path(), day, located.options) for day in sorted(wanted)}
-        if all(set(days[day].files) == wanted[day] for day in days):
+        days = {day: locate(path, Path(), day, located.options) for day in sorted(by_day)}
+        if all(set(days[day].files) == by_day[day] for day in days):
             return DailyFiles(path, days, unread)
     return None

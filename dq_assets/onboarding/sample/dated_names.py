@@ -1,13 +1,12 @@
-"""Finds the ways in which the names of some files spell a day, each as a path with `{date}`."""
+"""Finds the ways in which the names of files give a day, each as a path with `{date}`."""
 
 import calendar
 import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime
-from itertools import product, takewhile
+from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
 from dq_assets.config.dated_paths import dated
@@ -33,15 +32,14 @@ _TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.S)
 _REPEATS = ("%Y", "%m", "%d", "%Y%m", "%Y%m%d", "%b", "%B", "%a", "%A", "%-m", "%-d", "%y")
 
 
-@dataclass(frozen=True)
-class Spelling:
+class DatePattern(NamedTuple):
     pattern: str
     days: Mapping[str, date]  # Of each name that has it.
 
 
 class _Shape(NamedTuple):
     codes: tuple[str, ...]
-    gaps: tuple[str, ...]  # What lies between the fields.
+    gaps: tuple[str, ...]  # The text between the fields.
     occurrence: int  # A name can hold several dates.
 
 
@@ -52,26 +50,27 @@ class _Reading(NamedTuple):
     after: str
 
 
-def spellings(names: Sequence[str]) -> list[Spelling]:
+def date_patterns(names: Sequence[str]) -> list[DatePattern]:
     """The best ones, which most of the names share. Several give different days, so the names leave it open."""
     readings: dict[_Shape, dict[str, _Reading]] = defaultdict(dict)
     for name in names:
         for shape, reading in _readings(name):
             readings[shape][name] = reading
-    ranks = {shape: _rank(shape, own) for shape, own in readings.items() if len({one.day for one in own.values()}) > 1}
+    days_of = {shape: {name: reading.day for name, reading in readings[shape].items()} for shape in readings}
+    ranks = {shape: _rank(shape, list(days.values())) for shape, days in days_of.items() if len(set(days.values())) > 1}
     best = max(ranks.values(), default=None)
-    by_days: dict[tuple[date, ...], Spelling] = {}
+    by_days: dict[tuple[date, ...], DatePattern] = {}
     for shape in (shape for shape in ranks if ranks[shape] == best and len(readings[shape]) > len(names) / 2):
-        days = {name: reading.day for name, reading in readings[shape].items()}
-        by_days.setdefault(tuple(days.values()), Spelling(_pattern(shape, list(readings[shape].values())), days))
+        pattern = DatePattern(_pattern(shape, list(readings[shape].values())), days_of[shape])
+        by_days.setdefault(tuple(pattern.days.values()), pattern)
     return list(by_days.values())
 
 
-def _rank(shape: _Shape, readings: Mapping[str, _Reading]) -> tuple[int, bool, bool, bool]:
+def _rank(shape: _Shape, file_days: Sequence[date]) -> tuple[int, bool, bool, bool]:
     """A full year and even gaps show that the fields are one date. A daily table has several files in some year."""
-    days = {reading.day for reading in readings.values()}
+    days = set(file_days)
     is_even = len(set(shape.gaps)) == 1 or "%m" not in shape.codes
-    return len(readings), "%Y" in shape.codes, is_even, len({day.year for day in days}) < len(days) or len(days) < 3
+    return len(file_days), "%Y" in shape.codes, is_even, len({day.year for day in days}) < len(days) or len(days) < 3
 
 
 def _expression(codes: Sequence[str]) -> re.Pattern[str]:
@@ -94,13 +93,11 @@ def _readings(name: str) -> Iterator[tuple[_Shape, _Reading]]:
 
 
 def _is_plausible(codes: Sequence[str], fields: Sequence[str], gaps: Sequence[str], after: str) -> bool:
-    touching = [
-        pair for gap, *pair in zip(gaps, fields, fields[1:], strict=False) if not gap and "".join(pair).isdigit()
-    ]
+    neighbours = zip(gaps, pairwise(fields), strict=True)
+    touching = [pair for gap, pair in neighbours if not gap and "".join(pair).isdigit()]
     is_digits = len(touching) == len(gaps)
-    if any(len(field) < 2 for pair in touching for field in pair) or (
-        touching and not is_digits and "/" not in str(gaps)
-    ):
+    is_padded = all(len(field) > 1 for pair in touching for field in pair)
+    if not is_padded or (touching and not is_digits and "/" not in "".join(gaps)):
         return False
     if after[:1].isdigit() and not (is_digits and "%Y" in codes and "%j" not in codes):
         return False
@@ -129,8 +126,7 @@ def _pattern(shape: _Shape, readings: Sequence[_Reading]) -> str:
         day = "{date}" if format_ == "%Y-%m-%d" else f"{{date:{format_}{case}}}"
     else:
         day = "".join(f"{{date:{code}}}{gap}" for code, gap in zip(codes, gaps, strict=True))
-    days = [reading.day for reading in readings]
-    before, after = ([getattr(reading, side) for reading in readings] for side in ("before", "after"))
+    days, before, _, after = zip(*readings, strict=True)
     return _common(before, days) + day + _common(after, days)
 
 
@@ -154,8 +150,8 @@ def _common_name(names: Sequence[str], days: Sequence[date]) -> str:
     tokens = [_TOKEN.findall(name) for name in names]
     if len(set(map(len, tokens))) > 1:
         start = _shared_start(tokens)
-        end = _shared_start([own[len(start) :][::-1] for own in tokens])[::-1]
-        first, last = ("".join(_common_token([text] * len(days), days) for text in own) for own in (start, end))
+        end = _shared_start([pieces[len(start) :][::-1] for pieces in tokens])[::-1]
+        first, last = ("".join(_common_token([text] * len(days), days) for text in pieces) for pieces in (start, end))
         text = f"{first}*{last}"
     else:
         text = "".join(_common_token(texts, days) for texts in zip(*tokens, strict=True))

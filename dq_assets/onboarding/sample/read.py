@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from dq_assets.clock import now
+from dq_assets import clock
 from dq_assets.config.model import parse
 from dq_assets.config.source import ReadOptions
 from dq_assets.drift.measure.plan import DATE
@@ -16,10 +15,10 @@ from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.segments import grouped
-from dq_assets.onboarding.sample import daily_files, styles
+from dq_assets.onboarding.sample import daily_files
 from dq_assets.onboarding.sample.daily_files import DailyFiles
 from dq_assets.onboarding.sample.date_columns import agreeing_column, event_column
-from dq_assets.onboarding.sample.settings import null_words
+from dq_assets.onboarding.sample.settings import null_words, style_settings
 from dq_assets.partitions import days_between
 from dq_assets.sources.conversion.convert import convert_into
 from dq_assets.sources.conversion.partition_column import day_of
@@ -45,16 +44,20 @@ class Sample:
     delivered: Sequence[date]  # The days that the source has reached: with rows, with an empty file, or passed over.
     strays: int  # Rows with no date, or another than their file's.
     early: int  # Rows dated long before the first day.
-    daily_columns: Sequence[Schema]  # Of each day's own files, where days have such.
+    daily_columns: Sequence[Schema]  # Of each day's files, where days have such.
+
+    @property
+    def is_by_file(self) -> bool:
+        return "{date" in self.source["path"]
 
 
 @dataclass(frozen=True)
-class _Read:
+class _Loaded:
     rows: Relation
     settings: dict[str, Any]
-    note: str
-    files: DailyFiles | None
-    daily_columns: Sequence[Schema]
+    files: DailyFiles | None = None
+    daily_columns: Sequence[Schema] = ()
+    note: str = ""
     column: str | None = None
 
     @property
@@ -63,12 +66,12 @@ class _Read:
 
 
 def sample_of(engine: Engine, data: str, settings: dict[str, Any], date_column: str | None) -> Sample:
-    read_ = _with_days(engine, data, settings, date_column)
-    rows, column, files = read_.rows, read_.column, read_.files
+    loaded = _with_days(engine, data, settings, date_column)
+    rows, column, files = loaded.rows, loaded.column, loaded.files
     schema = Schema((name, type_) for name, type_ in rows.schema.items() if name != DATE)
-    today = now().astimezone(ZoneInfo(engine.timezone)).date()
-    own_day = day_of(engine, rows, column, engine.timezone, read_.options) if column else trees.literal(today)
-    rows = rows if files else rows.with_columns({DATE: (own_day, "DATE")})
+    today = clock.today(engine.timezone)
+    row_day = day_of(engine, rows, column, engine.timezone, loaded.options) if column else trees.literal(today)
+    rows = rows if files else rows.with_columns({DATE: (row_day, "DATE")})
     counted = dict(engine.rows(grouped(rows, [[DATE]], [Count().sql()])))
     if not (run := main_run(counted)):
         raise DqError(f"No row has a date in `{column}`." if counted else "There are no rows to learn from.", data)
@@ -79,18 +82,17 @@ def sample_of(engine: Engine, data: str, settings: dict[str, Any], date_column: 
     reached = [day for day in files.days if day >= run[0]] if files else days_between(run[0], min(later[-1], today))
     strays = counted.get(None, 0)
     if files and column:
-        differs = trees.template(":own IS DISTINCT FROM :day", own=own_day, day=trees.column(DATE))
+        differs = trees.template(":a IS DISTINCT FROM :day", a=row_day, day=trees.column(DATE))
         [(strays,)] = engine.rows(rows.select(trees.count_if(differs)))
     elif files:
         column = date_column or next(name for name in ("day", "file_date", "dq_file_date") if name not in schema)
     within = trees.template(":x BETWEEN :first AND :last", x=trees.column(DATE), first=days[0], last=days[-1])
     path = files.path if files else data
+    if not is_remote(locate(data, Path(), options=engine.storage_options).root):
+        path = str(Path(path).expanduser().resolve())
     return Sample(
-        {
-            "path": path if is_remote(locate(data, Path(), options=engine.storage_options).root) else _absolute(path),
-            **read_.settings,
-        },
-        read_.note,
+        {"path": path, **loaded.settings},
+        loaded.note,
         schema,
         replace(rows.where(within), size=sum(sizes.values())),
         sizes,
@@ -98,15 +100,11 @@ def sample_of(engine: Engine, data: str, settings: dict[str, Any], date_column: 
         [day for day in reached if day < today],
         strays,
         sum(size for day, size in counted.items() if day and day < run[0]),
-        read_.daily_columns,
+        loaded.daily_columns,
     )
 
 
-def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().resolve())
-
-
-def _with_days(engine: Engine, data: str, settings: dict[str, Any], date_column: str | None) -> _Read:
+def _with_days(engine: Engine, data: str, settings: dict[str, Any], date_column: str | None) -> _Loaded:
     """The rows, by their files' days if those are certain, and with the column that gives their day, if one does."""
     is_given = "{date" in data
     if is_given:
@@ -120,7 +118,8 @@ def _with_days(engine: Engine, data: str, settings: dict[str, Any], date_column:
         column = agreeing_column(engine, by_files.rows, by_files.options, named) if named or not date_column else None
         if is_given or (len(ways) == 1 and (column or not named)):
             return replace(by_files, column=named or column)
-        agreeing += [replace(by_files, column=column)] if column else []
+        if column:
+            agreeing.append(replace(by_files, column=column))
     if len(agreeing) == 1:
         return agreeing[0]
     whole = _read(engine, data, settings, None)
@@ -132,8 +131,8 @@ def _with_days(engine: Engine, data: str, settings: dict[str, Any], date_column:
     column = event_column(engine, whole.rows, whole.options)
     if ways and not column:
         raise DqError(
-            f"Most files have a day in their names, but {ways[0].unread[0]} has none, or spells it otherwise. "
-            f"To read only those {sum(len(own.files) for own in ways[0].days.values()):,}, give '{ways[0].path}'.",
+            f"Most files have a day in their names, but {ways[0].unread[0]} has none, or writes it otherwise. "
+            f"To read only those {sum(len(day.files) for day in ways[0].days.values()):,}, give '{ways[0].path}'.",
             data,
         )
     return replace(whole, column=column)
@@ -143,23 +142,21 @@ def _name_in(rows: Relation, column: str | None) -> str | None:
     return path.name if column and (path := paths.find(rows.schema, column)) else None
 
 
-def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles | None) -> _Read:
-    def read_with(given: dict[str, Any]) -> _Read:
+def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles | None) -> _Loaded:
+    def read_with(given: dict[str, Any]) -> _Loaded:
         if files:
             return _read_by_day(engine, files, given)
-        return _Read(
-            open_data(engine, data, parse(ReadOptions, given, "--set"), Schema()).relation, given, "", None, ()
-        )
+        return _Loaded(open_data(engine, data, parse(ReadOptions, given, "--set"), Schema()).relation, given)
 
     as_given = read_with(settings)
     if "null_values" in settings:
         return as_given
-    missing = null_words(engine, as_given.rows)
-    final = read_with({**settings, "null_values": missing.words}) if missing.words else as_given
-    return replace(final, note=missing.note)
+    words, note = null_words(engine, as_given.rows)
+    final = read_with({**settings, "null_values": words}) if words else as_given
+    return replace(final, note=note)
 
 
-def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) -> _Read:
+def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) -> _Loaded:
     options, parts = parse(ReadOptions, settings, "--set"), []
     for day, located in files.days.items():
         engine.register_filesystem(located.root)
@@ -172,5 +169,5 @@ def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) ->
         whole = lined_up(engine, parts)
         kept = replace(whole, relation=engine.persist(whole.relation))
         rows, remarks = convert_into(engine, kept, Expected(), options, engine.persist)
-        recovered = styles.settings_for(engine, kept.relation, remarks.styles)
-    return _Read(rows, {**recovered, **settings}, "", files, [part.relation.schema for part in parts])
+        inferred = style_settings(engine, kept.relation, remarks.styles)
+    return _Loaded(rows, {**inferred, **settings}, files, [part.relation.schema for part in parts])

@@ -1,51 +1,70 @@
 """The checks that suit some data: few that block, more that warn, and none that its own history would often fail."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean, median
 
 from sqlglot import exp
 
+from dq_assets.checks.outcome import CheckOutcome
+from dq_assets.checks.parsing import parse_checks
+from dq_assets.checks.subject import CheckData
 from dq_assets.checks.wording import percent
+from dq_assets.clock import now
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.engines.engine import Engine
+from dq_assets.errors import DqError
+from dq_assets.metrics.planner import Request, measure
 from dq_assets.onboarding.sample.read import Sample
-from dq_assets.onboarding.suggest.backtest import Trial
 from dq_assets.onboarding.suggest.contracts import is_steady
 from dq_assets.onboarding.suggest.profiling import Profiled
-from dq_assets.onboarding.suggest.proposal import Suggestion
+from dq_assets.onboarding.suggest.proposal import Entry, Suggestion
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
+
+Parents = Mapping[str, tuple[Relation, Sequence[str]]]  # Published tables, with the columns that may be their keys.
 
 _MOST_FAILURES = 0.01  # Of the days, for any one suggestion.
 _IDENTIFIERS = ("key", "identifier", "code")
 _KEY_COLUMNS, _CANDIDATES, _LISTED = 4, 12, 12
 
 
+class Backtest:
+    """Evaluates checks on each day of the data, as a run would."""
+
+    def __init__(self, engine: Engine, rows: Relation, others: Callable[[str], Relation]) -> None:
+        self._engine, self._rows, by_day = engine, rows, (trees.column(DATE),)
+        self._subject = CheckData(rows, others, others, engine.frame, now(), timezone=engine.timezone, by=by_day)
+
+    def outcomes(self, entries: Sequence[Entry]) -> list[list[CheckOutcome]]:
+        """For each entry, which must be one check, its outcome on each day. One that cannot run has none."""
+        probes = [parsed.check.probe(self._subject) for parsed in parse_checks(entries, Path(), "a suggestion")]
+        requests = [Request(self._rows, list(probe.metrics.values()), self._subject.by) for probe in probes]
+        outcomes = []
+        for probe, days in zip(probes, measure(self._engine, requests), strict=True):
+            measured = [] if isinstance(days, DqError) else days.values()
+            arguments = ({name: values[metric] for name, metric in probe.metrics.items()} for values in measured)
+            outcomes.append([probe.judge(**values) for values in arguments])
+        return outcomes
+
+    def shares(self, entries: Sequence[Entry]) -> list[list[float]]:
+        """The same, as each day's share of passing rows, the worst first."""
+        return [sorted(day.value or 0 for day in days) for days in self.outcomes(entries)]
+
+
 class Suggester:
-    def __init__(
-        self,
-        engine: Engine,
-        sample: Sample,
-        layer: Profiled,
-        parents: Mapping[str, tuple[Relation, Sequence[str]]],
-    ) -> None:
-        """`parents` are the project's published tables, with the columns of each that may be its key."""
+    def __init__(self, engine: Engine, sample: Sample, layer: Profiled, parents: Parents) -> None:
         # A check of a column that some day lacks could not run.
         roles = {name: role for name, role in layer.roles.items() if is_steady(name, sample.daily_columns)}
         self._engine, self._sample, self._roles, self._parents = engine, sample, roles, parents
         self._rows = layer.rows
-        self._trial = Trial(engine, layer.rows, lambda name: parents[name][0])
-        self._days = (
-            f"on each of the {len(sample.sizes):,} days with rows"
-            if sample.column
-            else f"in all {sample.rows.size:,} rows"
-        )
-        complete = self._trial.shares([{"type": "complete", "column": name} for name in roles])
+        self._backtest = Backtest(engine, layer.rows, lambda name: parents[name][0])
+        on_days = f"on each of the {len(sample.sizes):,} days with rows"
+        self._days = on_days if sample.column else f"in all {sample.rows.size:,} rows"
+        complete = self._backtest.shares([{"type": "complete", "column": name} for name in roles])
         self._present = dict(zip(roles, complete, strict=True))
-        self._full = [
-            name for name, shares in self._present.items() if shares and shares[0] == 1 and name != sample.column
-        ]
+        self._full = [name for name, shares in self._present.items() if shares[:1] == [1] and name != sample.column]
 
     def of_items(self) -> list[Suggestion]:
         """Only what holds of every item, since a check's share is of rows."""
@@ -59,14 +78,15 @@ class Suggester:
         # An entry of several columns was found by replaying each of them.
         single = [entry for entry, _ in made if entry["type"] not in ("complete", "non_negative") or "column" in entry]
         failures = {
-            id(entry): sum(each.status != "pass" for each in days) if days else math.inf
-            for entry, days in zip(single, self._trial.verdicts(single), strict=True)
+            id(entry): sum(day.status != "pass" for day in days) if days else math.inf
+            for entry, days in zip(single, self._backtest.outcomes(single), strict=True)
         }
-        return [
-            (entry, f"{why} It fails on {failed} of those days." if (failed := failures.get(id(entry))) else why)
-            for entry, why in made
-            if failures.get(id(entry), 0) <= _MOST_FAILURES * len(self._sample.sizes)
-        ]
+        kept = []
+        for entry, why in made:
+            failed = failures.get(id(entry), 0)
+            if failed <= _MOST_FAILURES * len(self._sample.sizes):
+                kept.append((entry, f"{why} It fails on {failed} of those days." if failed else why))
+        return kept
 
     def _size(self) -> Iterator[Suggestion]:
         sizes = sorted(self._sample.sizes.values())
@@ -82,28 +102,19 @@ class Suggester:
 
     def _key(self) -> list[str]:
         """Adds the column that leaves the fewest repeats, until there are none."""
-        schema, order = self._rows.schema, ("key", "identifier", "code", "category", "time", "text", "number")
-        names = [
-            name
-            for name in self._present
-            if self._present[name][:1] == [1]
-            and self._roles[name] in order
-            and types.kind(schema[name]) not in ("float", "decimal")
-        ]
-        names = sorted(names, key=lambda name: order.index(self._roles[name]))
-        key: list[str] = []
-        # A measure can tell rows apart, but that does not make it part of their key.
-        for allowed in (
-            [name for name in names if self._roles[name] not in ("number", "text")],
-            [name for name in names if self._roles[name] == "text"],
-        ):
+        schema = self._rows.schema
+        complete = [name for name, shares in self._present.items() if shares[:1] == [1]]
+        names = [name for name in complete if types.kind(schema[name]) not in ("float", "decimal")]
+        # Numbers are left out: a measure can distinguish rows, but that does not make it part of their key.
+        for roles in (("key", "identifier", "code", "category", "time"), ("text",)):
+            allowed = [name for role in roles for name in names if self._roles[name] == role]
+            key: list[str] = []
             while len(key) < _KEY_COLUMNS and (left := [name for name in allowed if name not in key][:_CANDIDATES]):
                 counts = [trees.template("COUNT(DISTINCT :x)", x=_hash([DATE, *key, name])) for name in left]
                 [distinct] = self._engine.rows(self._rows.select(*counts))
                 key.append(left[distinct.index(max(distinct))])
                 if max(distinct) == self._sample.rows.size:
                     return key if (self._sample.rows.size or 0) > len(self._sample.sizes) else []
-            key = []
         return []
 
     def _repeats(self, key: list[str]) -> Iterator[Suggestion]:
@@ -114,78 +125,63 @@ class Suggester:
             yield {"name": "key", "type": "unique", "columns": key, "threshold": 0.95}, why
         elif columns := [name for name, role in self._roles.items() if role != "other"][:30]:
             entry = {"name": "not_loaded_twice", "type": "unique", "columns": columns}
-            if (shares := self._trial.shares([entry])[0]) and shares[0] >= 0.5:
+            if (shares := self._backtest.shares([entry])[0]) and shares[0] >= 0.5:
                 why = f"No key found. At worst {percent(shares[0])} of rows are unique; after a doubled load none is."
                 yield {**entry, "threshold": _below(shares[0], 0.3)}, why
 
     def _presence(self, ids: list[str]) -> Iterator[Suggestion]:
         if ids:
-            yield (
-                {"type": "complete", "columns": ids},
-                f"These look like identifiers, and are never missing {self._days}.",
-            )
+            why = f"These look like identifiers, and are never missing {self._days}."
+            yield {"type": "complete", "columns": ids}, why
         if others := [name for name in self._full if name not in ids]:
             yield {"type": "complete", "columns": others, "severity": "warn"}, f"Never missing {self._days}."
         for name, shares in self._present.items():
-            if (
-                shares
-                and shares[0] < 1
-                and (low := shares[int(len(shares) * _MOST_FAILURES)]) >= 0.6
-                and name != self._sample.column
-            ):
+            low = shares[int(len(shares) * _MOST_FAILURES)] if shares else 0
+            if low >= 0.6 and shares[0] < 1 and name != self._sample.column:
                 why = f"Usually present in {percent(median(shares))} of rows, and at worst in {percent(shares[0])}."
                 yield {"type": "complete", "column": name, "threshold": _below(low, 0.02), "severity": "warn"}, why
 
     def _values(self) -> Iterator[Suggestion]:
-        numbers = [name for name, role in self._roles.items() if role == "number"]
-        signs = self._trial.shares([{"type": "non_negative", "column": name} for name in numbers])
+        numbers = self._with_role("number")
+        signs = self._backtest.shares([{"type": "non_negative", "column": name} for name in numbers])
         if positive := [name for name, shares in zip(numbers, signs, strict=True) if shares[:1] == [1]]:
             yield {"type": "non_negative", "columns": positive, "severity": "warn"}, f"Never negative {self._days}."
         days = sorted(self._sample.sizes)
-        for name in (each for each, role in self._roles.items() if role == "category"):
-            column, rows = trees.column(name), self._rows
-            query = rows.select(
-                column,
-                trees.template("MIN(:x)", x=trees.column(DATE)),
-                trees.template("COUNT(*)"),
-                where=trees.template(":x IS NOT NULL", x=column),
-            )
-            found = sorted(self._engine.rows(query.group_by("1", copy=False).limit(_LISTED + 1, copy=False)))
+        for name in self._with_role("category"):
+            column = trees.column(name)
+            facts = [column, trees.template("MIN(:x)", x=trees.column(DATE)), trees.template("COUNT(*)")]
+            query = self._rows.select(*facts, where=trees.template(":x IS NOT NULL", x=column))
+            seen = sorted(self._engine.rows(query.group_by("1", copy=False).limit(_LISTED + 1, copy=False)))
             # A list that was still growing, or has values that are seen once, will grow again.
-            if len(found) <= _LISTED and all(
-                first <= days[len(days) // 4] and count > 2 and len(value) <= 40 and "${" not in value
-                for value, first, count in found
-            ):
-                values = [value for value, *_ in found]
-                yield (
-                    {"type": "containment", "column": name, "values": values, "severity": "warn"},
-                    f"It has no other value {self._days}.",
-                )
+            is_settled = all(first <= days[len(days) // 4] and count > 2 for _, first, count in seen)
+            values = [value for value, *_ in seen]
+            if len(seen) <= _LISTED and is_settled and all(len(value) <= 40 and "${" not in value for value in values):
+                why = f"It has no other value {self._days}."
+                yield {"type": "containment", "column": name, "values": values, "severity": "warn"}, why
 
     def _references(self) -> Iterator[Suggestion]:
         schema, entries = self._rows.schema, []
-        for name in (each for each, role in self._roles.items() if role in (*_IDENTIFIERS, "category", "text")):
+        for name in self._with_role(*_IDENTIFIERS, "category", "text"):
             for table, (rows, keys) in self._parents.items():
-                for key in (each for each in keys if types.kind(rows.schema[each]) == types.kind(schema[name])):
+                for key in (key for key in keys if types.kind(rows.schema[key]) == types.kind(schema[name])):
                     # Small numbers are found in any list of ids, so those must be named alike too.
                     stem = table.partition(".")[2].rstrip("s")[:-2]
                     alike = key.lower() == name.lower() != "id" or stem in name.lower()
                     if alike or types.kind(schema[name]) == "text":
                         entries.append({"type": "reference", "columns": [name], "to": table, "to_columns": [key]})
-        taken = set()
-        for entry, shares in sorted(
-            zip(entries, self._trial.shares(entries), strict=True), key=lambda each: -sum(each[1])
-        ):
+        taken, tried = set(), zip(entries, self._backtest.shares(entries), strict=True)
+        for entry, shares in sorted(tried, key=lambda pair: -sum(pair[1])):
             [name] = entry["columns"]
             # Missing values pass, so a mostly empty column would be found anywhere.
             if shares and name not in taken and fmean(shares) >= 1 - 0.3 * fmean(self._present[name]):
                 taken.add(name)
                 why = f"Usually {percent(median(shares))} of rows are found in {entry['to']} or have no value, "
                 why += f"and at worst {percent(shares[0])}."
-                yield (
-                    {**entry, **({} if shares[0] == 1 else {"threshold": _below(shares[0], 0.02)}), "severity": "warn"},
-                    why,
-                )
+                threshold = {} if shares[0] == 1 else {"threshold": _below(shares[0], 0.02)}
+                yield {**entry, **threshold, "severity": "warn"}, why
+
+    def _with_role(self, *roles: str) -> list[str]:
+        return [name for name, role in self._roles.items() if role in roles]
 
 
 def _hash(names: Sequence[str]) -> exp.Expr:

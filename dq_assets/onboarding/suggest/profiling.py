@@ -1,7 +1,8 @@
-"""What the sample's columns and nested fields are: personal, a key, a category to segment by."""
+"""The role of each column and nested field, such as a key or a category to segment by."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from statistics import median
 
 from dq_assets.config.drift import Drift
@@ -10,7 +11,6 @@ from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.monitors import Role
 from dq_assets.engines.engine import Engine
-from dq_assets.onboarding.sample.read import Sample
 from dq_assets.privacy import Sensitive
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
@@ -18,24 +18,24 @@ from dq_assets.sql.relation import Relation
 
 @dataclass(frozen=True)
 class Profiled:
-    """The sample's rows, or the items of one of its lists, with a column named after each path."""
+    """A table's rows, or the items of one of its lists, with a column named after each path."""
 
     rows: Relation
     roles: Mapping[str, Role]  # Of the columns that have a value.
 
 
-def profiled(engine: Engine, sample: Sample, sensitive: Sensitive) -> list[Profiled]:
-    """The rows come first."""
+def profiled(engine: Engine, rows: Relation, days: Sequence[date], sensitive: Sensitive) -> list[Profiled]:
+    """The rows, and then the items of each list."""
     result = []
-    for layer in layers(sample.rows, Drift(), sensitive):
+    for layer in layers(rows, Drift(), sensitive):
         profile, columns = Profile(), [name for name in layer.columns if name != DATE]
-        profile.learn(engine, layer.rows, sorted(sample.sizes), columns, sensitive)
+        profile.learn(engine, layer.rows, days, columns, sensitive)
         result.append(Profiled(layer.rows, profile.roles(layer.rows.schema, columns, sensitive)))
     return result
 
 
 def dimensions(engine: Engine, table: Profiled, days: int) -> list[str]:
-    """Up to two categories, those in which most rows fall in segments that are large enough to judge."""
+    """Up to two categories, those in which most rows fall in segments that are large enough to evaluate."""
     scores = {}
     for name in (name for name, role in table.roles.items() if role in ("category", "code")):
         query = table.rows.select(trees.template("COUNT(*)")).group_by(trees.column(name), copy=False)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from typing import Any
 
 from dq_assets.config.yaml_writer import table_text
+from dq_assets.partitions import PartitionKey
 
 Entry = Mapping[str, Any]
 Suggestion = tuple[Entry, str]  # A check, with its evidence.
@@ -24,14 +24,16 @@ class Proposal:
         """None removes the key."""
         return replace(self, keys={**self.keys, key: value}, notes={**self.notes, key: note})
 
-    def with_waiver(self, checks: Sequence[str], days: Sequence[date | None], reason: str) -> "Proposal":
+    def with_waiver(self, checks: Sequence[str], days: Sequence[PartitionKey], reason: str) -> "Proposal":
         waivers = [*(self.keys.get("waivers") or ()), {"checks": checks, "dates": days, "reason": reason}]
         return self.with_key("waivers", waivers, "Without these, some days of the history would be red. Look at them.")
 
     def without_waivers_of(self, checks: Collection[str]) -> "Proposal":
-        given = self.keys.get("waivers") or ()
-        waivers = [{**own, "checks": kept} for own in given if (kept := [n for n in own["checks"] if n not in checks])]
-        return self.with_key("waivers", waivers or None, self.notes["waivers"] * bool(waivers)) if given else self
+        if not (given := self.keys.get("waivers")):
+            return self
+        pruned = [{**waiver, "checks": [name for name in waiver["checks"] if name not in checks]} for waiver in given]
+        waivers = [waiver for waiver in pruned if waiver["checks"]]
+        return self.with_key("waivers", waivers, self.notes["waivers"]) if waivers else self.with_key("waivers", None)
 
     def text(self) -> str:
         keys = {key: self.keys[key] for key in _ORDER if self.keys.get(key) is not None}

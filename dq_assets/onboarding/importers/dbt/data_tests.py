@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -14,40 +14,28 @@ from dq_assets.onboarding.importers import conditions
 from dq_assets.onboarding.importers.arguments import Fragment, Pasted, Sql, Untranslatable, translate
 from dq_assets.onboarding.importers.conditions import THIS, Entry
 from dq_assets.onboarding.importers.dbt import dbt_expectations, dbt_utils, generic
-from dq_assets.onboarding.importers.dbt.failures import Failures
+from dq_assets.onboarding.importers.dbt.failures import Failures, Translation
 from dq_assets.onboarding.importers.dbt.project import TEST_SECTIONS, DbtProject
 from dq_assets.onboarding.importers.draft import Draft, is_set, without
 from dq_assets.sql import trees
 
-TESTS: dict[str, Callable[..., Failures]] = {
-    f"{prefix}{name}": translation
-    for prefix, tests in (
-        ("", generic.TESTS),
-        ("dbt.", generic.TESTS),
-        ("dbt_utils.", dbt_utils.TESTS),
-        ("dbt_expectations.", dbt_expectations.TESTS),
-    )
-    for name, translation in tests.items()
+_PACKAGES: dict[str, Mapping[str, Translation]] = {
+    "": generic.TESTS,
+    "dbt.": generic.TESTS,
+    "dbt_utils.": dbt_utils.TESTS,
+    "dbt_expectations.": dbt_expectations.TESTS,
 }
-# They describe a test, or say where its failures are stored.
-_HARMLESS = (
-    "description",
-    "tags",
-    "meta",
-    "docs",
-    "store_failures",
-    "store_failures_as",
-    "database",
-    "schema",
-    "alias",
-)
+TESTS = {prefix + name: translation for prefix, tests in _PACKAGES.items() for name, translation in tests.items()}
+_DESCRIBING = ("description", "tags", "meta", "docs")
+_STORING_FAILURES = ("store_failures", "store_failures_as", "database", "schema", "alias")
+_HARMLESS = (*_DESCRIBING, *_STORING_FAILURES)
 _CONFIG = ("enabled", "severity", "where", "warn_if", "error_if", "fail_calc", "limit")
 _ABOVE = re.compile(r"\s*(?:(>=?)\s*(\d+)|(?:!=|<>)\s*0)\s*")
 
 
 @with_config(extra="forbid")
 @dataclass(frozen=True)
-class Config:
+class DataTestConfig:
     severity: Annotated[Literal["error", "warn"], Lowered] = "error"
     where: Sql | None = None
     row_condition: Sql | None = None
@@ -66,13 +54,13 @@ def add_test(draft: Draft, project: DbtProject, test: Any, column: str | None) -
     name, given = _name_and_arguments(test)
     config = {**project.config(*TEST_SECTIONS), **{key: given.pop(key) for key in _CONFIG if key in given}}
     config = without(config | dict(given.pop("config", None) or {}), _HARMLESS)
-    own_name = given.pop("name", None)
+    given_name = given.pop("name", None)
     arguments = without(given, _HARMLESS) | ({"column_name": column} if column else {})
     label = f"{name} of {arguments['column_name']}" if arguments.get("column_name") else name
     with draft.attempt(label):
         if not is_set(project.rendered(config.pop("enabled", True))):
             raise Untranslatable("It is disabled.")
-        if name.rpartition(".")[2] in project.own_tests:
+        if name.rpartition(".")[2] in project.custom_tests:
             raise Untranslatable("The dbt project defines a test of this name itself. Add its SQL as a `sql` check.")
         if name not in TESTS:
             raise Untranslatable("It is not a test of dbt, dbt_utils or dbt_expectations.")
@@ -80,7 +68,8 @@ def add_test(draft: Draft, project: DbtProject, test: Any, column: str | None) -
         if name.startswith("dbt_expectations.") and not takes_condition:
             config["row_condition"] = arguments.pop("row_condition", None)
         failures = translate(TESTS[name], project.rendered(arguments), project.dialect)
-        draft.add(label, _checks(failures, translate(Config, project.rendered(config), project.dialect)), own_name)
+        checks = _checks(failures, translate(DataTestConfig, project.rendered(config), project.dialect))
+        draft.add(label, checks, given_name)
 
 
 def _name_and_arguments(test: Any) -> tuple[str, dict[str, Any]]:
@@ -90,28 +79,24 @@ def _name_and_arguments(test: Any) -> tuple[str, dict[str, Any]]:
     return name, without(given or {}, ["arguments"]) | dict((given or {}).get("arguments") or {})
 
 
-def _checks(failures: Failures, config: Config) -> list[Entry]:
+def _checks(failures: Failures, config: DataTestConfig) -> list[Entry]:
     """dbt warns if `warn_if` holds, unless `error_if` does too and the severity is `error`."""
     levels: list[tuple[Fragment | None, str | None]] = [(config.error_if, None)] if config.severity == "error" else []
     warn_from, error_from = _allowed(config.warn_if), _allowed(config.error_if)
     if not levels or warn_from is None or error_from is None or warn_from < error_from:
         levels.append((config.warn_if, "warn"))
-    return [
-        {**check, "severity": severity}
-        for fails_if, severity in levels
-        for check in _at_level(failures, config, fails_if)
-    ]
+    return [{**check, "severity": level} for limit, level in levels for check in _at_level(failures, config, limit)]
 
 
 def _allowed(fails_if: Fragment | None) -> int | None:
     """The most failures that a condition such as `> 10` lets pass; None if it is of another kind."""
     if not (match := _ABOVE.fullmatch(fails_if.text if fails_if else "!= 0")):
         return None
-    most = int(match[2] or 0) - (match[1] == ">=")
+    most = int(match[2]) - 1 if match[1] == ">=" else int(match[2] or 0)
     return most if most >= 0 else None
 
 
-def _at_level(failures: Failures, config: Config, fails_if: Fragment | None) -> list[Entry]:
+def _at_level(failures: Failures, config: DataTestConfig, fails_if: Fragment | None) -> list[Entry]:
     where, allowed = trees.all_of(config.where, config.row_condition), _allowed(fails_if)
     is_capped = config.limit is not None and (allowed is None or config.limit <= allowed or config.fail_calc)
     is_count = allowed is not None and not is_capped and not config.fail_calc and not (allowed and failures.fail_calc)
@@ -135,7 +120,7 @@ def _filtered(check: Entry, where: exp.Expr | None, allowed: int | None) -> Entr
     return {**check, "where": trees.all_of(where, check.get("where")), **keys}
 
 
-def _fail_calc(failures: Failures, config: Config) -> exp.Expr:
+def _fail_calc(failures: Failures, config: DataTestConfig) -> exp.Expr:
     if config.fail_calc is None:
         return failures.fail_calc or trees.template("COUNT(*)")
     named = {column.name.lower() for column in config.fail_calc.find_all(exp.Column)}

@@ -1,6 +1,5 @@
 """The tests of the package dbt_utils. Each function has the name and the arguments of the test that it translates."""
 
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Literal
 
@@ -8,39 +7,29 @@ from sqlglot import exp
 
 from dq_assets.onboarding.importers import conditions
 from dq_assets.onboarding.importers.arguments import Column, Columns, Pasted, Sql, Table, Untranslatable
-from dq_assets.onboarding.importers.conditions import THIS, VALUE, bounds, is_in, measured, unless, within
+from dq_assets.onboarding.importers.conditions import THIS, VALUE, is_in, measured, plain, unless
 from dq_assets.onboarding.importers.dbt import failures
-from dq_assets.onboarding.importers.dbt.failures import DatePart, Failures, each_group, each_row, plain
+from dq_assets.onboarding.importers.dbt.failures import DatePart, Failures, Translation, each_group, each_row
 from dq_assets.onboarding.importers.dbt.generic import is_found
+from dq_assets.onboarding.importers.ranges import Range
 from dq_assets.sql import trees
 from dq_assets.sql.trees import template
 
-TESTS: dict[str, Callable[..., Failures]] = {}
 
-
-def _test(translation: Callable[..., Failures]) -> Callable[..., Failures]:
-    return TESTS.setdefault(translation.__name__, translation)
-
-
-@_test
 def accepted_range(
     column_name: Column, min_value: Sql | None = None, max_value: Sql | None = None, inclusive: bool = True
 ) -> Failures:
-    checks = plain("between", [column_name], bounds(min_value, max_value, not inclusive))
-    return each_row(failures.between(column_name, min_value, max_value, not inclusive), checks)
+    return each_row(*Range(min_value, max_value, not inclusive, not inclusive).of_values(column_name))
 
 
-@_test
 def expression_is_true(expression: Pasted, column_name: Column | None = None) -> Failures:
     return each_row(expression.sql() if column_name is None else expression.after(column_name))
 
 
-@_test
 def not_empty_string(column_name: Column, trim_whitespace: bool = True) -> Failures:
     return each_row(template("TRIM(:x) <> ''" if trim_whitespace else ":x <> ''", x=conditions.as_text(column_name)))
 
 
-@_test
 def not_accepted_values(column_name: Column, values: list[Pasted], quote: bool = True) -> Failures:
     members = [value.value(quote) for value in values]
     banned = is_in(column_name, members)
@@ -48,17 +37,15 @@ def not_accepted_values(column_name: Column, values: list[Pasted], quote: bool =
     return Failures(failures.each_value([column_name], banned), checks or [conditions.rule(trees.negated(banned))])
 
 
-@_test
 def relationships_where(
     column_name: Column, to: Table, field: Column, from_condition: Sql | None = None, to_condition: Sql | None = None
 ) -> Failures:
-    found = is_found(column_name, to, field, to_condition)
+    passes = is_found(column_name, to, field, to_condition)
     if from_condition is not None:
-        found = template(":found OR NOT :tested", found=found, tested=conditions.is_true(from_condition))
-    return each_row(found)
+        passes = template(":passes OR NOT :tested", passes=passes, tested=conditions.is_true(from_condition))
+    return each_row(passes)
 
 
-@_test
 def unique_combination_of_columns(combination_of_columns: list[Pasted], quote_columns: bool = False) -> Failures:
     key = [column.column(quote_columns) for column in combination_of_columns]
     # dbt takes rows whose key is wholly NULL for repeats too, and `unique` skips them.
@@ -67,26 +54,23 @@ def unique_combination_of_columns(combination_of_columns: list[Pasted], quote_co
     return Failures(failures.each_value(key, exp.true(), repeated=True), checks and [*checks, keyless])
 
 
-@_test
 def at_least_one(column_name: Column, group_by_columns: Columns = ()) -> Failures:
     return each_group(template("COUNT(:x)", x=column_name), template("value > 0"), group_by_columns)
 
 
-@_test
 def not_constant(column_name: Column, group_by_columns: Columns = ()) -> Failures:
     return each_group(template("COUNT(DISTINCT :x)", x=column_name), template("value <> 1"), group_by_columns)
 
 
-@_test
 def not_null_proportion(
     column_name: Column, at_least: Decimal, at_most: Decimal = Decimal(1), group_by_columns: Columns = ()
 ) -> Failures:
     share = template("AVG(IF(:x IS NULL, 0, 1))", x=column_name)
     checks = plain("complete", [column_name], {"threshold": at_least} if at_most >= 1 else None, group_by_columns)
-    return each_group(share, within(VALUE, trees.literal(at_least), trees.literal(at_most)), group_by_columns, checks)
+    holds = Range(trees.literal(at_least), trees.literal(at_most)).holds(VALUE)
+    return each_group(share, holds, group_by_columns, checks)
 
 
-@_test
 def recency(
     field: Column,
     datepart: DatePart,
@@ -95,9 +79,8 @@ def recency(
     group_by_columns: Columns = (),
 ) -> Failures:
     limit = template("CURRENT_TIMESTAMP - :span", span=failures.span(interval, datepart))
-    recent = template(
-        "CAST(value AS DATE) >= CAST(:limit AS DATE)" if ignore_time_component else "value >= :limit", limit=limit
-    )
+    test = "CAST(value AS DATE) >= CAST(:limit AS DATE)" if ignore_time_component else "value >= :limit"
+    recent = template(test, limit=limit)
     keys = {"max_age": f"{interval}{datepart[0]}", "allow_empty": False}
     is_duration = datepart not in ("month", "quarter", "year") and not ignore_time_component
     return Failures(
@@ -107,7 +90,6 @@ def recency(
     )
 
 
-@_test
 def sequential_values(
     column_name: Column,
     interval: Decimal = Decimal(1),
@@ -119,7 +101,6 @@ def sequential_values(
     return Failures(unless(values, template("value = previous + :step", step=step)))
 
 
-@_test
 def mutually_exclusive_ranges(
     lower_bound_column: Column,
     upper_bound_column: Column,
@@ -132,9 +113,8 @@ def mutually_exclusive_ranges(
     named = {"low": lower_bound_column, "high": upper_bound_column, "next_low": following}
     ranges = trees.select([exp.alias_(value, name) for name, value in named.items()], THIS)
     ordered = template("low <= high" if zero_length_range_allowed else "low < high")
-    apart = template(
-        {"allowed": "high <= next_low", "not_allowed": "high = next_low", "required": "high < next_low"}[gaps]
-    )
+    sign = {"allowed": "<=", "not_allowed": "=", "required": "<"}[gaps]
+    apart = template(f"high {sign} next_low")
     return Failures(unless(ranges, template("COALESCE(:a, FALSE) AND COALESCE(:b, TRUE)", a=ordered, b=apart)))
 
 
@@ -144,13 +124,11 @@ def _row_counts(other: exp.Table, groups: Columns) -> exp.Select:
     return failures.side_by_side(ours, theirs, "inner").where(template("ours > 0 AND theirs > 0"))
 
 
-@_test
 def equal_rowcount(compare_model: Table, group_by_columns: Columns = ()) -> Failures:
     rows = _row_counts(compare_model, group_by_columns).where(template("ours <> theirs"))
     return Failures(rows, fail_calc=template("COALESCE(SUM(ABS(ours - theirs)), 0)"))
 
 
-@_test
 def fewer_rows_than(compare_model: Table, group_by_columns: Columns = ()) -> Failures:
     rows = _row_counts(compare_model, group_by_columns).where(template("ours >= theirs"))
     return Failures(rows, fail_calc=template("COALESCE(SUM(GREATEST(ours - theirs, 1)), 0)"))
@@ -169,7 +147,6 @@ def _on_one_side(ours: exp.Select, theirs: exp.Select) -> exp.Expr:
     )
 
 
-@_test
 def cardinality_equality(column_name: Column, to: Table, field: Column) -> Failures:
     ours, theirs = (
         trees.select([exp.alias_(value, "value"), template("COUNT(*) AS times")], source).group_by(value)
@@ -178,7 +155,6 @@ def cardinality_equality(column_name: Column, to: Table, field: Column) -> Failu
     return Failures(_on_one_side(ours, theirs), even_if_empty=True)
 
 
-@_test
 def equality(compare_model: Table, compare_columns: Columns = (), exclude_columns: tuple[str, ...] = ()) -> Failures:
     if compare_columns and exclude_columns:
         raise Untranslatable("It has both `compare_columns` and `exclude_columns`, which dbt refuses.")
@@ -187,3 +163,12 @@ def equality(compare_model: Table, compare_columns: Columns = (), exclude_column
     twice_the_larger = template("2 * COALESCE(GREATEST(COUNT_IF(dq_side = 'ours'), COUNT_IF(dq_side = 'theirs')), 0)")
     rows = _on_one_side(trees.select(columns, THIS), trees.select(columns, compare_model))
     return Failures(rows, even_if_empty=True, fail_calc=twice_the_larger)
+
+
+_TRANSLATIONS: tuple[Translation, ...] = (
+    *(accepted_range, expression_is_true, not_empty_string, not_accepted_values),
+    *(relationships_where, unique_combination_of_columns, at_least_one, not_constant),
+    *(not_null_proportion, recency, sequential_values, mutually_exclusive_ranges),
+    *(equal_rowcount, fewer_rows_than, cardinality_equality, equality),
+)
+TESTS = {test.__name__: test for test in _TRANSLATIONS}

@@ -1,6 +1,6 @@
-"""What a dbt test means: the rows that it finds and, where there are some, plainer checks with the same verdict."""
+"""What a dbt test means: the rows that it finds and, where there are some, plainer checks with the same result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from dq_assets.config.model import Lowered
 from dq_assets.onboarding.importers import conditions
-from dq_assets.onboarding.importers.arguments import Untranslatable
 from dq_assets.onboarding.importers.conditions import THIS, Entry
 from dq_assets.sql import trees
 
@@ -24,13 +23,7 @@ class Failures:
     fail_calc: exp.Expr | None = None  # What it counts, if not the rows.
 
 
-def plain(type_: str, columns: Sequence[exp.Expr], keys: Entry | None, groups: Sequence[exp.Expr] = ()) -> list[Entry]:
-    """A check that names its columns; none if some are expressions, or if it has no `keys`."""
-    tested, by = ([conditions.path_of(column) for column in given] for given in (columns, groups))
-    if keys is None or None in (*tested, *by):
-        return []
-    named = {"column": tested[0]} if len(tested) == 1 else {"columns": tested or None}
-    return [{"type": type_, **named, **keys, "by": by or None}]
+Translation = Callable[..., Failures]
 
 
 def each_row(condition: exp.Expr, checks: Sequence[Entry] = ()) -> Failures:
@@ -51,12 +44,6 @@ def each_value(values: Sequence[exp.Expr], condition: exp.Expr, repeated: bool =
     """The different values in the rows that meet a condition, or only those that occur twice."""
     query = trees.select([*values, trees.template("COUNT(*) AS n_records")], THIS, condition).group_by(*values)
     return query.having(trees.template("COUNT(*) > 1")) if repeated else query
-
-
-def between(value: exp.Expr, least: exp.Expr | None, most: exp.Expr | None, strictly: bool) -> exp.Expr:
-    if least is None and most is None:
-        raise Untranslatable("It has neither `min_value` nor `max_value`.")
-    return conditions.within(value, least, most, strictly, strictly)
 
 
 def listed_values(members: Sequence[exp.Expr]) -> Entry | None:
@@ -85,6 +72,5 @@ def side_by_side(ours: exp.Select, theirs: exp.Select, join: str) -> exp.Select:
 
 
 def span(count: int | exp.Expr, part: str) -> exp.Expr:
-    return trees.template(
-        ":n * :one", n=count, one=exp.Interval(this=exp.Literal.string("1"), unit=exp.var(part.upper()))
-    )
+    unit = exp.Interval(this=exp.Literal.string("1"), unit=exp.var(part.upper()))
+    return trees.template(":n * :unit", n=count, unit=unit)

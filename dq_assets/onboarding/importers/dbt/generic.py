@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from dq_assets.onboarding.importers import conditions
 from dq_assets.onboarding.importers.arguments import Column, Pasted, Table
-from dq_assets.onboarding.importers.conditions import is_in, present
-from dq_assets.onboarding.importers.dbt.failures import Failures, each_row, each_value, listed_values, plain
+from dq_assets.onboarding.importers.conditions import is_in, plain, present
+from dq_assets.onboarding.importers.dbt.failures import Failures, each_row, each_value, listed_values
 from dq_assets.sql import trees
 
 
@@ -14,9 +14,8 @@ def not_null(column_name: Column) -> Failures:
 
 
 def unique(column_name: Column) -> Failures:
-    return Failures(
-        each_value([column_name], present([column_name]), repeated=True), plain("unique", [column_name], {})
-    )
+    key = [column_name]
+    return Failures(each_value(key, present(key), repeated=True), plain("unique", key, {}))
 
 
 def accepted_values(column_name: Column, values: list[Pasted], quote: bool = True) -> Failures:
@@ -37,7 +36,7 @@ def is_found(value: exp.Expr, table: exp.Table, field: exp.Expr, where: exp.Expr
     parent = exp.to_identifier("parent")
     field = field.transform(lambda node: exp.column(node.this, parent) if _is_bare_column(node) else node)
     keys = trees.select([field], exp.alias_(table, parent, table=True), trees.all_of(present([field]), where))
-    return trees.template(":x IS NULL OR :found", x=value, found=trees.template(":x", x=value).isin(query=keys))
+    return trees.template(":x IS NULL OR :is_key", x=value, is_key=trees.template(":x", x=value).isin(query=keys))
 
 
 def _is_bare_column(node: exp.Expr) -> bool:

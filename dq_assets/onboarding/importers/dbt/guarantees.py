@@ -5,18 +5,9 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from dq_assets.onboarding.importers import conditions
-from dq_assets.onboarding.importers.arguments import (
-    NO_EQUIVALENT,
-    Column,
-    Columns,
-    Sql,
-    Table,
-    Untranslatable,
-    translate,
-)
+from dq_assets.onboarding.importers.arguments import Column, Columns, Sql, Table, Untranslatable, translate
 from dq_assets.onboarding.importers.column_types import column_type
-from dq_assets.onboarding.importers.conditions import Entry
-from dq_assets.onboarding.importers.dbt.failures import plain
+from dq_assets.onboarding.importers.conditions import Entry, plain
 from dq_assets.onboarding.importers.dbt.project import DbtProject
 from dq_assets.onboarding.importers.draft import Draft, without
 
@@ -59,17 +50,17 @@ def add_constraint(draft: Draft, constraint: Mapping[str, Any], column: str | No
     with draft.attempt(label):
         arguments = project.rendered(given) | ({"columns": [column]} if column else {})
         if kind not in _CONSTRAINTS or not (checks := translate(_CONSTRAINTS[kind], arguments, project.dialect)):
-            raise Untranslatable(NO_EQUIVALENT)
+            raise Untranslatable
         draft.add(label, [{**check, "allow_empty": True} for check in checks], constraint.get("name"))
 
 
 def add_type(draft: Draft, column: str, data_type: str, project: DbtProject) -> None:
     with draft.attempt(label := f"the type of {column}"):
-        if not (own := column_type(project.rendered(data_type), project.dialect)):
+        if not (type_ := column_type(project.rendered(data_type), project.dialect)):
             raise Untranslatable(f"`{data_type}` is not a type here. Declare one in `columns:`.")
-        draft.keys.setdefault("columns", {})[column] = own.name
-        if own.max_length:
-            draft.add(label, [{"type": "length", "column": column, "max": own.max_length, "allow_empty": True}])
+        draft.keys.setdefault("columns", {})[column] = type_.name
+        if type_.max_length:
+            draft.add(label, [{"type": "length", "column": column, "max": type_.max_length, "allow_empty": True}])
 
 
 def _freshness(

@@ -29,16 +29,16 @@ class DbtProject:
     adapter: str | None
     settings: Mapping[str, Any] | None = None  # `dbt_project.yml`.
     folders: tuple[str, ...] = ()  # Those of the properties file, below the models' folder.
-    own_tests: frozenset[str] = frozenset()  # The generic tests that it defines, which replace dbt's of that name.
+    custom_tests: frozenset[str] = frozenset()  # The generic tests that it defines, which replace dbt's of that name.
     latest: dict[str, str] = field(default_factory=dict)  # The latest version of each model that has versions.
 
     @classmethod
     def around(cls, file: Path, schema: str, adapter: str | None) -> "DbtProject":
         file = file.resolve()
-        for root in (root for root in file.parents if (root / "dbt_project.yml").is_file()):
-            settings = read_typed(root / "dbt_project.yml")
-            return cls(schema, adapter, settings, file.parent.relative_to(root).parts[1:], _own_tests(root, settings))
-        return cls(schema, adapter)
+        if not (root := next((folder for folder in file.parents if (folder / "dbt_project.yml").is_file()), None)):
+            return cls(schema, adapter)
+        settings = read_typed(root / "dbt_project.yml")
+        return cls(schema, adapter, settings, file.parent.relative_to(root).parts[1:], _custom_tests(root, settings))
 
     @property
     def dialect(self) -> str:
@@ -58,8 +58,8 @@ class DbtProject:
         }
 
     def tests_configured_by_name(self, folder: Path) -> list[str]:
-        own = self._levels(TEST_SECTIONS)[-1]
-        names = (key for key, value in own.items() if isinstance(value, Mapping) and not key.startswith("+"))
+        level = self._levels(TEST_SECTIONS)[-1]
+        names = (key for key, value in level.items() if isinstance(value, Mapping) and not key.startswith("+"))
         return [name for name in names if name not in _MAPPINGS and not (folder / name).is_dir()]
 
     def _levels(self, sections: Sequence[str], names: Sequence[str] = ()) -> list[Mapping[str, Any]]:
@@ -106,7 +106,7 @@ class DbtProject:
         return self.rendered(variables[name]) if name in variables else default[0]
 
 
-def _own_tests(root: Path, settings: Mapping[str, Any]) -> frozenset[str]:
+def _custom_tests(root: Path, settings: Mapping[str, Any]) -> frozenset[str]:
     folders = [*settings.get("macro-paths", ["macros"]), *settings.get("test-paths", ["tests"])]
     files = (file for folder in folders for file in (root / folder).rglob("*.sql") if file.is_file())
     return frozenset(name for file in files for name in _DEFINITION.findall(file.read_text("utf-8", "replace")))

@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sqlglot import exp
+
 from dq_assets.config.model import listed
 from dq_assets.onboarding.importers.arguments import Untranslatable
-from dq_assets.onboarding.importers.conditions import column as column_sql
 from dq_assets.onboarding.importers.dbt import guarantees
 from dq_assets.onboarding.importers.dbt.data_tests import add_test
 from dq_assets.onboarding.importers.dbt.project import DbtProject
@@ -16,7 +17,7 @@ from dq_assets.onboarding.importers.draft import Draft, is_set, table_name, with
 
 Node = dict[str, Any]
 
-# The keys that change no verdict: they describe a table, or say where it lies and who may use it.
+# The keys that change no result: they describe a table, or say where it is stored and who may use it.
 _OF_FILE = (
     *("version", "anchors", "macros", "analyses", "functions", "exposures", "groups"),
     *("metrics", "semantic_models", "saved_queries"),
@@ -28,7 +29,7 @@ _OF_TABLE = (
     *("database", "schema", "identifier", "loader", "external", "overrides", "semantic_model", "metrics"),
 )
 _OF_COLUMN = (*_OF_ANY, "policy_tags", "granularity", "entity", "dimension")
-# A `config` says how dbt builds a table. Only these keys bear on its tests, and they can stand outside it too.
+# A `config` says how dbt builds a table. Only these keys bear on its tests, and they can appear outside it too.
 _OF_CONFIG = ("enabled", "meta", "contract", "column_types", "freshness", "loaded_at_field", "loaded_at_query")
 _OF_BUILD = ("enabled", "column_types")
 
@@ -56,7 +57,7 @@ def drafts_of(file: Path, schema: str, adapter: str | None) -> list[Draft]:
 
 
 def _defaults(project: DbtProject, kind: str, *names: str) -> Node:
-    """A model's SQL can lie in another folder, so only the keys that add to its rules are taken."""
+    """A model's SQL can be in another folder, so only the keys that add to its rules are taken."""
     config = project.config(kind, names=names)
     return {key: as_text(value) for key, value in config.items() if key in _OF_CONFIG and key not in _OF_BUILD}
 
@@ -88,7 +89,7 @@ def _versions(model: Node, project: DbtProject) -> Iterator[tuple[str, Node]]:
     are_numbers = all(number.replace(".", "", 1).isdigit() for number in numbers)
     project.latest[model["name"]] = model.get("latest_version") or max(numbers, key=float if are_numbers else str)
     for version in versions:
-        own = [column for column in version.get("columns") or () if "name" in column]
+        added = [column for column in version.get("columns") or () if "name" in column]
         choice: Node = next((column for column in version.get("columns") or () if "name" not in column), {})
         include, exclude = listed(choice.get("include", "all")), listed(choice.get("exclude") or [])
         inherited = [
@@ -96,7 +97,7 @@ def _versions(model: Node, project: DbtProject) -> Iterator[tuple[str, Node]]:
             for column in model.get("columns") or ()
             if {"all", "*", column["name"]} & set(include) and column["name"] not in exclude
         ]
-        yield project.table_of(model["name"], version["v"]), _merged(model, version) | {"columns": inherited + own}
+        yield project.table_of(model["name"], version["v"]), _merged(model, version) | {"columns": inherited + added}
 
 
 def _source_tables(source: Node, project: DbtProject) -> Iterator[tuple[str, Node]]:
@@ -108,7 +109,7 @@ def _source_tables(source: Node, project: DbtProject) -> Iterator[tuple[str, Nod
 
 def _draft(name: str, node: Node, project: DbtProject) -> Draft:
     draft, node = Draft(name), dict(node)
-    with suppress(Untranslatable):  # A `doc()` block lies elsewhere, and changes no verdict.
+    with suppress(Untranslatable):  # A `doc()` block is elsewhere, and changes no result.
         draft.keys["description"] = project.rendered(node.get("description"))
     with draft.attempt("the owner"):
         _add_owner(draft, project.rendered((node.get("meta") or {}).get("owner")))
@@ -135,9 +136,8 @@ def _add_rules(draft: Draft, node: Node, project: DbtProject) -> None:
     for given in node.pop("columns", None) or ():
         column = _flattened(given)
         name, quote = column["name"], column.pop("quote", quotes_all)
-        _add_tests(
-            draft, column, column_sql(name).sql(project.dialect, identify=True) if is_set(quote) else name, project
-        )
+        sql = exp.column(name).sql(project.dialect, identify=True) if is_set(quote) else name
+        _add_tests(draft, column, sql, project)
         if (data_type := column.pop("data_type", None)) and is_enforced:
             guarantees.add_type(draft, name, data_type, project)
         draft.skip_rest(column, _OF_COLUMN, name)

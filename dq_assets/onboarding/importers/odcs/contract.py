@@ -16,7 +16,7 @@ from dq_assets.onboarding.importers.odcs.elements import Element
 from dq_assets.sql import trees
 from dq_assets.sql.types import ITEMS
 
-# The keys that change no verdict.
+# The keys that change no result.
 _OF_ANY = ("id", "name", "description", "tags", "authoritativeDefinitions", "customProperties")
 _OF_CONTRACT = (
     *_OF_ANY,
@@ -51,9 +51,8 @@ def drafts_of(raw: Mapping[str, Any], schema: str, dialect: str | None) -> list[
     drafts = [_draft(table, objects, schema, dialect) for table in objects]
     for draft in drafts:
         for level in raw.get("slaProperties") or ():
-            draft.skip(
-                f"the service level {level.get('property')}", "Set `freshness.due`, if it is about when data comes."
-            )
+            label = f"the service level {level.get('property')}"
+            draft.skip(label, "Set `freshness.due`, if it is about when data comes.")
         draft.skip_rest(raw, ("schema", "slaProperties", *_OF_CONTRACT), "the contract")
     return drafts
 
@@ -87,9 +86,7 @@ def _draft(table: Element, objects: Sequence[Element], schema: str, dialect: str
 
 
 def _of_key(type_: str, key: Sequence[Element]) -> Entry:
-    for element in key:
-        element.value()  # Which refuses the items of an array.
-    return {"type": type_, "columns": [element.path for element in key], "allow_empty": True}
+    return {"type": type_, "columns": [element.key_path() for element in key], "allow_empty": True}
 
 
 def _add_required(draft: Draft, parent: Element) -> None:

@@ -1,4 +1,4 @@
-"""Where in the data a contract's objects and properties lie."""
+"""Where in the data a contract's objects and properties are."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.onboarding.importers import conditions
 from dq_assets.onboarding.importers.arguments import Untranslatable
 from dq_assets.sql import trees
 from dq_assets.sql.types import ITEMS
@@ -30,7 +29,8 @@ class Element:
 
     def children(self) -> list["Element"]:
         parts = [(physical_name(part), part) for part in self.given.get("properties") or ()]
-        parts += [(ITEMS, self.given["items"])] if self.steps and self.given.get("items") else []
+        if self.steps and self.given.get("items"):
+            parts.append((ITEMS, self.given["items"]))
         return [Element(self.table, part, (*self.steps, step)) for step, part in parts]
 
     def descendants(self) -> Iterator["Element"]:
@@ -47,11 +47,16 @@ class Element:
     def value(self) -> exp.Expr:
         if ITEMS in self.steps:
             raise Untranslatable("It counts the items of an array across rows.")
-        return _field(conditions.column(self.steps[0]), self.steps[1:])
+        return _field(exp.column(self.steps[0]), self.steps[1:])
+
+    def key_path(self) -> str:
+        """As a part of a key, which the items of an array cannot be."""
+        self.value()
+        return self.path
 
     def every(self, holds: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
         """A condition of a row: that this one holds of its value or, inside arrays, of all its values."""
-        return _every(conditions.column(self.steps[0]), self.steps[1:], holds)
+        return _every(exp.column(self.steps[0]), self.steps[1:], holds)
 
 
 def physical_name(given: Mapping[str, Any]) -> str:
@@ -68,6 +73,6 @@ def _every(value: exp.Expr, steps: Sequence[str], holds: Callable[[exp.Expr], ex
     if ITEMS not in steps:
         return holds(_field(value, steps))
     index = steps.index(ITEMS)
-    item = conditions.column(f"item_{steps.count(ITEMS)}")
+    item = exp.column(f"item_{steps.count(ITEMS)}")
     broken = trees.filtered(_field(value, steps[:index]), item, trees.negated(_every(item, steps[index + 1 :], holds)))
     return trees.template("LENGTH(:broken) = 0", broken=broken)

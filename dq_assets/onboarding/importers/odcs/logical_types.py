@@ -5,13 +5,14 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from dq_assets.onboarding.importers import conditions, patterns
-from dq_assets.onboarding.importers.arguments import NO_EQUIVALENT, Constant, Untranslatable, translate
+from dq_assets.onboarding.importers import patterns
+from dq_assets.onboarding.importers.arguments import Constant, Untranslatable, translate
 from dq_assets.onboarding.importers.column_types import ColumnType, column_type
 from dq_assets.onboarding.importers.conditions import Entry, rule
 from dq_assets.onboarding.importers.draft import Draft, is_set
 from dq_assets.onboarding.importers.odcs.elements import Element
-from dq_assets.onboarding.suggest.contracts import spelled
+from dq_assets.onboarding.importers.ranges import Range
+from dq_assets.onboarding.table_files import type_text
 from dq_assets.sql import types
 from dq_assets.sql.trees import template
 
@@ -21,7 +22,7 @@ _LOGICAL = {
     "integer": ("bigint", ("integer",)),
     "number": ("double", types.NUMBERS),
     "boolean": ("boolean", ("boolean",)),
-    "date": ("date", types.TIMES),  # Before version 3.1 it stood for timestamps too.
+    "date": ("date", types.TIMES),  # Before version 3.1 it meant timestamps too.
     "timestamp": ("timestamp", types.TIMES),
     "time": ("text", ("text",)),
 }
@@ -31,7 +32,7 @@ _ISO_FORMATS = ("yyyy-MM-dd", "yyyy-MM-ddTHH:mm:ssZ")  # The type `date` or `tim
 
 def add_type(draft: Draft, column: Element, dialect: str) -> None:
     with draft.attempt(f"the type of {column.label}"):
-        draft.keys["columns"][column.path] = spelled(types.canonical(_type(draft, column, dialect)))
+        draft.keys["columns"][column.path] = type_text(types.canonical(_type(draft, column, dialect)))
 
 
 def _type(draft: Draft, element: Element, dialect: str) -> str:
@@ -39,16 +40,16 @@ def _type(draft: Draft, element: Element, dialect: str) -> str:
         parts = {child.steps[-1]: _type(draft, child, dialect) for child in children}
         return types.holding("list" if types.ITEMS in parts else "struct", parts)
     physical, logical = _physical(element, dialect), element.given.get("logicalType")
-    own, kinds = _LOGICAL.get(str(logical), (None, ()))
+    type_, kinds = _LOGICAL.get(str(logical), (None, ()))
     if physical:
         is_whole = logical == "integer" and physical.name.endswith(", 0)")
         if logical and logical != "string" and types.kind(physical.name) not in kinds and not is_whole:
             draft.skip(f"logicalType of {element.label}", f"Its `physicalType` is declared, which is not `{logical}`.")
-        own = physical.name
-    if not own:
+        type_ = physical.name
+    if not type_:
         raise Untranslatable(f"The contract does not say all that {element.label} holds. Declare it in `columns:`.")
     is_zoned = is_set((element.given.get("logicalTypeOptions") or {}).get("timezone"))
-    return "timestamptz" if own == "timestamp" and is_zoned else own
+    return "timestamptz" if type_ == "timestamp" and is_zoned else type_
 
 
 def _physical(element: Element, dialect: str) -> ColumnType | None:
@@ -60,7 +61,7 @@ def add_options(draft: Draft, element: Element, dialect: str) -> None:
     options = dict(element.given.get("logicalTypeOptions") or {})
     with suppress(Untranslatable):  # Its type is listed already.
         if (physical := _physical(element, dialect)) and physical.max_length:
-            check = _length("max", element, physical.max_length)
+            check = _length("max")(element, physical.max_length)
             draft.add(f"physicalType of {element.label}", [{**check, "allow_empty": True}])
     for inclusive, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         # Before version 3.1, the exclusive keys were switches for the other two.
@@ -71,7 +72,7 @@ def add_options(draft: Draft, element: Element, dialect: str) -> None:
             if value is None or _is_covered(element, key, value):
                 continue
             if key not in _OPTIONS:
-                raise Untranslatable(NO_EQUIVALENT)
+                raise Untranslatable
             check = translate(_OPTIONS[key], {"element": element, "value": value})
             draft.add(label, [{**check, "allow_empty": True}])
 
@@ -90,28 +91,24 @@ def _is_covered(element: Element, key: str, value: Any) -> bool:
 
 def _bound(is_least: bool, strict: bool) -> Callable[..., Entry]:
     def translation(element: Any, value: Constant) -> Entry:
-        least, most = (value, None) if is_least else (None, value)
-        if ends := conditions.bounds(least, most, strict):
-            return {"type": "between", "column": element.path, **ends}
-        return rule(element.every(lambda own: conditions.within(own, least, most, strict, strict)))
+        allowed = Range(value, None, strict_min=strict) if is_least else Range(None, value, strict_max=strict)
+        if limits := allowed.limits():
+            return {"type": "between", "column": element.path, **limits}
+        return rule(element.every(allowed.holds))
 
     return translation
 
 
-def _length(end: str, element: Element, value: int) -> Entry:
-    return {"type": "length", "column": element.path, end: value}
-
-
-def _characters(end: str) -> Callable[..., Entry]:
+def _length(end: str) -> Callable[..., Entry]:
     def translation(element: Any, value: int) -> Entry:
-        return _length(end, element, value)
+        return {"type": "length", "column": element.path, end: value}
 
     return translation
 
 
 def _each_value(condition: str) -> Callable[..., Entry]:
     def translation(element: Any, value: Decimal) -> Entry:
-        return rule(element.every(lambda own: template(condition, x=own, n=value)))
+        return rule(element.every(lambda item: template(condition, x=item, n=value)))
 
     return translation
 
@@ -122,18 +119,18 @@ def _pattern(element: Any, value: str) -> Entry:
 
 def _format(element: Any, value: str) -> Entry:
     if value not in _FORMATS:
-        raise Untranslatable(NO_EQUIVALENT)
+        raise Untranslatable
     return {"type": "format", "column": element.path, "format": _FORMATS[value]}
 
 
 def _unique_items(element: Any, value: bool) -> Entry:
-    return rule(element.every(lambda own: template("LIST_UNIQUE(:x) = LIST_COUNT(:x)", x=own)))
+    return rule(element.every(lambda item: template("LIST_UNIQUE(:x) = LIST_COUNT(:x)", x=item)))
 
 
 def _multiple_of(element: Any, value: Decimal) -> Entry:
     if value <= 0 or value % 1:
         raise Untranslatable("Floats are not exact multiples of a fraction. Write it as a `rule` with a tolerance.")
-    return rule(element.every(lambda own: template(":x % :n = 0", x=own, n=value)))
+    return _each_value(":x % :n = 0")(element, value)
 
 
 _OPTIONS: dict[str, Callable[..., Entry]] = {
@@ -141,8 +138,8 @@ _OPTIONS: dict[str, Callable[..., Entry]] = {
     "maximum": _bound(is_least=False, strict=False),
     "exclusiveMinimum": _bound(is_least=True, strict=True),
     "exclusiveMaximum": _bound(is_least=False, strict=True),
-    "minLength": _characters("min"),
-    "maxLength": _characters("max"),
+    "minLength": _length("min"),
+    "maxLength": _length("max"),
     "minItems": _each_value("LENGTH(:x) >= :n"),
     "maxItems": _each_value("LENGTH(:x) <= :n"),
     "uniqueItems": _unique_items,

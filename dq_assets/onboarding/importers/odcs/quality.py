@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError
 from dq_assets.onboarding.importers import conditions, patterns
-from dq_assets.onboarding.importers.arguments import NO_EQUIVALENT, Untranslatable, translate
-from dq_assets.onboarding.importers.conditions import THIS, VALUE, Entry
+from dq_assets.onboarding.importers.arguments import Untranslatable, translate
+from dq_assets.onboarding.importers.conditions import THIS, Entry
 from dq_assets.onboarding.importers.draft import Draft, without
 from dq_assets.onboarding.importers.odcs.elements import Element, physical_name
 from dq_assets.sql import trees, user_sql
@@ -26,7 +26,7 @@ _HARMLESS = (
     *("authoritativeDefinitions", "scheduler", "schedule"),
 )
 _PLACEHOLDER = re.compile(r"\$?\{(object|table|property|column)\}")
-_SIGNS = {"=": exp.EQ, "<>": exp.NEQ, ">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
+_SIGNS = ("=", "<>", ">", ">=", "<", "<=")  # Of the first fields of `_Limit`, in order.
 _Number = Annotated[Decimal, Field(gt=-1e300, lt=1e300)]
 
 
@@ -48,9 +48,7 @@ class _Limit:
         return [(sign, end) for sign, end in pairs if end is not None]
 
     def holds(self) -> exp.Expr:
-        tests: list[exp.Expr] = [
-            _SIGNS[sign](this=VALUE, expression=trees.literal(end)) for sign, end in self.comparisons()
-        ]
+        tests = [template(f"value {sign} :end", end=end) for sign, end in self.comparisons()]
         if ends := self.mustNotBeBetween:
             tests.append(template("value <= :low OR value >= :high", low=ends[0], high=ends[1]))
         return trees.both(*tests)
@@ -88,7 +86,7 @@ def add_rule(draft: Draft, rule: Mapping[str, Any], element: Element, objects: S
             raise Untranslatable("It has no operator, such as `mustBe`.")
         unit = given.pop("unit", None) or "rows"
         if kind == "sql":  # Its query gives the number in its unit.
-            check = _unless(_query(translate(_query_text, given), element, objects, dialect), limit)
+            check = _within(_query(translate(_query_text, given), element, objects, dialect), limit)
         else:
             check = _of_metric(metric, {**given, "element": element}, limit, unit)
         draft.add(label, [{**check, "severity": severity}])
@@ -125,15 +123,14 @@ def _query(text: str, element: Element, objects: Sequence[Element], dialect: str
     return query
 
 
-def _unless(values: exp.Expr, limit: _Limit) -> Entry:
-    """A query that gives no number fails."""
+def _within(values: exp.Expr, limit: _Limit) -> Entry:
     named = trees.select([exp.alias_(exp.Subquery(this=values), "value")], None)
-    return conditions.none_of(conditions.unless(named, conditions.is_true(limit.holds())), even_if_empty=True)
+    return conditions.value_check(named, limit.holds())
 
 
 def _of_metric(metric: str | None, arguments: dict[str, Any], limit: _Limit, unit: str) -> Entry:
     if metric not in _METRICS:
-        raise Untranslatable(NO_EQUIVALENT)
+        raise Untranslatable
     if unit not in ("rows", "percent") or (metric == "rowCount" and unit != "rows"):
         raise Untranslatable(f"Its unit `{unit}` has no translation.")
     counts, check = translate(_METRICS[metric], arguments)
@@ -155,7 +152,7 @@ def _of_metric(metric: str | None, arguments: dict[str, Any], limit: _Limit, uni
         return {**check, "threshold": 1 - (limit.mustBeLessOrEqualTo or Decimal(0)) / 100, "allow_empty": True}
     rows = template("COUNT(*) FILTER (WHERE :x)", x=counts)
     value = rows if unit == "rows" else template("100 * :rows / GREATEST(COUNT(*), 1)", rows=rows)
-    return _unless(trees.select([value], THIS), limit)
+    return _within(trees.select([value], THIS), limit)
 
 
 def _property(element: Element) -> Element:
@@ -166,9 +163,8 @@ def _property(element: Element) -> Element:
 
 def _breaking(element: Element, holds: Callable[[exp.Expr], exp.Expr], check: Entry | None) -> _Counted:
     condition = _property(element).every(holds)
-    return _Counted(
-        trees.negated(condition), {**check, "column": element.path} if check else conditions.rule(condition)
-    )
+    entry = {**check, "column": element.path} if check else conditions.rule(condition)
+    return _Counted(trees.negated(condition), entry)
 
 
 def _is_among(value: exp.Expr, members: Sequence[str | None]) -> exp.Expr:
@@ -195,18 +191,16 @@ def _invalid(element: Any, validValues: list[str | None] | None = None, pattern:
     if pattern is not None:
         regex = patterns.pattern(pattern, patterns.ECMASCRIPT)
         return _breaking(element, lambda value: patterns.matches(value, regex), {"type": "pattern", "regex": regex})
-    return _breaking(
-        element,
-        lambda value: template(":x IS NULL OR :listed", x=value, listed=_is_among(value, validValues or ())),
-        {"type": "containment", "values": validValues},
-    )
+
+    def holds(value: exp.Expr) -> exp.Expr:
+        return template(":x IS NULL OR :listed", x=value, listed=_is_among(value, validValues or ()))
+
+    return _breaking(element, holds, {"type": "containment", "values": validValues})
 
 
 def _duplicates(element: Any, properties: tuple[str, ...] = ()) -> _Counted:
     key = [element.child(name) for name in properties] or [_property(element)]
-    for part in key:
-        part.value()  # Which refuses the items of an array.
-    return _Counted(exp.null(), {"type": "unique", "columns": [part.path for part in key]})
+    return _Counted(exp.null(), {"type": "unique", "columns": [part.key_path() for part in key]})
 
 
 def _rows(element: Any) -> _Counted:

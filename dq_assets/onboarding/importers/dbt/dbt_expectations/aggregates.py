@@ -1,6 +1,5 @@
 """Tests of a column as a whole, and comparisons with other tables."""
 
-from collections.abc import Callable
 from decimal import Decimal
 from functools import reduce
 from typing import Annotated
@@ -10,13 +9,13 @@ from sqlglot import exp
 
 from dq_assets.onboarding.importers import conditions
 from dq_assets.onboarding.importers.arguments import Column, Columns, Fragment, Pasted, Sql, Table, Untranslatable
-from dq_assets.onboarding.importers.conditions import THIS, VALUE, Entry, bounds, is_in, measured, unless
+from dq_assets.onboarding.importers.conditions import THIS, VALUE, is_in, measured, plain, unless
 from dq_assets.onboarding.importers.dbt import failures
-from dq_assets.onboarding.importers.dbt.failures import Failures, between, each_group, each_row, plain
+from dq_assets.onboarding.importers.dbt.failures import Failures, Translation, each_group, each_row
+from dq_assets.onboarding.importers.ranges import STATISTICS, Range
 from dq_assets.sql import trees
 from dq_assets.sql.trees import template
 
-Translation = Callable[..., Failures]
 _ROWS = template("COUNT(*)")
 
 
@@ -28,9 +27,9 @@ def _statistic(function: str, check: str | None = None) -> Translation:
         group_by: Columns = (),
         strictly: bool = False,
     ) -> Failures:
-        checks = plain(check, [column_name], bounds(min_value, max_value, strictly), group_by) if check else []
-        holds = between(VALUE, min_value, max_value, strictly)
-        return each_group(template(function, x=column_name), holds, group_by, checks)
+        allowed = Range(min_value, max_value, strictly, strictly)
+        checks = plain(check, [column_name], allowed.limits(), group_by) if check else []
+        return each_group(template(function, x=column_name), allowed.holds(VALUE), group_by, checks)
 
     return translation
 
@@ -43,10 +42,11 @@ def _quantile(
     group_by: Columns = (),
     strictly: bool = False,
 ) -> Failures:
-    ends: Entry | None = bounds(min_value, max_value, strictly)
+    allowed = Range(min_value, max_value, strictly, strictly)
+    ends = allowed.limits()
     checks = plain("quantile", [column_name], ends and {"q": quantile, **ends}, group_by)
     value = template("QUANTILE_CONT(:x, :q)", x=column_name, q=quantile)
-    return each_group(value, between(VALUE, min_value, max_value, strictly), group_by, checks)
+    return each_group(value, allowed.holds(VALUE), group_by, checks)
 
 
 def _distinct_count(comparison: str) -> Translation:
@@ -59,8 +59,9 @@ def _distinct_count(comparison: str) -> Translation:
 def _rows_between(
     min_value: Sql | None = None, max_value: Sql | None = None, group_by: Columns = (), strictly: bool = False
 ) -> Failures:
-    checks = [] if group_by else plain("size", [], conditions.count_bounds(min_value, max_value, strictly))
-    return each_group(_ROWS, between(VALUE, min_value, max_value, strictly), group_by, checks)
+    allowed = Range(min_value, max_value, strictly, strictly)
+    checks = [] if group_by else plain("size", [], allowed.limits(whole=True))
+    return each_group(_ROWS, allowed.holds(VALUE), group_by, checks)
 
 
 def _rows_equal(value: Sql, group_by: Columns = ()) -> Failures:
@@ -93,7 +94,7 @@ def _expression_between(
     group_by_columns: Columns = (),
     strictly: bool = False,
 ) -> Failures:
-    return _is_true(between(expression, min_value, max_value, strictly), None, group_by_columns)
+    return _is_true(Range(min_value, max_value, strictly, strictly).holds(expression), None, group_by_columns)
 
 
 def _within_stdevs(column_name: Column, group_by: Columns = (), sigma_threshold: Decimal = Decimal(3)) -> Failures:
@@ -108,9 +109,8 @@ def _within_stdevs(column_name: Column, group_by: Columns = (), sigma_threshold:
 def _consistent_casing(column_name: Column, display_inconsistent_columns: bool = False) -> Failures:
     text = conditions.as_text(column_name)
     if display_inconsistent_columns:
-        return each_group(
-            template("COUNT(DISTINCT :x)", x=text), template("value <= 1"), [template("LOWER(:x)", x=text)]
-        )
+        lowered = template("LOWER(:x)", x=text)
+        return each_group(template("COUNT(DISTINCT :x)", x=text), template("value <= 1"), [lowered])
     # The package counts NULL on one side only, so a NULL fails.
     alike = template("COUNT(DISTINCT :x) = COUNT(DISTINCT LOWER(:x)) AND COUNT(:x) = COUNT(*)", x=text)
     return each_group(alike, VALUE, ())
@@ -133,9 +133,9 @@ def _lacking(column: exp.Expr, members: list[exp.Expr]) -> exp.Expr:
     are_text = all(member.is_string for member in members)
     return template(
         "SELECT DISTINCT member FROM UNNEST(:members) AS wanted(member) "
-        "WHERE NOT EXISTS (SELECT 1 FROM :own WHERE :same)",
+        "WHERE NOT EXISTS (SELECT 1 FROM :seen WHERE :same)",
         members=exp.Array(expressions=members),
-        own=measured(column).subquery(),
+        seen=measured(column).subquery(),
         same=template("value = CAST_TO_TYPE(member, value)" if are_text else "value = member"),
     )
 
@@ -199,13 +199,8 @@ def _distinct_count_equals_other(
 
 
 TESTS: dict[str, Translation] = {
-    "expect_column_min_to_be_between": _statistic("MIN(:x)", "min"),
-    "expect_column_max_to_be_between": _statistic("MAX(:x)", "max"),
-    "expect_column_mean_to_be_between": _statistic("AVG(:x)", "mean"),
+    **{f"expect_column_{name}_to_be_between": _statistic(*how) for name, how in STATISTICS.items()},
     "expect_column_sum_to_be_between": _statistic("SUM(:x)", "sum"),
-    "expect_column_median_to_be_between": _statistic("QUANTILE_CONT(:x, 0.5)", "median"),
-    "expect_column_stdev_to_be_between": _statistic("STDDEV_SAMP(:x)", "stddev"),
-    "expect_column_unique_value_count_to_be_between": _statistic("COUNT(DISTINCT :x)"),
     "expect_column_proportion_of_unique_values_to_be_between": _statistic(
         "IF(COUNT(:x) = 0, 1, COUNT(DISTINCT :x) / COUNT(:x))"
     ),

@@ -1,6 +1,6 @@
 """Tests that each row, or each key, passes or fails."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import combinations
@@ -10,15 +10,15 @@ from sqlglot import exp
 
 from dq_assets.onboarding.importers import conditions, patterns
 from dq_assets.onboarding.importers.arguments import Column, Columns, Fragment, Pasted, Sql, Untranslatable
-from dq_assets.onboarding.importers.conditions import as_text, is_in, is_true, present, within
+from dq_assets.onboarding.importers.conditions import as_text, is_in, is_true, plain, present
 from dq_assets.onboarding.importers.dbt import failures, generic
-from dq_assets.onboarding.importers.dbt.failures import Failures, each_row, each_value, listed_values, plain
+from dq_assets.onboarding.importers.dbt.failures import Failures, Translation, each_row, each_value, listed_values
+from dq_assets.onboarding.importers.ranges import Range
 from dq_assets.sql import trees
 from dq_assets.sql.trees import template
 
 Ignored = Literal["all_values_are_missing", "any_value_is_missing"]
 MatchOn = Literal["any", "all"]
-Translation = Callable[..., Failures]
 
 
 def _null(column_name: Column) -> Failures:
@@ -28,16 +28,13 @@ def _null(column_name: Column) -> Failures:
 def _between(
     column_name: Column, min_value: Sql | None = None, max_value: Sql | None = None, strictly: bool = False
 ) -> Failures:
-    checks = plain("between", [column_name], conditions.bounds(min_value, max_value, strictly))
-    return each_row(failures.between(column_name, min_value, max_value, strictly), checks)
+    return each_row(*Range(min_value, max_value, strictly, strictly).of_values(column_name))
 
 
 def _lengths_between(
     column_name: Column, min_value: Sql | None = None, max_value: Sql | None = None, strictly: bool = False
 ) -> Failures:
-    checks = plain("length", [column_name], conditions.count_bounds(min_value, max_value, strictly))
-    length = template("LENGTH(:x)", x=as_text(column_name))
-    return each_row(failures.between(length, min_value, max_value, strictly), checks)
+    return each_row(*Range(min_value, max_value, strictly, strictly).of_lengths(column_name))
 
 
 def _lengths_equal(column_name: Column, value: Sql) -> Failures:
@@ -63,34 +60,34 @@ def _not_in_set(column_name: Column, value_set: list[Pasted], quote_values: bool
     return each_row(trees.negated(is_in(column_name, members)), checks)
 
 
-def _joined(tests: Sequence[exp.Expr], match_on: MatchOn, wanted: bool) -> exp.Expr:
-    """For unwanted patterns the package's `any` means that some pattern does not match."""
-    each = [test if wanted else trees.negated(test) for test in tests]
-    return trees.both(*each) if match_on == "all" and each else trees.any_of(each)
+def _joined(tests: Sequence[exp.Expr], match_on: MatchOn, must_match: bool) -> exp.Expr:
+    """For patterns that must not match, the package's `any` means that some pattern does not match."""
+    signed = [test if must_match else trees.negated(test) for test in tests]
+    return trees.both(*signed) if match_on == "all" and signed else trees.any_of(signed)
 
 
 def _regex(text: Fragment, is_raw: bool, flags: str) -> str:
     if unknown := set(flags) - set("cis"):
         raise Untranslatable(f"Warehouses differ on the meaning of the flag `{min(unknown)}`.")
-    modes = "i" * (flags.rfind("i") > flags.rfind("c")) + "s" * ("s" in flags)
+    modes = ("i" if flags.rfind("i") > flags.rfind("c") else "") + ("s" if "s" in flags else "")
     written = text.text if is_raw and text.dialect in ("bigquery", "snowflake") else text.string()
     return patterns.pattern(f"(?{modes}){written}" if modes else written)
 
 
-def _pattern_tests(verb: str, wanted: bool) -> dict[str, Translation]:
+def _pattern_tests(verb: str, must_match: bool) -> dict[str, Translation]:
     def regexes(
         column_name: Column, regex_list: list[Pasted], match_on: MatchOn = "any", is_raw: bool = False, flags: str = ""
     ) -> Failures:
         texts = [_regex(text, is_raw, flags) for text in regex_list]
-        checks = plain("pattern", [column_name], {"regex": texts[0]} if wanted and len(texts) == 1 else None)
-        return each_row(_joined([patterns.matches(column_name, text) for text in texts], match_on, wanted), checks)
+        checks = plain("pattern", [column_name], {"regex": texts[0]} if must_match and len(texts) == 1 else None)
+        return each_row(_joined([patterns.matches(column_name, text) for text in texts], match_on, must_match), checks)
 
     def one_regex(column_name: Column, regex: Pasted, is_raw: bool = False, flags: str = "") -> Failures:
         return regexes(column_name, [regex], "any", is_raw, flags)
 
     def likes(column_name: Column, like_pattern_list: list[Pasted], match_on: MatchOn = "any") -> Failures:
         tests = [_like(as_text(column_name), text) for text in like_pattern_list]
-        return each_row(_joined(tests, match_on, wanted))
+        return each_row(_joined(tests, match_on, must_match))
 
     def one_like(column_name: Column, like_pattern: Pasted) -> Failures:
         return likes(column_name, [like_pattern])
@@ -111,7 +108,7 @@ def _like(value: exp.Expr, text: Fragment) -> exp.Expr:
 
 
 def _greater(column_A: Column, column_B: Column, or_equal: bool = False) -> Failures:
-    return each_row(within(column_A, column_B, None, strict_min=not or_equal))
+    return each_row(template(":a >= :b" if or_equal else ":a > :b", a=column_A, b=column_B))
 
 
 def _equal(column_A: Column, column_B: Column) -> Failures:
@@ -150,11 +147,11 @@ def _ordered(increasing: bool) -> Translation:
         step: Decimal = Decimal(0),
     ) -> Failures:
         low, high = map(exp.column, ("previous", "value") if increasing else ("value", "previous"))
-        steps = template(":high - :low = :step", high=high, low=low, step=step) if step else None
+        tests = [Range(low, None, strictly).holds(high)]
+        if step:
+            tests.append(template(":high - :low = :step", high=high, low=low, step=step))
         values = failures.with_previous(column_name, sort_column or column_name, group_by)
-        return Failures(
-            conditions.unless(values, trees.both(*filter(None, [within(high, low, None, strictly), steps])))
-        )
+        return Failures(conditions.unless(values, trees.both(*tests)))
 
     return translation
 
@@ -176,6 +173,6 @@ TESTS: dict[str, Translation] = {
     "expect_column_pair_values_to_be_in_set": _pairs_in_set,
     "expect_compound_columns_to_be_unique": _compound_unique,
     "expect_select_column_values_to_be_unique_within_record": _unique_within_record,
-    **_pattern_tests("match", wanted=True),
-    **_pattern_tests("not_match", wanted=False),
+    **_pattern_tests("match", must_match=True),
+    **_pattern_tests("not_match", must_match=False),
 }

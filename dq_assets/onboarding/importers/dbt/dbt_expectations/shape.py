@@ -1,22 +1,21 @@
 """Tests of which columns a table has."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from sqlglot import exp
 
 from dq_assets.onboarding.importers import conditions
 from dq_assets.onboarding.importers.arguments import Column, Sql, Table, Untranslatable
-from dq_assets.onboarding.importers.conditions import THIS, column_names, columns_hold, names
-from dq_assets.onboarding.importers.dbt.failures import Failures, between
+from dq_assets.onboarding.importers.conditions import THIS, column_names, names
+from dq_assets.onboarding.importers.dbt.failures import Failures, Translation
+from dq_assets.onboarding.importers.ranges import Range
 from dq_assets.sql.trees import template
 
-Translation = Callable[..., Failures]
 Transform = Literal["upper", "lower"]  # Either makes the comparison blind to letter case, as ours is.
 
 
 def _holds(condition: exp.Expr) -> Failures:
-    return Failures(columns_hold(condition), even_if_empty=True)
+    return Failures(conditions.unless(conditions.column_list(), conditions.is_true(condition)), even_if_empty=True)
 
 
 def _exists(column_name: Column, column_index: int = 0, transform: Transform = "upper") -> Failures:
@@ -29,10 +28,8 @@ def _differences(test: str) -> Translation:
     """A test that finds a row for each column at fault."""
 
     def translation(column_list: list[str], transform: Transform = "upper") -> Failures:
-        wanted = template(
-            "SELECT UNNEST(:names) AS name, GENERATE_SUBSCRIPTS(:names, 1) AS ordinal", names=names(column_list)
-        )
-        actual, listed = exp.Subquery(this=column_names(THIS)), exp.Subquery(this=wanted)
+        sql = "SELECT UNNEST(:names) AS name, GENERATE_SUBSCRIPTS(:names, 1) AS ordinal"
+        actual, listed = column_names(THIS).subquery(), exp.Subquery(this=template(sql, names=names(column_list)))
         return Failures(template(test, actual=actual, listed=listed), even_if_empty=True)
 
     return translation
@@ -40,8 +37,8 @@ def _differences(test: str) -> Translation:
 
 def _count_between(min_value: Sql | None = None, max_value: Sql | None = None) -> Failures:
     # The package takes 0 for no bound.
-    least, most = (None if end is None or conditions.number_of(end) == 0 else end for end in (min_value, max_value))
-    return _holds(between(template("LENGTH(value)"), least, most, strictly=False))
+    least, most = (None if end and end.is_number and end.to_py() == 0 else end for end in (min_value, max_value))
+    return _holds(Range(least, most).holds(template("LENGTH(value)")))
 
 
 def _count_equals(value: Sql) -> Failures:

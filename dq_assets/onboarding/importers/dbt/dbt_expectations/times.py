@@ -1,13 +1,12 @@
 """Tests of how recent and how regular a table's rows are."""
 
-from collections.abc import Callable
 from datetime import date, datetime
 
 from sqlglot import exp
 
 from dq_assets.onboarding.importers.arguments import Column, Columns, Sql, Untranslatable
 from dq_assets.onboarding.importers.conditions import THIS, is_true, measured, unless
-from dq_assets.onboarding.importers.dbt.failures import DatePart, Failures, span
+from dq_assets.onboarding.importers.dbt.failures import DatePart, Failures, Translation, span
 from dq_assets.sql import trees
 from dq_assets.sql.trees import template
 
@@ -70,7 +69,7 @@ def _moving_stdevs(**arguments: object) -> Failures:
     raise Untranslatable("It compares periods with earlier ones. `drift:` on a daily table does that here.")
 
 
-TESTS: dict[str, Callable[..., Failures]] = {
+TESTS: dict[str, Translation] = {
     "expect_row_values_to_have_recent_data": _recent,
     "expect_grouped_row_values_to_have_recent_data": _groups_recent,
     "expect_row_values_to_have_data_for_every_n_datepart": _every_period,
