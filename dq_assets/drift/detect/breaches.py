@@ -11,7 +11,7 @@ from dq_assets.config.calendar import holiday_names
 from dq_assets.config.drift import Drift
 from dq_assets.drift.detect import baseline, diagnosis, sampling_error
 from dq_assets.drift.detect.detectors import Detector
-from dq_assets.drift.detect.history_stats import Past, past_of
+from dq_assets.drift.detect.forecast import Past, past_of
 from dq_assets.drift.detect.limits import alerting_limits
 from dq_assets.drift.detect.training import Training, training_of
 from dq_assets.drift.monitors import NULL_RATE, ROW_COUNT

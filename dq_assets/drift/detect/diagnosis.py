@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_assets.drift.detect import baseline
-from dq_assets.drift.detect.history_stats import Past
+from dq_assets.drift.detect.forecast import Past
 from dq_assets.drift.detect.sampling_error import FEW_ROWS
 from dq_assets.drift.detect.training import Training
 from dq_assets.drift.series import Facts, Flags, Floats, Window, of

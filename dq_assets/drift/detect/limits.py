@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from dq_assets.drift.detect import baseline, sampling_error
-from dq_assets.drift.detect.history_stats import Past, recurring
+from dq_assets.drift.detect.forecast import Past, recurring
 from dq_assets.drift.detect.scales import Scales
 from dq_assets.drift.detect.training import Training
 from dq_assets.drift.series import Facts, Flags, Floats, Window, of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dq_assets.drift.detect import baseline
-from dq_assets.drift.detect.history_stats import Past
+from dq_assets.drift.detect.forecast import Past
 from dq_assets.drift.detect.training import Training
 from dq_assets.drift.series import Facts, Floats, Window, of
 
