@@ -15,28 +15,28 @@ from benchmarks.drift.data import FLIGHTS, PUBLIC, flights, ordinary_days
 from benchmarks.harness import WORK, print_header, print_machine, print_row
 from dq_assets import detect_drift
 from dq_assets.drift.detect import diagnosis, incidents
-from dq_assets.drift.detect.detectors import in_batch
+from dq_assets.drift.detect.detectors import prophet_vectorised
 
 
 def plain_alerts(rows: pl.DataFrame, **options: object) -> dict[str, set[date]]:
-    """The days on which the plain methods alert, given the same series as ours judges."""
+    """The days on which the plain methods alert, given the same series as ours evaluates."""
     days: dict[str, set[date]] = {"Prophet, 99% interval": set(), "z-score, 3 sigma": set()}
-    ours = incidents.judge
+    ours = incidents.evaluate
 
-    def judge(catalogue, window, *rest):
-        verdicts = ours(catalogue, window, *rest)
-        chosen = verdicts.judged & ((~np.isnan(window.values[:, :-1])).sum(axis=1) >= diagnosis.LEAST_DAYS)
+    def evaluate(catalogue, window, *rest):
+        today = ours(catalogue, window, *rest)
+        chosen = today.judged & ((~np.isnan(window.values[:, :-1])).sum(axis=1) >= diagnosis.MIN_DAYS)
         history, today = window.values[chosen, :-1], window.values[chosen, -1]
         if chosen.any():
-            _, lower, upper = in_batch(history, window.days, options.get("holidays"))
+            _, lower, upper = prophet_vectorised(history, window.days, options.get("holidays"))
             far = np.abs(today - np.nanmean(history, axis=1)) > 3 * np.nanstd(history, axis=1, ddof=1) + 1e-9
             for found, breach in zip(
                 days.values(), ((today < lower - 1e-6) | (today > upper + 1e-6), far), strict=True
             ):
-                found.update([verdicts.day] if breach.any() else [])
-        return verdicts
+                found.update([today.day] if breach.any() else [])
+        return today
 
-    with patch.object(incidents, "judge", judge):
+    with patch.object(incidents, "evaluate", evaluate):
         detect_drift(rows, **options)
     return days
 

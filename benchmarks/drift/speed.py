@@ -53,25 +53,27 @@ def real_series(count: int) -> np.ndarray:
     return series
 
 
-def judge_a_day(count: int) -> float:
+def evaluate_a_day(count: int) -> float:
     """All that follows measuring. One series in fifty has an incident with feedback."""
     values, history = real_series(count), History(Catalogue({}))
     series = [Series(None, "row_count"), *(Series("x", "mean", json.dumps({"n": at})) for at in range(1, count))]
     values[0] = 1000
-    places = history.catalogue.add(series)
+    indexes = history.catalogue.add(series)
     for at, day in enumerate(DAYS):
-        history.add(day, places, values[:, at], np.full(count, 1000.0))
-    follower = IncidentTracker(history, Drift(holidays="US"), lambda *given: detectors.in_batch(*given, "US"), {})
+        history.add(day, indexes, values[:, at], np.full(count, 1000.0))
+    tracker = IncidentTracker(
+        history, Drift(holidays="US"), lambda *given: detectors.prophet_vectorised(*given, "US"), {}
+    )
     for at in range(1, count, 50):
         first, said = DAYS[at % 80], ("real", "expected", "false-alarm")[at % 3]
-        spell = BreachInterval(series[at], first, first, 2, 1, [[1, 0, 1.5]] * 7, first + timedelta(1))
-        follower.incidents.append(Incident(at, first, (f"c{at}", *series[at][1:]), "", [spell], feedback=said))
-    return best(lambda: follower.step(DAYS[-1]), times=1)[0]
+        interval = BreachInterval(series[at], first, first, 2, 1, [[1, 0, 1.5]] * 7, first + timedelta(1))
+        tracker.incidents.append(Incident(at, first, (f"c{at}", *series[at][1:]), "", [interval], feedback=said))
+    return best(lambda: tracker.step(DAYS[-1]), times=1)[0]
 
 
 def limits() -> None:
     some = real_series(40)[:, :-1]
-    library = best(lambda: detectors.by_library(some, DAYS, "US"), times=2)[0] / 40
+    library = best(lambda: detectors.prophet_library(some, DAYS, "US"), times=2)[0] / 40
     print_header("Limits for one day, from 90", "Seconds", "ms a series", "Against the library", "Peak MB")
     print_row("the prophet library, 40 series", f"{library * 40:.1f}", f"{library * 1000:.0f}", "", "")
     for count in (1000, 100_000):
@@ -135,7 +137,7 @@ def monitors() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print(judge_a_day(int(sys.argv[1])))
+        print(evaluate_a_day(int(sys.argv[1])))
     else:
         print_machine()
         limits()

@@ -1,1 +1,1 @@
-"""Drift: series of numbers in, limits and verdicts out. Nothing here reads data."""
+"""Drift: `measure/` turns rows into series, and `detect/` turns series into limits and incidents."""

@@ -1,6 +1,5 @@
 """Replays a dated file or frame that is in no project, by the same code as a table's drift asset."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -22,15 +21,15 @@ from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.series import Catalogue, History
 from dq_assets.engines.engine import Engine
-from dq_assets.engines.registry import open_engine
+from dq_assets.engines.registry import engine_name_for, open_engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count
 from dq_assets.metrics.segments import grouped
-from dq_assets.partitions import days_between
+from dq_assets.partitions import days_apart, days_between
 from dq_assets.privacy import Sensitive, errors_without_values
 from dq_assets.results import plain
 from dq_assets.sources.conversion.partition_column import day_of
-from dq_assets.sources.standalone import is_spark_frame, open_data
+from dq_assets.sources.standalone import open_data
 from dq_assets.sql import paths
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -49,41 +48,43 @@ class ReplayOptions(Drift, ReadOptions):
 @dataclass
 class DriftReport:
     series: int = 0
-    days: list[dict[str, Any]] = field(default_factory=list)  # Each day's verdict: drift, steady or learning.
+    days: list[dict[str, Any]] = field(default_factory=list)  # Each day's status: drift, steady or learning.
     alerts: list[dict[str, Any]] = field(default_factory=list)  # The breaches that opened an incident.
     breaches: list[dict[str, Any]] = field(default_factory=list)  # All of them, on every day of an incident.
     incidents: list[dict[str, Any]] = field(default_factory=list)
     notes: list[dict[str, Any]] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        found: dict[str, Any] = plain(vars(self))
-        return found
+        return dict(plain(vars(self)))
 
 
 def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: Any) -> DriftReport:
-    """Judges each day of a path or a Polars, pandas, Arrow or Spark frame from the days before it.
+    """Evaluates each day of a path or a Polars, pandas, Arrow or Spark frame from the days before it.
 
     `options` are the other keys of `drift:`, such as `holidays`, and those that say how to read a file. `detector`
     may be a function.
     """
-    own = options.pop("detector") if callable(options.get("detector")) else None
+    function = options.pop("detector") if callable(options.get("detector")) else None
     drift = parse(ReplayOptions, {"date_column": date_column, "dimensions": dimensions, **options}, "options")
     sensitive = Sensitive.marked(drift.sensitive)
     plan.check_entries(drift, sensitive)
-    detector, report = detector_of(drift, Path(), own), DriftReport()
+    detector, report = detector_of(drift, Path(), function), DriftReport()
     with open_engine(drift.timezone) as local, errors_without_values(sensitive):
-        engine = local.named("spark" if is_spark_frame(data) else drift.engine)
+        engine = local.named(engine_name_for(data, drift.engine))
         rows, sizes = dated_rows(engine, data, drift, report)
         for name in drift.named_columns():
             paths.resolve(rows.schema, name)
         history = History(Catalogue(plan.renamed(drift)))
-        follower = IncidentTracker(history, drift, detector, plan.fixed_limits(drift, rows.schema))
+        tracker = IncidentTracker(history, drift, detector, plan.fixed_limits(drift, rows.schema))
         truth = lambda path, days: open_data(engine, path, ReadOptions(), Schema()).relation  # noqa: E731
         measurer = Measurer(engine, drift, truth, Profile(), sensitive=sensitive)
         for measured in measurer.in_stretches(rows, sizes):
             for day in statistics.add_days(history, measured):
-                _note(report, history.catalogue, follower.step(day))
-    report.series, report.incidents = len(history.catalogue.series), [each.to_dict() for each in follower.incidents]
+                _add_day(report, history.catalogue, tracker.step(day))
+    report.series, report.incidents = (
+        len(history.catalogue.series),
+        [incident.to_dict() for incident in tracker.incidents],
+    )
     return report
 
 
@@ -97,42 +98,38 @@ def dated_rows(
     if not (days := main_run(counted)):
         raise DqError(f"No row has a date in `{drift.date_column}`. Name another column, or set `date_format`.")
     sizes = {day: counted.get(day, 0) for day in days_between(days[0], days[-1])}
-    if left := sum(counted.values()) - sum(sizes.values()):
-        report.notes.append(
-            {
-                "date": None,
-                "note": f"{left:,} rows are left out: they have no date, or one over a year from all others.",
-            }
-        )
+    if left_out := sum(counted.values()) - sum(sizes.values()):
+        note = f"{left_out:,} rows are left out: they have no date, or one over a year from all others."
+        report.notes.append({"date": None, "note": note})
     return rows, sizes
 
 
-def main_run(found: Iterable[object]) -> list[date]:
-    """These days in order, without those that lie far from the rest."""
+def main_run(days: Iterable[object]) -> list[date]:
+    """These days in order, without those that are far from the rest."""
     runs: list[list[date]] = []
-    for day in sorted(each for each in found if isinstance(each, date)):
-        if not runs or (day - runs[-1][-1]).days > _LONGEST_GAP:
+    for day in sorted(day for day in days if isinstance(day, date)):
+        if not runs or days_apart(runs[-1][-1], day) > _LONGEST_GAP:
             runs.append([])
         runs[-1].append(day)
     return max(runs, key=len, default=[])
 
 
-def _note(report: DriftReport, catalogue: Catalogue, judged: Judged) -> None:
-    verdicts = judged.verdicts
+def _add_day(report: DriftReport, catalogue: Catalogue, result: Judged) -> None:
+    today = result.verdicts
 
-    def breach(place: int) -> dict[str, Any]:
-        series = catalogue.series[place]
-        numbers = {name: getattr(verdicts, name)[place] for name in ("value", "expected", "lower", "upper")}
+    def breach(index: int) -> dict[str, Any]:
+        series = catalogue.series[index]
+        numbers = {name: getattr(today, name)[index] for name in ("value", "expected", "lower", "upper")}
         return {
-            "date": verdicts.day,
-            "incident": judged.incidents[place].id,
+            "date": today.day,
+            "incident": result.incidents[index].id,
             **series._asdict(),
-            "segment": json.loads(series.segment),
-            **{name: None if np.isnan(each) else float(each) for name, each in numbers.items()},
+            "segment": series.where,
+            **{name: None if np.isnan(number) else float(number) for name, number in numbers.items()},
         }
 
-    verdict = "drift" if judged.incidents else "steady" if verdicts.judged.any() else "learning"
-    report.days.append({"date": verdicts.day, "verdict": verdict})
-    report.alerts += map(breach, judged.alerts)
-    report.breaches += map(breach, sorted(judged.incidents))
-    report.notes += [{"date": verdicts.day, "note": each} for each in judged.notes]
+    status = "steady" if today.judged.any() else "learning"
+    report.days.append({"date": today.day, "verdict": "drift" if result.incidents else status})
+    report.alerts += map(breach, result.alerts)
+    report.breaches += map(breach, sorted(result.incidents))
+    report.notes += [{"date": today.day, "note": note} for note in result.notes]

@@ -14,6 +14,11 @@ from dq_assets.engines.engine import Engine
 from dq_assets.engines.spark.session import Cluster, session_of
 
 
+def engine_name_for(data: object, configured: str) -> str:
+    """A Spark frame can be read only by Spark."""
+    return "spark" if type(data).__module__.startswith("pyspark") else configured
+
+
 @contextmanager
 def open_engine(
     timezone: str = "UTC",

@@ -44,8 +44,8 @@ def test_forecasts_are_within_a_tenth_of_sigma_of_the_librarys():
         history = real_series(days)
         history[::2][gaps.random(history[::2].shape) < 0.15] = np.nan
         history[::5, :30] = np.nan
-        ours, _, _ = detectors.in_batch(history, days, "US")
-        theirs, _, upper = detectors.by_library(history, days, "US")
+        ours, _, _ = detectors.prophet_vectorised(history, days, "US")
+        theirs, _, upper = detectors.prophet_library(history, days, "US")
         errors += list(np.abs(ours - theirs) / ((upper - theirs) / 2.576))
     assert np.mean(np.array(errors) < 0.1) >= 0.95
 

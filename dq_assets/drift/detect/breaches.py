@@ -1,6 +1,6 @@
-"""One day's verdict on every series, from earlier days only."""
+"""Evaluates every series on one day, from earlier days only."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -11,114 +11,100 @@ from dq_assets.config.calendar import holiday_names
 from dq_assets.config.drift import Drift
 from dq_assets.drift.detect import baseline, diagnosis, sampling_error
 from dq_assets.drift.detect.detectors import Detector
-from dq_assets.drift.detect.forecast import Past, past_of
+from dq_assets.drift.detect.diagnosis import CLOSED, ERRATIC, LEARNING, OK, SMALL
+from dq_assets.drift.detect.forecast import Forecast, forecast_of
 from dq_assets.drift.detect.limits import alerting_limits
 from dq_assets.drift.detect.training import Training, training_of
-from dq_assets.drift.monitors import NULL_RATE, ROW_COUNT
-from dq_assets.drift.series import WHOLE, Catalogue, Flags, Floats, Series, Window
+from dq_assets.drift.monitors import COUNTS, NULL_RATE, FixedLimits
+from dq_assets.drift.series import WHOLE, Bools, Catalogue, Floats, SeriesWindow
 from dq_assets.ledger.drift_records import Incident
 
-Fixed = Mapping[tuple[str | None, str], tuple[float, float]]  # By column and monitor. NaN leaves a side learned.
+_HYSTERESIS = 2 / 3  # An open breach ends only when the value is back within this part of the way to its limit.
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    """A value for each series of the catalogue."""
+class DriftEvaluation:
+    """One day, with a value for each series of the catalogue."""
 
     day: date
     value: Floats
     rows: Floats
-    past: Past
+    forecast: Forecast
     expected: Floats
     lower: Floats
     upper: Floats
-    reason: NDArray[np.int_]  # Why it was not judged by limits, as a place in `diagnosis.REASONS`.
-    live: Flags  # It was measured today, and has not been retired.
-    breach: Flags
-    lost: Flags
-    new: Flags  # A segment or a category that no earlier day had.
+    reason: NDArray[np.int_]  # Why it has no limits, as an index into `diagnosis.REASONS`.
+    live: Bools  # It was measured today, and has not been retired.
+    breach: Bools
+    total_loss: Bools
+    new: Bools  # A segment or a category that no earlier day had.
 
     @property
-    def judged(self) -> Flags:
-        found: Flags = self.live & (self.reason == diagnosis.FINE) & ~np.isnan(self.value)
-        return found
+    def judged(self) -> Bools:
+        return self.live & np.equal(self.reason, OK) & ~np.isnan(self.value)
 
 
-def judge(
-    catalogue: Catalogue, window: Window, incidents: Sequence[Incident], drift: Drift, detector: Detector, fixed: Fixed
-) -> Verdicts:
-    facts, day, value, rows = catalogue.facts, window.days[-1], window.values[:, -1], window.rows[:, -1].astype(float)
+def evaluate(
+    catalogue: Catalogue,
+    window: SeriesWindow,
+    incidents: Sequence[Incident],
+    drift: Drift,
+    detector: Detector,
+    fixed: FixedLimits,
+) -> DriftEvaluation:
+    meta, day, value, rows = catalogue.meta, window.days[-1], window.values[:, -1], window.rows[:, -1].astype(float)
     training = training_of(catalogue, window, incidents, drift.holidays)
-    counted = np.isin(facts.kind, ("rows", "share"))
-    before = (window.values[:, :-1] > 0).any(axis=1)
-    live = ~np.isnan(rows) & (
-        ~counted | before | (value > 0) | (facts.whole == np.arange(len(value))) & (facts.kind == "rows")
-    )
-    live[list(training.lasting)] = ~np.isnan(rows[list(training.lasting)])
-    reason = diagnosis.before_fitting(facts, window, training)
-    past = past_of(
-        training.values, facts.kind, window.days, training.festive, live & (reason == diagnosis.FINE), detector
-    )
-    reason[(reason == diagnosis.FINE) & np.isnan(past.expected)] = diagnosis.LEARNING
-    reason[diagnosis.erratic(facts, past)] = diagnosis.ERRATIC
-    independent = sampling_error.independent_rows(facts, window, training, past)
-    reason[(reason == diagnosis.FINE) & diagnosis.too_few(facts, rows, independent)] = diagnosis.SMALL
-    fine = live & (reason == diagnosis.FINE)
-    lower, upper = np.where(
-        fine, alerting_limits(facts, window, training, past, independent, fine, drift.sensitivity), np.nan
-    )
-    expected = past.expected.copy()
+    # A segment or a category is retired once it has been absent for the whole window.
+    unseen = meta.is_kind("rows", "share") & ~(window.values[:, :-1] > 0).any(axis=1)
+    retired = unseen & ~(value > 0) & ~(meta.is_whole & meta.is_kind("rows"))
+    retired[list(training.open_intervals)] = False
+    live = ~np.isnan(rows) & ~retired
 
-    whole = catalogue.places[Series(None, ROW_COUNT)]
-    names = np.array([catalogue.monitor(each).name for each in catalogue.series])
-    nulls = names == NULL_RATE
-    lost = diagnosis.lost(
-        facts, window, training, nulls, names == "false_rate", float(baseline.median(training.values[whole]))
-    )
-    lost &= live & ~np.isin(reason, (diagnosis.LEARNING, diagnosis.CLOSED))
-    lost[[place for place, spell in training.forgiven if spell.value == value[place]]] = False
-    if holiday_names(drift.holidays, day):  # Ninety days of history cannot tell how quiet a holiday is.
-        lost &= nulls
-        lower[fine & np.isin(facts.kind, ("rows", "distinct"))] = 0
-    _tighten_to_show(lost, training, value, expected, lower, upper)
-    still = _hold(training, day, value, reason, expected, lower, upper)
-    for place, series in enumerate(catalogue.series if fixed else ()):
+    reason = diagnosis.before_fitting(meta, window, training)
+    eligible = live & (reason == OK)
+    forecast = forecast_of(training.values, meta.kind, window.days, training.near_holiday, eligible, detector)
+    reason[(reason == OK) & np.isnan(forecast.expected)] = LEARNING
+    reason[diagnosis.is_erratic(meta, forecast)] = ERRATIC
+    effective_rows = sampling_error.effective_rows(meta, window, training, forecast)
+    reason[(reason == OK) & diagnosis.is_clustered(meta, rows, effective_rows)] = SMALL
+    eligible = live & (reason == OK)
+    learned = alerting_limits(meta, window, training, forecast, effective_rows, eligible, drift.sensitivity)
+    limits = np.vstack([forecast.expected, np.where(eligible, learned, np.nan)])
+    expected, lower, upper = limits  # Views, which the steps below change.
+
+    monitors = np.array([catalogue.monitor(series).name for series in catalogue.series])
+    table_rows = float(baseline.median(training.values[catalogue.table_count]))
+    lost = diagnosis.is_total_loss(meta, window, training, monitors == NULL_RATE, monitors == "false_rate", table_rows)
+    lost &= live & ~np.isin(reason, (LEARNING, CLOSED))
+    lost[[index for index, interval in training.false_alarms if interval.value == value[index]]] = False
+    if holiday_names(drift.holidays, day):  # Ninety days of history cannot show how quiet a holiday is.
+        lost &= monitors == NULL_RATE
+        lower[eligible & meta.is_kind(*COUNTS)] = 0
+    # Where the limits would let a total loss pass, they become the range that the series has had.
+    for index in np.flatnonzero(lost & ~((value < lower) | (value > upper))):
+        past = training.values[index]
+        past = past[~np.isnan(past) & (past != value[index])]
+        limits[:, index] = np.median(past), past.min(), past.max()
+
+    unrecovered = _freeze_limits(limits, training, day, value, reason)
+    for index, series in enumerate(catalogue.series if fixed else ()):
         # A count means something else in each segment, so its fixed limits are the whole table's.
-        if (given := fixed.get(series[:2])) and (
-            series.segment == WHOLE or facts.kind[place] not in ("rows", "distinct")
-        ):
-            lower[place], upper[place] = np.where(np.isnan(given), (lower[place], upper[place]), given)
-            reason[place], still[place] = diagnosis.FINE, False
-    slack = 1e-9 * np.abs(value)  # Sums of floats differ in their last digits with the order of the rows.
-    breach = live & ((value + slack < lower) | (value - slack > upper) | still)
-    new = live & counted & ~before & (value > 0) & (reason[whole] != diagnosis.LEARNING)
-    return Verdicts(day, value, rows, past, expected, lower, upper, reason, live, breach, lost, new)
+        if (given := fixed.get(series.column_monitor)) and (series.segment == WHOLE or meta.kind[index] not in COUNTS):
+            limits[1:, index] = np.where(np.isnan(given), limits[1:, index], given)
+            reason[index], unrecovered[index] = OK, False
+    tolerance = 1e-9 * np.abs(value)  # Sums of floats differ in their last digits with the order of the rows.
+    breach = live & ((value + tolerance < lower) | (value - tolerance > upper) | unrecovered)
+    new = live & unseen & (value > 0) & (reason[catalogue.table_count] != LEARNING)
+    return DriftEvaluation(day, value, rows, forecast, expected, lower, upper, reason, live, breach, lost, new)
 
 
-def _tighten_to_show(
-    lost: Flags, training: Training, value: Floats, expected: Floats, lower: Floats, upper: Floats
-) -> None:
-    """Where the limits would let a total loss pass, they become the range that the series has had."""
-    for place in np.flatnonzero(lost & ~((value < lower) | (value > upper))):
-        others = training.values[place][~np.isnan(training.values[place]) & (training.values[place] != value[place])]
-        expected[place], lower[place], upper[place] = np.median(others), others.min(), others.max()
-
-
-def _hold(
-    training: Training,
-    day: date,
-    value: Floats,
-    reason: NDArray[np.int_],
-    expected: Floats,
-    lower: Floats,
-    upper: Floats,
-) -> Flags:
-    """A lasting fault keeps the limits that it broke, and is over only when it is a third of the way inside them."""
-    still = np.zeros(len(value), bool)
-    for place, spell in training.lasting.items():
-        if reason[place] != diagnosis.CLOSED and not np.isnan(spell.held[day.weekday()]).all():
-            expected[place], lower[place], upper[place] = spell.held[day.weekday()]
-            limit = upper[place] if spell.value > spell.expected else lower[place]
-            gap = limit - expected[place]
-            still[place], reason[place] = gap != 0 and (value[place] - expected[place]) / gap > 2 / 3, diagnosis.FINE
-    return still
+def _freeze_limits(limits: Floats, training: Training, day: date, value: Floats, reason: NDArray[np.int_]) -> Bools:
+    """Gives each open breach the limits that it broke. Returns the series that are not yet well inside those."""
+    unrecovered = np.zeros(len(value), bool)
+    for index, interval in training.open_intervals.items():
+        frozen = expected, lower, upper = interval.held[day.weekday()]
+        if reason[index] != CLOSED and not np.isnan(frozen).all():
+            limits[:, index], reason[index] = frozen, OK
+            distance = (upper if interval.value > interval.expected else lower) - expected
+            unrecovered[index] = distance != 0 and (value[index] - expected) / distance > _HYSTERESIS
+    return unrecovered

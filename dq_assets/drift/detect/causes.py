@@ -1,4 +1,4 @@
-"""Groups a day's breaches by cause, and finds the series, and so the column and segment, that explain each."""
+"""Root causes: groups a day's breaches, and finds the series, and so the column and segment, that explains each group."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,75 +7,74 @@ from functools import partial
 
 import numpy as np
 
-from dq_assets.drift.detect.breaches import Verdicts
-from dq_assets.drift.monitors import DUPLICATE_RATE, MONITORS, NULL_RATE, ROW_COUNT, SHARE
+from dq_assets.drift.detect.breaches import DriftEvaluation
+from dq_assets.drift.monitors import COUNTS, DUPLICATE_RATE, MONITORS, NULL_RATE, ROW_COUNT, SHARE
 from dq_assets.drift.series import WHOLE, Catalogue, Series
 
-_ORDER = {name: place for place, name in enumerate(MONITORS)}
+_RANKS = {name: rank for rank, name in enumerate(MONITORS)}
 
 
 @dataclass
 class Cause:
-    lead: int
-    places: list[int]
+    lead: int  # The index of the series that explains it best.
+    indexes: list[int]
 
 
-def causes_of(catalogue: Catalogue, verdicts: Verdicts, breaches: Sequence[int]) -> list[Cause]:
+def causes_of(catalogue: Catalogue, today: DriftEvaluation, breaches: Sequence[int]) -> list[Cause]:
     by_column: dict[tuple[str | None, str], list[int]] = defaultdict(list)
-    for place in breaches:
-        series = catalogue.series[place]
-        by_column[series.column, "" if series.column or series.monitor in MONITORS else series.monitor].append(place)
-    found = [Cause(_lead(catalogue, verdicts, places), places) for places in by_column.values()]
-    # A renamed value comes before the row counts that it moves.
-    found.sort(
-        key=lambda each: (not _is_renaming(catalogue, verdicts, each), _rank(catalogue, each.lead), -len(each.places))
-    )
+    for index in breaches:
+        series = catalogue.series[index]
+        is_apart = not series.column and series.monitor not in MONITORS  # A custom monitor of the whole row.
+        by_column[series.column, series.monitor if is_apart else ""].append(index)
+
+    def precedence(cause: Cause) -> tuple[bool, int, int]:
+        # A renamed value comes before the row counts that it moves.
+        is_renaming = today.new[cause.lead] and catalogue.series[cause.lead].monitor == SHARE
+        return not is_renaming, _rank(catalogue, cause.lead), -len(cause.indexes)
+
+    candidates = [Cause(_lead(catalogue, today, indexes), indexes) for indexes in by_column.values()]
     causes: list[Cause] = []
-    for each in found:
-        if earlier := next((cause for cause in causes if _explains(catalogue, cause, each)), None):
-            earlier.places += each.places
+    for candidate in sorted(candidates, key=precedence):
+        if earlier := next((cause for cause in causes if _explains(catalogue, cause, candidate)), None):
+            earlier.indexes += candidate.indexes
         else:
-            causes.append(each)
+            causes.append(candidate)
     return causes
 
 
-def overlap(one: Series, other: Series) -> bool:
+def overlap(first: Series, second: Series) -> bool:
     """Whether their segments can share rows."""
-    ours, theirs = one.where, other.where
+    ours, theirs = first.where, second.where
     return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
 
 
-def _rank(catalogue: Catalogue, place: int) -> int:
-    return _ORDER.get(catalogue.monitor(catalogue.series[place]).name, len(_ORDER))
+def _rank(catalogue: Catalogue, index: int) -> int:
+    return _RANKS.get(catalogue.monitor(catalogue.series[index]).name, len(_RANKS))
 
 
-def _lead(catalogue: Catalogue, verdicts: Verdicts, places: Sequence[int]) -> int:
-    """Of the most telling monitor, the segment in which one even change would best account for all that moved."""
-    renamed = [place for place in places if verdicts.new[place]]
-    best = min(_rank(catalogue, place) for place in places)
-    candidates = [place for place in renamed or places if renamed or _rank(catalogue, place) == best]
+def _lead(catalogue: Catalogue, today: DriftEvaluation, indexes: Sequence[int]) -> int:
+    """Of the first monitor in rank, the segment in which one even change would best account for all that moved."""
+    series, kind, rank = catalogue.series, catalogue.meta.kind, partial(_rank, catalogue)
 
-    def evidence(place: int) -> tuple[float, int]:
-        change, rows = verdicts.value[place] - np.nan_to_num(verdicts.expected[place]), verdicts.rows[place]
-        counts = catalogue.facts.kind[place] in ("rows", "distinct")
-        weight = 1 / max(np.nan_to_num(verdicts.expected[place]), 1) if counts else rows
-        # Where a segment is the whole table, the whole table is the plainer thing to say.
-        return float(f"{change**2 * weight:.6g}"), -len(catalogue.series[place].where)
+    def chi_square(index: int) -> tuple[float, int]:
+        expected = np.nan_to_num(today.expected[index])
+        weight = 1 / max(expected, 1) if kind[index] in COUNTS else today.rows[index]
+        # Rounded, so that a segment that is the whole table ties with it, and the simpler one wins.
+        return float(f"{(today.value[index] - expected) ** 2 * weight:.6g}"), -len(series[index].where)
 
-    lead = max(candidates, key=evidence)
-    # Percentiles do not add up across segments, so the means say where a change of level lies.
-    series = catalogue.series
-    means = [catalogue.places.get(Series(series[place].column, "mean", series[place].segment), -1) for place in places]
-    means = [place for place in means if place >= 0 and not np.isnan(verdicts.expected[place] + verdicts.value[place])]
-    levels = series[lead].monitor in ("zero_rate", "negative_rate") and set(means) & set(places)
-    if means and (levels or catalogue.facts.kind[lead] in ("quantile", "tail", "spread")):
-        segment = series[max(means, key=evidence)].segment
-        return min((place for place in places if series[place].segment == segment), key=partial(_rank, catalogue))
+    best_rank = min(map(rank, indexes))
+    new = [index for index in indexes if today.new[index]]
+    lead = max(new or [index for index in indexes if rank(index) == best_rank], key=chi_square)
+    # Percentiles do not add up across segments, so the means locate a level shift.
+    means = [
+        catalogue.indexes.get(Series(series[index].column, "mean", series[index].segment), -1) for index in indexes
+    ]
+    means = [index for index in means if index >= 0 and not np.isnan(today.expected[index] + today.value[index])]
+    moved_the_mean = series[lead].monitor in ("zero_rate", "negative_rate") and set(means) & set(indexes)
+    if means and (moved_the_mean or kind[lead] in ("quantile", "tail", "spread")):
+        segment = series[max(means, key=chi_square)].segment
+        return min((index for index in indexes if series[index].segment == segment), key=rank)
     return lead
-
-
-def _is_renaming(catalogue: Catalogue, verdicts: Verdicts, cause: Cause) -> bool:
-    return bool(verdicts.new[cause.lead]) and catalogue.series[cause.lead].monitor == SHARE
 
 
 def _explains(catalogue: Catalogue, cause: Cause, effect: Cause) -> bool:
@@ -86,11 +85,13 @@ def _explains(catalogue: Catalogue, cause: Cause, effect: Cause) -> bool:
         return True
     # Lost or added rows change the mix, and so every average. They do not make values go missing.
     if first.monitor in (ROW_COUNT, DUPLICATE_RATE):
-        if second.monitor == DUPLICATE_RATE or catalogue.facts.kind[effect.lead] in ("rows", "distinct"):
+        if second.monitor == DUPLICATE_RATE or catalogue.meta.kind[effect.lead] in COUNTS:
             return overlap(first, second)
         return first.segment != WHOLE and overlap(first, second) and second.monitor not in (NULL_RATE, "empty_rate")
+
+    def segments(group: Cause) -> set[str]:
+        members = (catalogue.series[index] for index in group.indexes)
+        return {series.segment for series in members if series.monitor == first.monitor}
+
     # Columns that fail together, as when a source drops them, fail in the same segments.
-    shared = {catalogue.series[each][1:3] for each in cause.places} & {
-        catalogue.series[each][1:3] for each in effect.places
-    }
-    return first.monitor == second.monitor and second[1:3] in shared and first[1:3] in shared
+    return first.monitor == second.monitor and {first.segment, second.segment} <= segments(cause) & segments(effect)

@@ -1,91 +1,84 @@
-"""Which series can be judged today, which are muted and why, and which have lost everything."""
+"""Which series can be evaluated today, which are muted and why, and which show a total loss."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dq_assets.drift.detect import baseline
-from dq_assets.drift.detect.forecast import Past
+from dq_assets.drift.detect.forecast import Forecast
 from dq_assets.drift.detect.sampling_error import FEW_ROWS
-from dq_assets.drift.detect.training import Training
-from dq_assets.drift.series import Facts, Flags, Floats, Window, of
+from dq_assets.drift.detect.training import SPARSE_SHARE, Training
+from dq_assets.drift.monitors import MULTIPLICATIVE, PROPORTIONS
+from dq_assets.drift.series import Bools, Floats, SeriesMeta, SeriesWindow, lookup
 
-LEAST_DAYS = 14
-_TAIL_ROWS = 100  # With fewer, P1 and P99 are single rows.
-_CLUMPS = 15
+MIN_DAYS = 14
+_MIN_WEEKS = 8  # A table that has rows on one weekday never has `MIN_DAYS` in its window.
+_MIN_TAIL_ROWS, _MIN_EFFECTIVE_TAIL_ROWS = 100, 80  # With fewer, P1 and P99 are single rows.
+_MIN_CLUSTERS = 15
+_ERRATIC_LOG_RATIO, _ERRATIC_ANGLE = np.log(1.5), 0.2
+_NEVER_ZERO = 12  # By chance, a count with this mean is 0 on one day in 160,000.
+_NEVER_EMPTY_TABLE = 8
+_MINOR_SEGMENT, _MINOR_CATEGORY = 0.3, 0.02  # Of an even share of the table's rows, and of all of them.
 
 REASONS = (
     "",
-    f"It has fewer than {LEAST_DAYS} days of history.",
+    f"It has fewer than {MIN_DAYS} days of history.",
     "This weekday usually has no rows.",
     "It rests on too few rows.",
     "It has no rows on many days.",
     "It moves too much from day to day to be foretold.",
 )
-FINE, LEARNING, CLOSED, SMALL, SPARSE, ERRATIC = range(len(REASONS))
+OK, LEARNING, CLOSED, SMALL, SPARSE, ERRATIC = range(len(REASONS))
 
 
-def before_fitting(facts: Facts, window: Window, training: Training) -> NDArray[np.int_]:
-    """The place in `REASONS` of why each series is not judged by limits."""
-    values, rows, kind = training.values, window.rows, facts.kind
-    seen = (~np.isnan(values)).sum(axis=1)
-    # A table that has rows on one weekday never has 14 days in its window. Eight of that weekday say as much.
-    seen = np.where((~np.isnan(values[:, -7::-7])).sum(axis=1) >= 8, LEAST_DAYS, seen)
-    small = (kind == "tail") & (rows[:, -1] < _TAIL_ROWS)
+def before_fitting(meta: SeriesMeta, window: SeriesWindow, training: Training) -> NDArray[np.int_]:
+    """Why each series gets no limits, as an index into `REASONS`."""
+    values, kind = training.values, meta.kind
+    learning = (baseline.count(values) < MIN_DAYS) & (baseline.count(values[:, -7::-7]) < _MIN_WEEKS)
+    small = (kind == "tail") & (window.rows[:, -1] < _MIN_TAIL_ROWS)
     shares = np.flatnonzero(kind == "share")
-    small[shares] = np.fmax.reduce(window.values[shares] * rows[shares], axis=1) < FEW_ROWS
-    recent = values[:, -28:]
-    sparse = (kind == "rows") & ((recent == 0).sum(axis=1) > 0.25 * (~np.isnan(recent)).sum(axis=1))
-    return np.select([seen < LEAST_DAYS, training.closed, small, sparse], [LEARNING, CLOSED, SMALL, SPARSE], FINE)
+    small[shares] = np.fmax.reduce(window.values[shares] * window.rows[shares], axis=1) < FEW_ROWS
+    recent = values[:, -baseline.RECENT_DAYS :]
+    sparse = (kind == "rows") & ((recent == 0).sum(axis=1) > SPARSE_SHARE * baseline.count(recent))
+    return np.select([learning, training.closed_today, small, sparse], [LEARNING, CLOSED, SMALL, SPARSE], OK)
 
 
-def too_few(facts: Facts, rows: Floats, independent: Floats) -> Flags:
-    """There are enough rows, but they come in a few clumps."""
-    in_segment = (facts.whole != np.arange(len(rows))) & (facts.kind != "rows")
-    clumped = in_segment & (independent < np.minimum(_CLUMPS, rows / 2))
-    found: Flags = clumped | ((facts.kind == "tail") & (independent < _TAIL_ROWS * 0.8))
-    return found
+def is_clustered(meta: SeriesMeta, rows: Floats, effective_rows: Floats) -> Bools:
+    """There are enough rows, but they come in a few clusters."""
+    in_segment = ~meta.is_whole & ~meta.is_kind("rows") & (effective_rows < np.minimum(_MIN_CLUSTERS, rows / 2))
+    return np.logical_or(in_segment, meta.is_kind("tail") & (effective_rows < _MIN_EFFECTIVE_TAIL_ROWS))
 
 
-def erratic(facts: Facts, past: Past) -> Flags:
-    """On half of the recent days it erred by as much as a fault would."""
-    kind, spread = facts.kind, of(past.usual[:, 0], facts.spread)
-    most = np.select(
-        [np.isin(kind, each) for each in (("rows", "distinct", "spread"), ("rate", "share"), ("mean", "quantile"))],
-        [np.log(1.5), 0.2, np.where(spread > 0, spread, np.inf)],
-        np.inf,
-    )
-    found: Flags = past.recent_error > most
-    return found
+def is_erratic(meta: SeriesMeta, forecast: Forecast) -> Bools:
+    """On half of the recent days, its residual was as large as a fault's."""
+    stddev = lookup(forecast.usual, meta.stddev)
+    kinds = [meta.is_kind(*MULTIPLICATIVE), meta.is_kind(*PROPORTIONS), meta.is_kind("mean", "quantile") & (stddev > 0)]
+    return forecast.recent_residual > np.select(kinds, [_ERRATIC_LOG_RATIO, _ERRATIC_ANGLE, stddev], np.inf)
 
 
-def lost(facts: Facts, window: Window, training: Training, nulls: Flags, flags: Flags, table_rows: float) -> Flags:
+def is_total_loss(
+    meta: SeriesMeta, window: SeriesWindow, training: Training, is_null_rate: Bools, is_flag: Bools, table_rows: float
+) -> Bools:
     """A count, category, truth value or column that was always there is gone. No limit is too wide to report that."""
-    kind, today = facts.kind, window.values[:, -1]
-    found, nulls = np.zeros(len(kind), bool), nulls | (flags & (today == 1))
-    places = np.flatnonzero(((np.isin(kind, ("rows", "share")) | flags) & (today == 0)) | (nulls & (today == 1)))
-    values = np.where(training.festive[:-1], np.nan, training.values[places])
-    share = np.where(nulls[places, None], 1 - values, values)
-    counts = share * np.where(kind[places, None] == "rows", 1, window.rows[places, :-1])
-    # An earlier loss is an incident, not a habit, if it was alerted or was the only one.
-    counts[training.alerted[places]] = np.nan
-    least, usual = np.sort(counts)[:, min(1, counts.shape[1] - 1)], baseline.median(counts)
-    # By chance, a count of 12 is 0 on one day in 160,000. A smaller one must be fixed, as with one row a region.
-    # Beside large segments or among many categories such a count is common, and so is its end, as when a route closes.
-    alone = least >= table_rows * np.where(kind[places] == "rows", 0.3 / (kind == "rows").sum(), 0.02)
-    fixed = (
-        alone
-        & (least >= baseline.quantile(counts, 0.8))
-        & (np.where(training.alerted[places], 1, counts) != 0).all(axis=1)
-    )
-    steady = (
-        (least >= FEW_ROWS)
-        | ((usual >= 12) & (least >= usual / 4))
-        | (fixed & (~nulls[places] | (baseline.median(share) == 1)))
-    )
+    today = window.values[:, -1]
+    at_zero, at_one = (meta.is_kind("rows", "share") | is_flag) & (today == 0), (is_null_rate | is_flag) & (today == 1)
+    gone = np.flatnonzero(at_zero | at_one)
+    is_count, alerted = meta.kind[gone] == "rows", training.alerted[gone]
+    values = np.where(training.near_holiday[:-1], np.nan, training.values[gone])
+    shares = np.where(at_one[gone, None], 1 - values, values)
+    counts = shares * np.where(is_count[:, None], 1, window.rows[gone, :-1])
+    # An earlier loss is an incident, not a pattern, if it was alerted or was the only one.
+    counts[alerted] = np.nan
+    low, usual = np.sort(counts)[:, min(1, counts.shape[1] - 1)], baseline.median(counts)
+    usual_share = baseline.median(shares)
+    is_large = (low >= FEW_ROWS) | ((usual >= _NEVER_ZERO) & (low >= usual / 4))
+    # A smaller count must be constant, as with one row a region. Beside large segments or among many categories
+    # such a count is common, and so is its end, as when a route closes.
+    is_major = low >= table_rows * np.where(is_count, _MINOR_SEGMENT / (meta.kind == "rows").sum(), _MINOR_CATEGORY)
+    is_constant = (low >= baseline.quantile(counts, 0.8)) & (counts != 0).all(axis=1)
+    was_reliable = is_large | (is_major & is_constant & (~at_one[gone] | (usual_share == 1)))
     # A column or a category can be missing from a day that is merely small.
-    enough = (kind[places] == "rows") | (
-        baseline.median(share) * window.rows[places, -1] >= np.minimum(FEW_ROWS, 0.9 * usual)
-    )
-    whole = (kind[places] == "rows") & (facts.whole[places] == places) & (usual >= 8)
-    found[places] = (least > 0) & ((steady & enough) | whole)
-    return found
+    was_due = is_count | (usual_share * window.rows[gone, -1] >= np.minimum(FEW_ROWS, 0.9 * usual))
+    is_empty_table = is_count & meta.is_whole[gone] & (usual >= _NEVER_EMPTY_TABLE)
+    lost = np.zeros(len(today), bool)
+    lost[gone] = (low > 0) & ((was_reliable & was_due) | is_empty_table)
+    return lost

@@ -1,10 +1,10 @@
-"""What a series' own past says: its usual level, and how far it has strayed from that before."""
+"""Forecasts each series from its training days, and sums up its past residuals."""
 
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,82 +13,94 @@ from numpy.typing import NDArray
 from dq_assets.drift.detect import baseline
 from dq_assets.drift.detect.detectors import Detector
 from dq_assets.drift.detect.scales import Scales
-from dq_assets.drift.series import Flags, Floats
+from dq_assets.drift.series import Bools, Floats, Indexes
 
 _CHUNK = 5000  # Series at a time, which bounds memory.
-_EPISODE = 7  # Days. Errors this close together count once.
-_LATELY = 28
+_FITTED_PARAMETERS = 8  # The level and the weekday effects.
+_P80_IN_SIGMAS = 1.2816  # The 80th percentile of a normal error's size.
+_WINSOR_SIGMAS = 3
+_EPISODE_DAYS = 7  # Residuals this close together count once.
+_LONG_HISTORY = 45  # With so many days, it takes three episodes to make a pattern.
 
 
-@dataclass(frozen=True)
-class Past:
-    """A value a series. Errors are on each series' scale."""
+class Forecast(NamedTuple):
+    """A value for each series. Residuals are the seasonal median's, on the series' transformed scale."""
 
     expected: Floats  # The detector's, with its base limits.
-    base_lower: Floats
-    base_upper: Floats
-    usual: Floats  # The seasonal median's, for this day and the six after it.
-    lately: Floats  # The median of this weekday in the last three weeks, which is quick to follow a new timetable.
-    sigma: Floats  # The size of ordinary errors.
-    recent_error: Floats  # The median error of the last four weeks.
-    worst_down: Floats  # The greatest errors that have come more than once.
+    lower: Floats
+    upper: Floats
+    week_ahead: Floats  # The seasonal median's, for this day and the six after it.
+    same_weekday: Floats  # The median of this weekday in the last three weeks, which adapts quickly to a new timetable.
+    sigma: Floats  # A robust standard deviation of the residuals.
+    recent_residual: Floats  # The median absolute residual of the last four weeks.
+    worst_down: Floats  # The greatest residuals that have recurred.
     worst_up: Floats
 
+    @property
+    def usual(self) -> Floats:
+        """The seasonal median's value for this day."""
+        return self.week_ahead[:, 0]
 
-def past_of(
-    values: Floats, kind: NDArray[np.str_], days: Sequence[date], festive: Flags, wanted: Flags, detector: Detector
-) -> Past:
-    size = len(values)
-    past = Past(*(np.full((size, 7) if at == 3 else size, np.nan) for at in range(9)))
-    least, most = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-    constant = wanted & (least == most)
-    for name, array in vars(past).items():
-        array.T[..., constant] = 0 if name.startswith(("sigma", "recent", "worst")) else least[constant]
-    moving = np.flatnonzero(wanted & ~constant)
-    parts = [moving[start : start + _CHUNK] for start in range(0, len(moving), _CHUNK)]
 
-    def fit(part: NDArray[np.intp]) -> None:
-        for name, array in vars(_past(values[part], kind[part], days, festive, detector)).items():
-            getattr(past, name)[part] = array
+def forecast_of(
+    values: Floats,
+    kind: NDArray[np.str_],
+    days: Sequence[date],
+    near_holiday: Bools,
+    eligible: Bools,
+    detector: Detector,
+) -> Forecast:
+    """Fits the eligible series. The others get NaN."""
+    least, greatest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    constant = eligible & (least == greatest)  # These need no fit.
+    level, zero = np.where(constant, least, np.nan), np.where(constant, 0, np.nan)
+    initial = (level, level, level, np.repeat(level[:, None], 7, axis=1), level, zero, zero, zero, zero)
+    forecast = Forecast(*map(np.copy, initial))
+    varying = np.flatnonzero(eligible & ~constant)
+    chunks = [varying[start : start + _CHUNK] for start in range(0, len(varying), _CHUNK)]
+
+    def fill(chunk: Indexes) -> None:
+        for array, fitted in zip(forecast, _fit(values[chunk], kind[chunk], days, near_holiday, detector), strict=True):
+            array[chunk] = fitted
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        list((pool.map if len(parts) > 1 else map)(fit, parts))
-    return past
+        list(pool.map(fill, chunks) if len(chunks) > 1 else map(fill, chunks))
+    return forecast
 
 
-def _past(values: Floats, kind: NDArray[np.str_], days: Sequence[date], festive: Flags, detector: Detector) -> Past:
+def _fit(
+    values: Floats, kind: NDArray[np.str_], days: Sequence[date], near_holiday: Bools, detector: Detector
+) -> Forecast:
     length, scales = values.shape[1], Scales(kind, baseline.median(np.abs(values)))
-    ordinary = np.where(festive[:-1], np.nan, scales.scaled(values))
-    foretold = baseline.foretold(ordinary)
-    errors = ordinary - foretold[:, :length]
-    # The weekday effects were fitted on these same days, so the errors are smaller than tomorrow's will be.
-    seen = (~np.isnan(errors)).sum(axis=1)
-    errors *= np.sqrt(seen / np.maximum(seen - 8, 3))[:, None]
-    sigma = baseline.quantile(np.abs(errors), 0.8) / 1.2816
-    # Least squares would follow one wild day, so the detector is shown it no further out than three sigma.
-    reach = 3 * sigma[:, None]
-    wild = np.abs(scales.scaled(values) - foretold[:, :length]) > reach
-    tamed = scales.plain(np.clip(scales.scaled(values), foretold[:, :length] - reach, foretold[:, :length] + reach))
-    expected, lower, upper = detector(np.where(wild, tamed, values), days)
-    usual = scales.plain(foretold[:, length:])
+    scaled = scales.transform(values)
+    ordinary = np.where(near_holiday[:-1], np.nan, scaled)
+    predicted = baseline.predict(ordinary)
+    fitted, week_ahead = predicted[:, :length], scales.inverse(predicted[:, length:])
+    residuals = ordinary - fitted
+    # Corrects for degrees of freedom: residuals on the days that were fitted are smaller than tomorrow's will be.
+    observed = baseline.count(residuals)
+    residuals *= np.sqrt(observed / np.maximum(observed - _FITTED_PARAMETERS, 3))[:, None]
+    sigma = baseline.quantile(np.abs(residuals), 0.8) / _P80_IN_SIGMAS
+    # One outlier would pull a least-squares fit, so the detector gets winsorised values.
+    bound = _WINSOR_SIGMAS * sigma[:, None]
+    winsorised = scales.inverse(np.clip(scaled, fitted - bound, fitted + bound))
+    expected, lower, upper = detector(np.where(np.abs(scaled - fitted) > bound, winsorised, values), days)
     # Prophet makes nonsense of a weekday that it has hardly seen.
-    same_weekday = baseline.weeks(np.where(festive[:-1], np.nan, values))[:, :, 0]
-    unseen = (~np.isnan(same_weekday)).sum(axis=1) < 2
-    shift = np.where(unseen, usual[:, 0] - expected, 0)
-    expected, lower, upper = (scales.possible(each + shift) for each in (expected, lower, upper))
-    last_weeks = baseline.weeks(values)[:, -3:, 0]
-    lately = np.where(
-        np.isnan(last_weeks).any(axis=1) | (last_weeks.shape[1] < 3), usual[:, 0], baseline.median(last_weeks)
-    )
-    recent = baseline.median(np.abs(errors[:, -_LATELY:]))
-    return Past(expected, lower, upper, usual, lately, sigma, recent, recurring(-errors, seen), recurring(errors, seen))
+    this_weekday = baseline.by_week(np.where(near_holiday[:-1], np.nan, values))[:, :, 0]
+    shift = np.where(baseline.count(this_weekday) < 2, week_ahead[:, 0] - expected, 0)
+    expected, lower, upper = (scales.clip(limit + shift) for limit in (expected, lower, upper))
+    last_weeks = baseline.by_week(values)[:, -3:, 0]
+    same_weekday = np.where(baseline.count(last_weeks) < 3, week_ahead[:, 0], baseline.median(last_weeks))
+    recent_residual = baseline.median(np.abs(residuals[:, -baseline.RECENT_DAYS :]))
+    worst_down, worst_up = recurring_peak(-residuals), recurring_peak(residuals)
+    return Forecast(expected, lower, upper, week_ahead, same_weekday, sigma, recent_residual, worst_down, worst_up)
 
 
-def recurring(errors: Floats, seen: NDArray[np.int_]) -> Floats:
-    """The second or third greatest episode. One is an incident, and must not hide the next; more are a habit."""
-    known = np.pad(np.nan_to_num(errors), ((0, 0), (2, 0)))
-    known *= 1 + np.arange(known.shape[1]) * 1e-12  # So that a run of equal errors has one peak.
-    around = sliding_window_view(np.pad(known, ((0, 0), (_EPISODE // 2,) * 2)), _EPISODE, axis=1)
-    peaks = np.sort(np.where(known >= np.maximum.reduce([around[:, :, at] for at in range(_EPISODE)]), known, 0))
-    found: Floats = np.maximum(np.where(seen < 45, peaks[:, -2], peaks[:, -3]), 0)
-    return found
+def recurring_peak(residuals: Floats) -> Floats:
+    """The second or third highest local maximum. One is an incident, and must not hide the next; more are a pattern."""
+    filled = np.pad(np.nan_to_num(residuals), ((0, 0), (2, 0)))
+    filled *= 1 + np.arange(filled.shape[1]) * 1e-12  # So that a run of equal residuals has one peak.
+    windows = sliding_window_view(np.pad(filled, ((0, 0), (_EPISODE_DAYS // 2,) * 2)), _EPISODE_DAYS, axis=1)
+    rolling_max = np.maximum.reduce([windows[:, :, offset] for offset in range(_EPISODE_DAYS)])
+    peaks = np.sort(np.where(filled >= rolling_max, filled, 0))
+    return np.where(baseline.count(residuals) < _LONG_HISTORY, peaks[:, -2], peaks[:, -3]).clip(min=0)

@@ -1,33 +1,37 @@
-"""The scale on which each kind of series errs alike at every level."""
+"""Variance-stabilising transforms, so that a series' errors are of one size at every level."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dq_assets.drift.monitors import MULTIPLICATIVE, PROPORTIONS
 from dq_assets.drift.series import Floats
+
+_MAX_LOG = 700  # Beyond this, `exp` overflows.
 
 
 class Scales:
-    """Counts and deviations err by a factor, rates by their angle (arcsine), and the rest by an amount."""
+    """The logarithm for counts and deviations, the arcsine square root for proportions, and none for the rest."""
 
-    def __init__(self, kind: NDArray[np.str_], size: Floats) -> None:
-        """`size` is each series' usual magnitude."""
-        self.factor, self.angle = np.isin(kind, ("rows", "distinct", "spread")), np.isin(kind, ("rate", "share"))
-        self._offset = np.where(kind == "spread", np.nan_to_num(size) * 0.01 + 1e-300, 1)[self.factor]
+    def __init__(self, kind: NDArray[np.str_], magnitude: Floats) -> None:
+        self._log, self._arcsine = np.isin(kind, MULTIPLICATIVE), np.isin(kind, PROPORTIONS)
+        # So that 0 has a logarithm, a count gains 1 and a deviation a hundredth of its usual magnitude.
+        self._offset = np.where(kind == "spread", np.nan_to_num(magnitude) * 0.01 + 1e-300, 1)[self._log]
 
-    def scaled(self, values: Floats) -> Floats:
-        found = values.copy()
-        found[self.factor] = np.log(np.maximum(values[self.factor].T, 0) + self._offset).T
-        found[self.angle] = np.arcsin(np.sqrt(np.clip(values[self.angle], 0, 1)))
-        return found
+    def transform(self, values: Floats) -> Floats:
+        scaled = values.copy()
+        scaled[self._log] = np.log(np.maximum(values[self._log].T, 0) + self._offset).T
+        scaled[self._arcsine] = np.arcsin(np.sqrt(np.clip(values[self._arcsine], 0, 1)))
+        return scaled
 
-    def plain(self, scaled: Floats) -> Floats:
-        found = scaled.copy()
-        found[self.factor] = (np.exp(np.minimum(scaled[self.factor].T, 700)) - self._offset).T
-        found[self.angle] = np.sin(np.clip(scaled[self.angle], 0, np.pi / 2)) ** 2
-        return self.possible(found)
+    def inverse(self, scaled: Floats) -> Floats:
+        values = scaled.copy()
+        values[self._log] = (np.exp(np.minimum(scaled[self._log].T, _MAX_LOG)) - self._offset).T
+        values[self._arcsine] = np.sin(np.clip(scaled[self._arcsine], 0, np.pi / 2)) ** 2
+        return self.clip(values)
 
-    def possible(self, values: Floats) -> Floats:
-        """No count is below 0, and no rate outside 0 to 1."""
-        found = values.copy()
-        found[self.factor], found[self.angle] = np.maximum(values[self.factor], 0), np.clip(values[self.angle], 0, 1)
-        return found
+    def clip(self, values: Floats) -> Floats:
+        """No count is below 0, and no proportion outside 0 to 1."""
+        clipped = values.copy()
+        clipped[self._log] = np.maximum(values[self._log], 0)
+        clipped[self._arcsine] = np.clip(values[self._arcsine], 0, 1)
+        return clipped

@@ -1,88 +1,103 @@
-"""Which of a series' past days count as normal, given its incidents and what people said of them."""
+"""Selects each series' training days, given its incidents and the feedback on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 
 import numpy as np
 
 from dq_assets.config.calendar import holiday_names
 from dq_assets.drift.detect import baseline
-from dq_assets.drift.series import Catalogue, Flags, Floats, Series, Window
+from dq_assets.drift.monitors import MULTIPLICATIVE, PROPORTIONS
+from dq_assets.drift.series import Bools, Catalogue, Floats, SeriesWindow
 from dq_assets.ledger.drift_records import BreachInterval, Incident
+from dq_assets.partitions import add_days, days_apart
+
+SPARSE_SHARE = 0.25  # A count that is 0 on more of its days than this is intermittent.
+_CLOSED_SHARE = 0.75  # A weekday is closed if it has no rows so often.
+_MAX_EXCLUDED_DAYS = 14  # Of a real fault's related series.
+_LONG_BREACH_DAYS = 3  # A breach that went on for so many more days is left out even with no feedback.
 
 
 @dataclass(frozen=True)
 class Training:
-    values: Floats  # The days before the one to judge.
-    alerted: Flags  # Days on which the series broke its limits, and no one has said why.
-    lasting: dict[int, BreachInterval]  # The series that are still outside their limits.
-    forgiven: list[tuple[int, BreachInterval]]  # False alarms.
-    festive: Flags  # For each day, the last too: it is a holiday or near one.
-    closed: Flags  # The series counts rows, and this weekday usually has none.
+    values: Floats  # The days before the one to evaluate, with NaN for those that are left out.
+    alerted: Bools  # Days on which the series broke its limits, and no one has said why.
+    open_intervals: dict[int, BreachInterval]  # Of the series that are still outside their limits.
+    false_alarms: list[tuple[int, BreachInterval]]
+    near_holiday: Bools  # For each day, the last too.
+    closed_today: Bools  # The series counts rows, and this weekday usually has none.
 
 
-def training_of(catalogue: Catalogue, window: Window, incidents: Sequence[Incident], holidays: str | None) -> Training:
+def training_of(
+    catalogue: Catalogue, window: SeriesWindow, incidents: Sequence[Incident], holidays: str | None
+) -> Training:
     values, today = window.values[:, :-1].copy(), window.days[-1]
-    alerted, lasting, forgiven = np.zeros(values.shape, bool), {}, []
+    alerted, open_intervals, false_alarms = np.zeros(values.shape, bool), {}, []
 
-    def at(day: date) -> int:
-        return max(0, (day - window.days[0]).days)
+    def between(first: date, last: date) -> slice:
+        return slice(max(0, days_apart(window.days[0], first)), max(0, days_apart(window.days[0], last) + 1))
 
-    for incident in (each for each in incidents if not each.withdrawn and each.first < today):
+    for incident in incidents:
+        if incident.withdrawn or incident.first >= today:
+            continue
         if incident.feedback == "real" and incident.last >= window.days[0]:
             # A fault also moves series of its columns that stayed just inside their limits.
-            kin = [
-                place for column in [*incident.columns] or [incident.series[0]] for place in catalogue.by_column[column]
-            ]
-            values[kin, at(incident.first) : at(min(incident.last, incident.first + timedelta(13))) + 1] = np.nan
-        for spell in incident.spells:
-            if (place := catalogue.places.get(Series(*spell.series))) is None or spell.first >= today:
+            last = max(min(incident.last, add_days(incident.first, _MAX_EXCLUDED_DAYS - 1)), window.days[0])
+            for column in incident.columns or [incident.series[0]]:
+                values[catalogue.by_column[column], between(incident.first, last)] = np.nan
+        for interval in incident.spells:
+            index = catalogue.indexes.get(tuple(interval.series))
+            if index is None or interval.first >= today:
                 continue
-            days = slice(at(spell.first), at(spell.last + timedelta(1)))
+            days = between(interval.first, interval.last)
             if incident.feedback == "false-alarm":
-                forgiven.append((place, spell))
-            elif incident.feedback == "expected" and spell.lasting:
-                _move(values[place, : days.start], spell, catalogue.facts.kind[place])
-            elif incident.feedback or spell.ended is None or (spell.last - spell.first).days >= 3:
-                values[place, days] = np.nan
+                false_alarms.append((index, interval))
+            elif incident.feedback == "expected" and interval.lasting:
+                _shift_level(values[index, : days.start], interval, catalogue.meta.kind[index])
+            elif (
+                incident.feedback
+                or not interval.ended
+                or days_apart(interval.first, interval.last) >= _LONG_BREACH_DAYS
+            ):
+                values[index, days] = np.nan
             else:
-                alerted[place, days] = True
-            if spell.ended is None and incident.open:
-                lasting[place] = spell
-    closed = _without_closed_weekdays(values, catalogue.facts.kind == "rows")
-    return Training(
-        values, alerted, lasting, forgiven, np.array([_is_festive(day, holidays) for day in window.days]), closed
-    )
+                alerted[index, days] = True
+            if incident.open and not interval.ended:
+                open_intervals[index] = interval
+    closed_today = _drop_closed_weekdays(values, catalogue.meta.kind == "rows")
+    near_holiday = np.array([_is_near_holiday(day, holidays) for day in window.days])
+    return Training(values, alerted, open_intervals, false_alarms, near_holiday, closed_today)
 
 
 @lru_cache(maxsize=4096)
-def _is_festive(day: date, holidays: str | None) -> bool:
+def _is_near_holiday(day: date, holidays: str | None) -> bool:
     """A holiday, a day beside one, or the long weekend that one makes."""
-    steps = {5: range(-2, 3), 6: range(-3, 2)}.get(day.weekday(), range(-1, 2))
-    return any(holiday_names(holidays, day + timedelta(step)) for step in steps)
+    saturday, sunday = 5, 6
+    offsets = {saturday: range(-2, 3), sunday: range(-3, 2)}.get(day.weekday(), range(-1, 2))
+    return any(holiday_names(holidays, add_days(day, offset)) for offset in offsets)
 
 
-def _move(earlier: Floats, spell: BreachInterval, kind: str) -> None:
-    """Lifts the past to the accepted level, so that the series keeps its pattern and need not be learned again."""
-    if kind in ("rows", "distinct", "spread") and spell.expected > 0:
-        earlier *= spell.value / spell.expected
+def _shift_level(earlier: Floats, interval: BreachInterval, kind: str) -> None:
+    """Moves the past to the accepted level, so that the series keeps its pattern and need not be learned again."""
+    if kind in MULTIPLICATIVE and interval.expected > 0:
+        earlier *= interval.value / interval.expected
     else:
-        earlier += spell.value - spell.expected
-    if kind in ("rate", "share"):
+        earlier += interval.value - interval.expected
+    if kind in PROPORTIONS:
         np.clip(earlier, 0, 1, out=earlier)
 
 
-def _without_closed_weekdays(values: Floats, counts: Flags) -> Flags:
-    """Makes gaps of the weekdays on which a steady count is nearly always 0. Returns whose today is one."""
-    closed = np.zeros(len(values), bool)
-    if values.shape[1] >= 7:
-        by_week = baseline.weeks(values[counts])
-        seen, empty = (~np.isnan(by_week)).sum(axis=1), (by_week == 0).sum(axis=1)
-        shut = (seen >= 2) & (empty >= 0.75 * seen)
-        shut &= (np.where(shut, 0, empty).sum(axis=1) <= 0.25 * np.where(shut, 0, seen).sum(axis=1))[:, None]
-        shut &= ~shut.all(axis=1, keepdims=True)
-        weekday = (np.arange(values.shape[1]) - values.shape[1]) % 7
-        values[counts], closed[counts] = np.where(shut[:, weekday], np.nan, values[counts]), shut[:, 0]
-    return closed
+def _drop_closed_weekdays(values: Floats, is_count: Bools) -> Bools:
+    """Makes gaps of the weekdays on which a steady count is nearly always 0. Returns the series closed today."""
+    closed_today, length = np.zeros(len(values), bool), values.shape[1]
+    if length >= 7:
+        weeks = baseline.by_week(values[is_count])
+        observed, zeros = (~np.isnan(weeks)).sum(axis=1), (weeks == 0).sum(axis=1)
+        closed = (observed >= 2) & (zeros >= _CLOSED_SHARE * observed)
+        is_steady = zeros.sum(axis=1, where=~closed) <= SPARSE_SHARE * observed.sum(axis=1, where=~closed)
+        closed &= (is_steady & ~closed.all(axis=1))[:, None]
+        values[is_count] = np.where(closed[:, (np.arange(length) - length) % 7], np.nan, values[is_count])
+        closed_today[is_count] = closed[:, 0]
+    return closed_today

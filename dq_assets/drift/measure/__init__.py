@@ -1,1 +1,1 @@
-"""Drift on real data: measures a table's or a file's days, has them judged, and keeps the results."""
+"""Measures monitors by day and segment: rows in, series out. It knows nothing of limits."""

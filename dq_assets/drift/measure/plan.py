@@ -3,13 +3,26 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import chain
+from math import nan
 
 from sqlglot import exp
 
 from dq_assets.checks.references import references
 from dq_assets.config.drift import Drift, MonitorEntry
 from dq_assets.drift.measure import templates
-from dq_assets.drift.monitors import DUPLICATE_RATE, MONITORS, OWN, ROW_COUNT, SHARE, Monitor, Role
+from dq_assets.drift.monitors import (
+    CUSTOM,
+    DUPLICATE_RATE,
+    MONITORS,
+    NUMERIC,
+    PROPORTIONS,
+    ROW_COUNT,
+    SHARE,
+    FixedLimits,
+    Monitor,
+    Role,
+)
 from dq_assets.errors import DqError, did_you_mean, located_at
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
 from dq_assets.privacy import Sensitive, lineage
@@ -21,44 +34,41 @@ DATE = "dq_date"  # Each row's day, in the rows that are measured.
 _COMPARING = ("key_coverage", "entity_ratio")
 
 # Another table's rows: all of them or, given days and if it is daily, those days with `DATE`.
-Truth = Callable[[str, Sequence[date] | None], Relation]
+SourceOfTruth = Callable[[str, Sequence[date] | None], Relation]
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedMonitor:
     column: str | None
     name: str
     metric: Count | Aggregate
-    rows: Count | Aggregate  # How many rows the value rests on.
+    rows: Count | Aggregate  # The sample size.
 
 
 def check_entries(drift: Drift, sensitive: Sensitive, dialect: str = "duckdb") -> None:
     """Raises for what is wrong whatever the data."""
     marked = Sensitive().joined(sensitive)  # What is only unproven is left out by `permitted`, and stops no table.
-    for secret in (name for each in drift.dimensions for name in each if name in marked):
-        raise DqError(f"`{secret}` is sensitive, so it cannot be a dimension: segments are shown by their values.")
+    for name in chain.from_iterable(drift.dimensions):
+        if name in marked:
+            raise DqError(f"`{name}` is sensitive, so it cannot be a dimension: segments are shown by their values.")
     for entry in drift.monitors:
         if entry.monitor and (entry.monitor not in MONITORS or (entry.monitor == SHARE and entry.name)):
-            raise DqError(
-                f"`{entry.monitor}` is not a monitor for this. {did_you_mean(entry.monitor, MONITORS.keys() - {SHARE})}"
-            )
+            hint = did_you_mean(entry.monitor, MONITORS.keys() - {SHARE})
+            raise DqError(f"`{entry.monitor}` is not a monitor for this. {hint}")
         if entry.name in MONITORS and (entry.sql or entry.where or entry.name != entry.monitor):
             raise DqError(f"`{entry.name}` is a built-in monitor. Give this one another `name`.")
         if entry.monitor and not entry.columns and entry.monitor not in (ROW_COUNT, DUPLICATE_RATE):
             raise DqError(f"The monitor `{entry.label}` needs a `column`.")
-        if (
-            entry.monitor
-            and MONITORS[entry.monitor].kind in ("rate", "share")
-            and not all(0 <= each <= 1 for each in (entry.min or 0, entry.max or 0))
-        ):
+        is_proportion = entry.monitor and MONITORS[entry.monitor].kind in PROPORTIONS
+        if is_proportion and not all(0 <= limit <= 1 for limit in (entry.min or 0, entry.max or 0)):
             raise DqError(f"The limits of `{entry.label}` are shares. Write them like 0.05 or 5%.")
         if (entry.monitor in _COMPARING) != bool(entry.to):
             raise DqError(f"`to` names the source of truth of {' and '.join(_COMPARING)}, and they need it.")
         for column in entry.columns or [None]:
             with located_at(f"the monitor `{entry.label}`"):
-                own = expression(entry.sql, column, dialect) if entry.sql else None
+                aggregate = expression(entry.sql, column, dialect) if entry.sql else None
                 expression(entry.where or "true", column, dialect)
-            if own and not own.find(exp.AggFunc, exp.Anonymous):
+            if aggregate and not aggregate.find(exp.AggFunc, exp.Anonymous):
                 raise DqError(f"The monitor `{entry.label}` must be an aggregate, such as `avg(net)`.")
             if reveals(entry, column, marked, dialect):
                 raise DqError(f"The monitor `{entry.label}` would store values of a sensitive column. Use a count.")
@@ -79,116 +89,124 @@ def permitted(drift: Drift, sensitive: Sensitive, dialect: str) -> Drift:
     if not sensitive.hides_any:
         return drift
     dimensions = tuple(names for names in drift.dimensions if not any(name in sensitive for name in names))
-    monitors = []
-    for entry in drift.monitors:
-        if columns := [name for name in entry.columns or [None] if not reveals(entry, name, sensitive, dialect)]:
-            monitors.append(entry.model_copy(update={"columns": tuple(filter(None, columns))}))
-    return drift.model_copy(update={"dimensions": dimensions, "monitors": tuple(monitors)})
+    monitors = keep_columns(drift.monitors, lambda entry, column: not reveals(entry, column, sensitive, dialect))
+    return drift.model_copy(update={"dimensions": dimensions, "monitors": monitors})
+
+
+def keep_columns(
+    entries: Sequence[MonitorEntry], keeps: Callable[[MonitorEntry, str | None], bool]
+) -> tuple[MonitorEntry, ...]:
+    """The entries with only the columns that pass the test. One that is left with none is dropped."""
+    kept = []
+    for entry in entries:
+        if columns := [name for name in entry.columns or [None] if keeps(entry, name)]:
+            kept.append(entry.model_copy(update={"columns": tuple(filter(None, columns))}))
+    return tuple(kept)
 
 
 def renamed(drift: Drift) -> dict[str, Monitor]:
-    return {each.name: MONITORS.get(each.monitor or "", OWN) for each in drift.monitors if each.name}
+    """The monitor behind each name that the user gave."""
+    return {entry.name: MONITORS.get(entry.monitor or "", CUSTOM) for entry in drift.monitors if entry.name}
 
 
-def fixed_limits(drift: Drift, schema: Schema) -> dict[tuple[str | None, str], tuple[float, float]]:
-    return {
-        (column and (path.name if (path := paths.find(schema, column)) else column), each.label): (
-            float("nan" if each.min is None else each.min),
-            float("nan" if each.max is None else each.max),
-        )
-        for each in drift.monitors
-        for column in each.columns or [None]
-        if each.min is not None or each.max is not None
-    }
+def fixed_limits(drift: Drift, schema: Schema) -> FixedLimits:
+    limits = {}
+    for entry in drift.monitors:
+        if entry.min is not None or entry.max is not None:
+            lower, upper = (nan if limit is None else float(limit) for limit in (entry.min, entry.max))
+            for column in entry.columns or [None]:
+                path = paths.find(schema, column) if column else None
+                limits[path.name if path else column, entry.label] = lower, upper
+    return limits
+
+
+def between_days(days: Sequence[date]) -> exp.Expr:
+    return trees.template(":x BETWEEN :first AND :last", x=trees.column(DATE), first=days[0], last=days[-1])
 
 
 def present(name: str, schema: Schema) -> exp.Expr:
-    """The column with NaN as NULL. Infinity goes with it, since one would leave no mean to follow."""
+    """The column with NaN as NULL. Infinity goes with it, since one would leave no mean to monitor."""
     finite = "CASE WHEN ISFINITE(:x) THEN :x END" if types.kind(schema[name]) == "float" else ":x"
     return trees.template(finite, x=trees.column(name))
 
 
 def plan(
-    drift: Drift, schema: Schema, roles: Mapping[str, Role], truth: Truth, days: Sequence[date], dialect: str
-) -> list[Planned]:
-    found = [_built_in(MONITORS[name], None, schema) for name in (ROW_COUNT, DUPLICATE_RATE)[: 1 + drift.automatic]]
+    drift: Drift, schema: Schema, roles: Mapping[str, Role], truth: SourceOfTruth, days: Sequence[date], dialect: str
+) -> list[PlannedMonitor]:
+    """The row count comes first. A user's entry replaces an automatic monitor of the same column and name."""
+    planned = [_built_in(MONITORS[ROW_COUNT], None, schema)]
+    if drift.automatic:
+        planned.append(_built_in(MONITORS[DUPLICATE_RATE], None, schema))
     for column, role in roles.items():
-        found += [_built_in(each, column, schema) for each in monitors_for(role, types.kind(schema[column]))]
-    for entry in (each for each in drift.monitors if each.monitor != SHARE):
+        planned += [_built_in(monitor, column, schema) for monitor in monitors_for(role, types.kind(schema[column]))]
+    for entry in (entry for entry in drift.monitors if entry.monitor != SHARE):
         with located_at(f"the monitor `{entry.label}`"):
             other = truth(entry.to, days if entry.monitor == "entity_ratio" else None) if entry.to else None
-            found += [
-                _written(entry, column, schema, other, dialect)
-                for column in entry.columns or [None]
-                if column is None or column in schema
-            ]
-    return list({(each.column, each.name): each for each in found}.values())
+            columns = [name for name in entry.columns or [None] if name is None or name in schema]
+            planned += [_from_entry(entry, name, schema, other, dialect) for name in columns]
+    return list({(monitor.column, monitor.name): monitor for monitor in planned}.values())
 
 
 def monitors_for(role: Role, kind: types.Kind) -> Iterator[Monitor]:
-    for each in MONITORS.values():
-        of_numbers = each.name in ("zero_rate", "negative_rate")
-        fits = (kind == "text" or not each.of_text) and (kind in types.NUMBERS or not of_numbers)
-        if role in each.roles and each.name != SHARE and fits:
-            yield each
+    for monitor in MONITORS.values():
+        of_numbers = monitor.name in ("zero_rate", "negative_rate")
+        fits = (kind == "text" or not monitor.of_text) and (kind in types.NUMBERS or not of_numbers)
+        if role in monitor.roles and monitor.name != SHARE and fits:
+            yield monitor
 
 
-def _built_in(monitor: Monitor, column: str | None, schema: Schema, **others: exp.Expr) -> Planned:
+def _built_in(monitor: Monitor, column: str | None, schema: Schema, **others: exp.Expr) -> PlannedMonitor:
     def is_copy(name: str) -> bool:  # Of a nested field.
         return any(types.shape(schema[parent]) for parent in paths.parents(name) if parent in schema)
 
     if column is None:
         whole_row = exp.Anonymous(this="HASH", expressions=[trees.column(name) for name in schema if not is_copy(name)])
-        return Planned(None, monitor.name, Aggregate(trees.template(monitor.sql, x=whole_row)), Count())
+        return PlannedMonitor(None, monitor.name, Aggregate(trees.template(monitor.sql, x=whole_row)), Count())
     value = present(column, schema)
     rows = Count() if monitor.over == "rows" else Aggregate(trees.template("COUNT(:x)", x=value))
-    if monitor.kind in ("mean", "spread", "quantile", "tail"):
+    if monitor.kind in NUMERIC:
         if types.kind(schema[column]) not in types.NUMBERS:
             raise DqError(f"`{column}` is {schema[column]}, but {monitor.name} needs numbers.")
-        # Beyond this, squares overflow.
-        value = (
-            trees.template("CASE WHEN ABS(:x) < 1e150 THEN :x END", x=trees.column(column))
-            if schema[column] == "DOUBLE"
-            else trees.cast(value, "DOUBLE")
-        )
-    metric = (
-        Quantile.of(value, monitor.share)
-        if monitor.share
-        else Aggregate(trees.template(monitor.sql, x=value, **others))
-    )
-    return Planned(column, monitor.name, metric, rows)
+        if schema[column] == "DOUBLE":  # Beyond 1e150, squares overflow.
+            value = trees.template("CASE WHEN ABS(:x) < 1e150 THEN :x END", x=trees.column(column))
+        else:
+            value = trees.cast(value, "DOUBLE")
+    if monitor.quantile:
+        return PlannedMonitor(column, monitor.name, Quantile.of(value, monitor.quantile), rows)
+    return PlannedMonitor(column, monitor.name, Aggregate(trees.template(monitor.sql, x=value, **others)), rows)
 
 
-def _written(entry: MonitorEntry, named: str | None, schema: Schema, other: Relation | None, dialect: str) -> Planned:
-    # Jinja gets the name as the entry spells it, so that it renders just as when the entry was checked.
+def _from_entry(
+    entry: MonitorEntry, named: str | None, schema: Schema, other: Relation | None, dialect: str
+) -> PlannedMonitor:
+    # Jinja gets the name as the entry has it, so that it renders just as when the entry was checked.
     def bound(text: str) -> exp.Expr:
         tree = expression(text, named, dialect)
-        for reference in (reference for reference in references(tree, schema) if not reference.is_sql):
-            reference.node.replace(reference.path.sql())
+        for reference in references(tree, schema):
+            if not reference.is_sql:
+                reference.node.replace(reference.path.sql())
         return tree
 
     column, where = named and schema.name(named), bound(entry.where) if entry.where else None
     if entry.sql:
-        planned = Planned(column, "", Aggregate(bound(entry.sql)), Count())
+        planned = PlannedMonitor(column, "", Aggregate(bound(entry.sql)), Count())
     else:
-        others = _compared(other, entry.to_column or str(column), schema[str(column)]) if other else {}
+        others = _truth_parameters(other, entry.to_column or str(column), schema[str(column)]) if other else {}
         planned = _built_in(MONITORS[str(entry.monitor)], column, schema, **others)
-    return Planned(column, entry.label, planned.metric.within(where), planned.rows.within(where))
+    return PlannedMonitor(column, entry.label, planned.metric.within(where), planned.rows.within(where))
 
 
-def _compared(other: Relation, name: str, own_type: str) -> dict[str, exp.Expr]:
+def _truth_parameters(other: Relation, name: str, type_: str) -> dict[str, exp.Expr]:
+    """The `:truth` and `:entities` of the monitors that compare with a source of truth."""
     other = other.unnested([name])
     key = paths.resolve(other.schema, name).sql()
     same_day = trees.template(":theirs = :ours", theirs=trees.column("dq_their_date"), ours=trees.column(DATE))
     daily = DATE in other.schema
     columns = [trees.named(key, "dq_key"), *([trees.named(trees.column(DATE), "dq_their_date")] if daily else [])]
-    count = trees.select(
-        [trees.template("COUNT(DISTINCT dq_key)")],
-        exp.Subquery(this=other.select(*columns)),
-        same_day if daily else None,
-    )
+    keys = exp.Subquery(this=other.select(*columns))
+    count = trees.select([trees.template("COUNT(DISTINCT dq_key)")], keys, same_day if daily else None)
     return {
-        "truth": exp.Subquery(this=other.select(trees.try_cast(key, own_type))),
+        "truth": exp.Subquery(this=other.select(trees.try_cast(key, type_))),
         "entities": exp.Max(this=exp.Subquery(this=count)),
     }
 

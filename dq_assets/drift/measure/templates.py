@@ -31,9 +31,8 @@ def check_repeatable(text: str) -> None:
         raise _unfilled(error) from None
     for node in template.find_all(nodes.Node):
         of_loop = isinstance(node, nodes.Getattr) and node.attr in ("first", "last")
-        if not (
-            isinstance(node, plain + tests) or of_loop or (isinstance(node, nodes.Filter) and node.name in _FILTERS)
-        ):
+        is_allowed_filter = isinstance(node, nodes.Filter) and node.name in _FILTERS
+        if not (isinstance(node, plain + tests) or of_loop or is_allowed_filter):
             raise DqError(
                 f"Jinja that is sent here can use only names, `if`, `for`, `set` and the filters {', '.join(_FILTERS)}."
             )
