@@ -51,7 +51,7 @@ def large_project(tables: int, days: int) -> Path:
     project = Project(root)
     with open_engine() as engine, project.database.lease() as lease:
         ran = [
-            run_table(project, engine, table, table.days(), Run(), lease)
+            run_table(project, engine, table, table.scheme.keys(), Run(), lease)
             for table in map(project.table, ("raw0.t0", "mart0.t0"))
         ]
     project.attempts.mark_reported([each for attempts in ran for each in attempts])

@@ -10,7 +10,7 @@ from benchmarks.drift.data import PUBLIC, flights
 from benchmarks.harness import WORK, print_header, print_row
 from dq_assets.onboarding.new_project import write_starter
 from dq_assets.onboarding.onboard import onboard
-from dq_assets.operations.dry_run import rehearse
+from dq_assets.operations.dry_run import dry_run
 from dq_assets.project.project import Project
 from dq_assets.project.selection import select
 
@@ -35,7 +35,7 @@ def measure(name: str, rows: pl.DataFrame, column: str, key: str) -> None:
     for case, changed in cases.items():
         changed.write_parquet(file)
         project = Project(root)
-        lights = Counter(each.light for each in rehearse(project, select(project, (), middle, days[-1], False)))
+        lights = Counter(each.light for each in dry_run(project, select(project, (), middle, days[-1], False)))
         judged = lights.total() - lights["closed"]
         print_row(case, judged, *(f"{lights[each]} ({lights[each] / judged:.1%})" for each in ("red", "yellow")))
     print()

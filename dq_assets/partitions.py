@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import ClassVar, NamedTuple, TypeAlias, TypeVar, cast
+from typing import ClassVar, NamedTuple, cast
 from zoneinfo import ZoneInfo
 
 from sqlglot import exp
@@ -12,9 +12,8 @@ from sqlglot import exp
 from dq_assets.clock import now
 from dq_assets.sql import trees
 
-PartitionKey: TypeAlias = date | None  # When the partition begins. None is an unpartitioned table's only key.
-KeyRange: TypeAlias = tuple[PartitionKey, PartitionKey]  # The first and the last. With None, all keys.
-Key = TypeVar("Key", bound=PartitionKey)
+type PartitionKey = date | None  # When the partition begins. None is an unpartitioned table's only key.
+type KeyRange = tuple[PartitionKey, PartitionKey]  # The first and the last. With None, all keys.
 ALL_KEYS: KeyRange = (None, None)
 
 
@@ -27,7 +26,7 @@ def parse_key(text: str | None) -> PartitionKey:
     return date.fromisoformat(text) if text else None
 
 
-def in_order(keys: Iterable[Key]) -> list[Key]:
+def in_order[Key: PartitionKey](keys: Iterable[Key]) -> list[Key]:
     return sorted(keys, key=str)
 
 
@@ -46,7 +45,7 @@ class PartitionRef(NamedTuple):
         return f"{self.table} {self.key}" if self.key else self.table
 
     @classmethod
-    def parse(cls, text: str) -> "PartitionRef":
+    def parse(cls, text: str) -> PartitionRef:
         table, _, key = text.partition(" ")
         return cls(table, parse_key(key))
 
@@ -81,7 +80,7 @@ class PartitionScheme(ABC):
     def window(self, key: PartitionKey) -> Window: ...
 
     @abstractmethod
-    def shift(self, key: Key, steps: int) -> Key:
+    def shift[Key: PartitionKey](self, key: Key, steps: int) -> Key:
         """The key that is so many partitions later."""
 
     @abstractmethod
@@ -95,7 +94,7 @@ class PartitionScheme(ABC):
         """The latest partition that had ended by then, or by now."""
         return self.shift(self.key_at(moment or now()), -1)
 
-    def matching(self, other: "PartitionScheme", key: PartitionKey) -> list[PartitionKey]:
+    def matching(self, other: PartitionScheme, key: PartitionKey) -> list[PartitionKey]:
         """The keys here that overlap the other scheme's key. Across time zones, they match by the wall clock."""
         if type(other) is type(self):
             return [key]
@@ -140,7 +139,7 @@ class Unpartitioned(PartitionScheme):
     def between(self, first: PartitionKey, last: PartitionKey) -> list[PartitionKey]:
         return [None]
 
-    def shift(self, key: Key, steps: int) -> Key:
+    def shift[Key: PartitionKey](self, key: Key, steps: int) -> Key:
         return key
 
     def key_sql(self, local_time: exp.Expr) -> exp.Expr:
@@ -177,7 +176,7 @@ class CalendarScheme(PartitionScheme):
         assert key
         return Window(midnight(key, self.timezone), midnight(self.step(key, 1), self.timezone))
 
-    def shift(self, key: Key, steps: int) -> Key:
+    def shift[Key: PartitionKey](self, key: Key, steps: int) -> Key:
         return cast(Key, key and self.step(cast(date, key), steps))
 
     def between(self, first: PartitionKey, last: PartitionKey) -> list[PartitionKey]:

@@ -11,6 +11,7 @@ from dq_assets.redaction import redact, redact_in, redact_query
 
 Severity = Literal["block", "warn", "quarantine"]
 Status = Literal["pass", "fail", "no_data", "error"]
+FAILED_CHECKS = "dq_failed_checks"  # The column in which a bad row has the names of the checks that it failed.
 Light = Literal["green", "yellow", "red"]
 
 

@@ -5,7 +5,7 @@ import sqlite3
 import duckdb
 
 import dq_assets
-from dq_assets.scheduler.tick import look
+from dq_assets.scheduler.tick import run_tick
 from dq_assets_tests.shop import jan
 
 
@@ -20,7 +20,7 @@ def play(shop):
     for _ in range(14):
         for seen in memory.values():
             seen.at, seen.quiet = 0, ""
-        found = look(shop.project, memory, {})
+        found = run_tick(shop.project, memory, {})
         played += found.errors
         idle = 0 if found.starts else idle + 1
         if idle == 2:

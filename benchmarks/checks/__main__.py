@@ -48,7 +48,7 @@ def measure(tool: str, workload: Workload) -> Measured:
             # The output decides, not the exit code: `dq check` exits non-zero on a failed check.
             answer = json.loads(process.out)
             verdicts.append(answer["verdicts"] if "verdicts" in answer else ours.verdicts(answer))
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise NoVerdicts(f"{workload.name}: {tool} gave no verdicts (exit code {process.code}).") from None
         return process, answer
 

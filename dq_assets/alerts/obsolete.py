@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from dq_assets.ledger.alerts import Alert
 from dq_assets.partitions import parse_key
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.table import Table
-from dq_assets.status.drift import DRIFT
 
 
 class Ending(NamedTuple):

@@ -13,9 +13,9 @@ from dq_assets.alerts.routes import Route, owner_routes, routes_for
 from dq_assets.alerts.transport import load_apprise
 from dq_assets.errors import DqError
 from dq_assets.ledger.alerts import Kind
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
 from dq_assets.results import plain
-from dq_assets.status.drift import DRIFT
 
 
 def all_routes(project: Project) -> list[Route]:

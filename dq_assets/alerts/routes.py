@@ -25,7 +25,7 @@ class Route:
     def hash(self) -> str:
         return hashlib.sha256(self.url.encode()).hexdigest()[:16]
 
-    def with_query(self, query: str) -> "Route":
+    def with_query(self, query: str) -> Route:
         return Route(self.name, f"{self.url}{'&' if '?' in self.url else '?'}{query}")
 
 

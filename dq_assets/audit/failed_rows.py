@@ -8,10 +8,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.audit.quarantine import FAILED_CHECKS, part
+from dq_assets.audit.quarantine import part
 from dq_assets.audit.run import Checked
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
+from dq_assets.results import FAILED_CHECKS
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation
 

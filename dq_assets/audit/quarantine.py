@@ -8,12 +8,11 @@ from sqlglot import exp
 
 from dq_assets.audit.run import Checked
 from dq_assets.checks import wording
-from dq_assets.results import Result, Status
+from dq_assets.results import FAILED_CHECKS, Result, Status
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 
-FAILED_CHECKS = "dq_failed_checks"
 QUARANTINE = "__quarantine"  # After a table's name, it names the table of its bad rows.
 SHARE_CHECK = "quarantined_share"
 _DEFAULT_SHARE = Decimal("0.1")

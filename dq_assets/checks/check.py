@@ -20,7 +20,7 @@ from dq_assets.privacy import Sensitive
 from dq_assets.results import Severity
 from dq_assets.sql import paths, trees, user_sql
 
-TYPES: dict[str, type["Check"]] = {}
+TYPES: dict[str, type[Check]] = {}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class CheckPlan:
     bad_rows: exp.Expr | None = None  # A query for them instead, where they are not among the checked rows.
 
 
-def check_type(name: str) -> Callable[[type["Check"]], Any]:
+def check_type(name: str) -> Callable[[type[Check]], Any]:
     def register(cls: type[Check]) -> type[Check]:
         cls.type_name = name
         TYPES[name] = cls

@@ -52,7 +52,7 @@ class Contract:
         outcome = CheckOutcome("fail", detail, len(columns), only_warns=not blocks, columns=columns)
         return outcome, trees.any_of(misfits) if misfits else None
 
-    def _differences(self, actual: Schema) -> Iterator["_Difference"]:
+    def _differences(self, actual: Schema) -> Iterator[_Difference]:
         expected = self._expected(actual)
         was = self.published.merged(expected)
         nested = [name for name in actual if types.same_shape(actual[name], expected.get(name, BLANK))]
@@ -81,7 +81,7 @@ class Contract:
             return Schema({**expected, column: types.fitted(type_, self.published.get(column, BLANK))})
         return expected
 
-    def _compared(self, path: Path, expected: str | None, was: str) -> Iterator["_Difference"]:
+    def _compared(self, path: Path, expected: str | None, was: str) -> Iterator[_Difference]:
         """`path` has the actual type. `expected` is None for what is new; `was` is its type so far."""
         if expected is None:
             yield _Difference("new", path)

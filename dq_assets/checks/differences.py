@@ -32,7 +32,7 @@ class _Pair:
     type: str
 
     @classmethod
-    def of(cls, name: str, values: Sequence[exp.Expr], side_types: Sequence[str]) -> "_Pair":
+    def of(cls, name: str, values: Sequence[exp.Expr], side_types: Sequence[str]) -> _Pair:
         common = exact.common_type(name, *side_types)
         sides = [exact.comparable(*side, common) for side in zip(values, side_types, strict=True)]
         if types.shape(common) == "map":  # Its order means nothing, and Spark compares no maps.
@@ -40,7 +40,7 @@ class _Pair:
         return cls(tuple(sides), common)
 
     @classmethod
-    def at(cls, name: str, sides: Sequence[CheckData]) -> "_Pair":
+    def at(cls, name: str, sides: Sequence[CheckData]) -> _Pair:
         shown = sides[0].sensitive.hidden_parent(name) or name
         return cls.of(shown, [side.value(name) for side in sides], [side.type(name) for side in sides])
 

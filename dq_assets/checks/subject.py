@@ -117,12 +117,12 @@ class CheckData:
     def lists(self, names: Iterable[str]) -> tuple[str, ...]:
         return nested.lists_of(self.relation.schema, names)
 
-    def items(self, names: Iterable[str]) -> "CheckData":
+    def items(self, names: Iterable[str]) -> CheckData:
         """A row for each item that these paths name, beside its row's columns. With no `[]`, these very rows."""
         rows = self.relation.unnested(names)
         return self if rows is self.relation else replace(self, relation=rows)
 
-    def chosen_by(self, where: str, tested: Sequence[str]) -> "CheckData":
+    def chosen_by(self, where: str, tested: Sequence[str]) -> CheckData:
         """What a filter chooses among: these rows or, if it has `[]`, the items that are tested."""
         names = self.paths_in(where)
         if (lists := self.lists(names)) and lists != self.lists(tested)[: len(lists)]:
@@ -132,7 +132,7 @@ class CheckData:
             )
         return self.items(names)
 
-    def any_item(self, names: Sequence[str], test: Callable[["CheckData"], exp.Expr]) -> exp.Expr:
+    def any_item(self, names: Sequence[str], test: Callable[[CheckData], exp.Expr]) -> exp.Expr:
         """True of the rows in which the test is true of one of the items that these paths name."""
         items = self.items(names)
         condition = test(items)
@@ -152,7 +152,7 @@ class CheckData:
             return condition
         return trees.negated(nested.any_item(self.relation.schema, lists, trees.negated(condition)))
 
-    def aggregate(self, function: exp.Expr, items: "CheckData") -> Aggregate:
+    def aggregate(self, function: exp.Expr, items: CheckData) -> Aggregate:
         """The metric of a function over `items`, which are these rows or their items."""
         return Aggregate(function) if items is self else Aggregate(function, on=items.relation, where=self.where)
 

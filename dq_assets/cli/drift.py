@@ -93,7 +93,7 @@ def feedback(
     Example: dq feedback 7 expected
     """
     from dq_assets.ledger.records import Run
-    from dq_assets.operations.feedback import effect, give_feedback
+    from dq_assets.operations.drift import effect, give_feedback
 
     incident = give_feedback(open_project(project), id_, kind, Run().user)
     if json:
@@ -109,7 +109,7 @@ def recompute(
     Example: dq recompute raw.orders --from 2026-01-01 --to 2026-01-31
     """
     from dq_assets.ledger.records import Run
-    from dq_assets.status import drift
+    from dq_assets.operations import drift
 
     opened = open_project(project)
     target = opened.table(table)

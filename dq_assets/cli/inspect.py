@@ -80,7 +80,7 @@ def why(table: TableName, partition: Partition = None, project: ProjectDir = Non
         print_json([cause.to_dict() for cause in causes])
     else:
         lights.print_causes(causes)
-    raise typer.Exit(exit_code(failure=causes[0].standing is None or causes[0].standing.state in STOPPED))
+    raise typer.Exit(exit_code(failure=causes[0].status is None or causes[0].status.state in STOPPED))
 
 
 def query(

@@ -60,7 +60,7 @@ def print_partitions(statuses: Sequence[PartitionStatus]) -> None:
 
 def print_causes(causes: Sequence[Explanation]) -> None:
     for cause in causes:
-        indent, name, status = "  " * cause.depth, PartitionRef(cause.table, cause.day), cause.standing
+        indent, name, status = "  " * cause.depth, PartitionRef(cause.table, cause.partition_key), cause.status
         if status is None:
             say(f"{indent}{name} has not been run.")
             continue
@@ -84,7 +84,7 @@ def print_causes(causes: Sequence[Explanation]) -> None:
 
 def _print_next_steps(cause: Explanation, status: PartitionStatus, indent: str) -> None:
     if cause.waiver_refusal is None:
-        waive = command("waive", cause.table, cause.day)
+        waive = command("waive", cause.table, cause.partition_key)
         say(f'{indent}If the data is right: {waive} --attempt {status.latest.id} --reason "…"')
     elif status.latest.outcome == "withheld":
         say(f"{indent}{cause.waiver_refusal}")
@@ -94,10 +94,11 @@ def _print_next_steps(cause: Explanation, status: PartitionStatus, indent: str) 
         when = "Once that is fixed, the sensor builds it, and so does" if status.blockers else "To run it again:"
         say(f"{indent}{when} {status.next_}")
     if status.may_be_audited:
-        say(f"{indent}To check its rows as they are stored in the lake: {command('audit', cause.table, cause.day)}")
+        audit = command("audit", cause.table, cause.partition_key)
+        say(f"{indent}To check its rows as they are stored in the lake: {audit}")
 
 
-def print_dry_runs(dry_runs: Sequence["DryRun"]) -> None:
+def print_dry_runs(dry_runs: Sequence[DryRun]) -> None:
     rows = []
     for dry_run in dry_runs:
         if not dry_run.differs:

@@ -33,7 +33,7 @@ def waive(
     """
     from dq_assets.operations.waive import waive as waive_partition
 
-    def publish(project: Any, engine: Any, table: Any, key: "PartitionKey", run: Any) -> "Attempt":
+    def publish(project: Any, engine: Any, table: Any, key: PartitionKey, run: Any) -> Attempt:
         return waive_partition(project, engine, table, key, reason, run, attempt)
 
     _publish_and_resume(publish, "dq_waive", "Waived {waived} on {name}.", table, partition, project, json)
@@ -62,11 +62,11 @@ def audit(table: TableName, partition: Partition = None, project: ProjectDir = N
 
 
 def _publish_and_resume(
-    publish: Callable[..., "Attempt"],
+    publish: Callable[..., Attempt],
     job: str,
     message: str,
     table: str,
-    partition: "PartitionKey",
+    partition: PartitionKey,
     project: Path | None,
     json: bool,
 ) -> None:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dq_assets.project.project import Project
 
 
-def open_project(folder: Path | None, only: str | None = None) -> "Project":
+def open_project(folder: Path | None, only: str | None = None) -> Project:
     from dq_assets.project.project import Project
 
     return Project(folder, only)

@@ -29,14 +29,14 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), indent=2))
 
 
-def console(stderr: bool = False) -> "Console":
+def console(stderr: bool = False) -> Console:
     from rich.console import Console
 
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=200 if piped else None)
 
 
-def _text(value: object, style: str = "") -> "Text":
+def _text(value: object, style: str = "") -> Text:
     from rich.text import Text
 
     if isinstance(value, Text):
@@ -48,7 +48,7 @@ def say(*parts: object, stderr: bool = False) -> None:
     console(stderr).print(_text(" ").join(map(_text, parts)), soft_wrap=True)
 
 
-def lit(state: str, text: str | None = None) -> "Text":
+def lit(state: str, text: str | None = None) -> Text:
     """The text, or else the state, in the state's colour."""
     return _text(text or state, _COLOURS.get(state, ""))
 

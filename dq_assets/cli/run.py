@@ -102,12 +102,12 @@ def clean(
     return say("Would remove:" if dry_run else "Removed:", f"{counts}.")
 
 
-def _dry_run(project: "Project", selection: "Selection", json: bool) -> int:
+def _dry_run(project: Project, selection: Selection, json: bool) -> int:
     from dq_assets.cli.lights import print_dry_runs
-    from dq_assets.operations.dry_run import rehearse
+    from dq_assets.operations.dry_run import dry_run
 
     with redirect_stdout(sys.stderr):
-        outcomes = list(rehearse(project, selection))
+        outcomes = list(dry_run(project, selection))
     if json:
         print_json([outcome.to_dict() for outcome in outcomes])
     else:
@@ -120,7 +120,7 @@ def _dry_run(project: "Project", selection: "Selection", json: bool) -> int:
     )
 
 
-def run_selection(project: "Project", selection: "Selection", json: bool) -> int:
+def run_selection(project: Project, selection: Selection, json: bool) -> int:
     """Runs it, prints the lights of its partitions, and returns the exit code."""
     from dq_assets.cli.lights import print_summaries
     from dq_assets.orchestration import runner
@@ -135,7 +135,7 @@ def run_selection(project: "Project", selection: "Selection", json: bool) -> int
         keys[selection.tables[0].name].add(selection.first)
     else:
         keys = {
-            table.name: set(selection.named_days(table) if selection.first else table.scheme.keys())
+            table.name: set(selection.keys(table) if selection.first else table.scheme.keys())
             for table in selection.tables
         }
     view = StatusView(project)
@@ -188,7 +188,7 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         yield advance
 
 
-def _why_idle(selection: "Selection", statuses: Sequence["PartitionStatus"]) -> str:
+def _why_idle(selection: Selection, statuses: Sequence[PartitionStatus]) -> str:
     if selection.resumes:
         return "Nothing was waiting for it."
     if selection.tables and all(table.file.asset for table in selection.tables):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Set
 from datetime import time, timedelta
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -50,10 +50,7 @@ class Model(BaseModel):
         return given
 
 
-M = TypeVar("M", bound=Model)
-
-
-def parse(model: type[M], raw: Any, location: object = None, context: Mapping[str, Any] | None = None) -> M:
+def parse[M: Model](model: type[M], raw: Any, location: object = None, context: Mapping[str, Any] | None = None) -> M:
     try:
         return model.model_validate(raw, context=context)
     except ValidationError as invalid:
@@ -127,7 +124,7 @@ def _clock(value: Any) -> Any:
 def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"`{name}` is not a time zone. {did_you_mean(name, sorted(available_timezones()))}") from None
     return name
 

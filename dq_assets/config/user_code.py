@@ -30,7 +30,7 @@ class UserCode:
     files: tuple[Path, ...] = field(repr=False)  # Its own and theirs.
 
     @classmethod
-    def find(cls, reference: str, base: Path, location: object = None) -> "UserCode":
+    def find(cls, reference: str, base: Path, location: object = None) -> UserCode:
         """Reads the file without running it."""
         file, _, name = reference.rpartition(":")
         if not file.endswith(".py") or not name.isidentifier():

@@ -30,7 +30,7 @@ class Entries(dict[str, Any]):
         self.location, self.locations = location, locations
 
     @classmethod
-    def like(cls, original: Mapping[str, Any], keys: Mapping[str, Any]) -> "Entries":
+    def like(cls, original: Mapping[str, Any], keys: Mapping[str, Any]) -> Entries:
         """Other keys, at the original's location if it has one."""
         return cls(keys, getattr(original, "location", ""), getattr(original, "locations", {}))
 

@@ -36,10 +36,9 @@ def breach(series: Series, monitor: Monitor, value: float, lower: float, upper: 
     if not monitor.sentence.startswith("{"):  # Names keep their letter case.
         sentence = sentence[0].upper() + sentence[1:]
     low, high = (None if math.isnan(limit) else shown(limit, monitor) for limit in (lower, upper))
+    limits = f"at least {low}" if low else f"at most {high}"
     if low and high:
         limits = f"{low.removesuffix('%')} to {high}"
-    else:
-        limits = f"at least {low}" if low else f"at most {high}"
     return f"{sentence}{_at_segment(series)}; {low if low == high else limits} is {'allowed' if fixed else 'usual'}."
 
 

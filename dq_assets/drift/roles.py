@@ -86,7 +86,7 @@ def _restates_the_day(name: str, days: Sequence[ColumnProfile]) -> bool:
         texts |= {(0, f"{prefix}quarter"): f"{prefix}{(day.month + 2) // 3}" for prefix in ("", "Q")}
         return {key for key, text in texts.items() if text.lstrip("0").lower() == value}
 
-    return bool(_NAMED_AS_TIME.search(name) or set.intersection(*map(matching_parts, days, values)))
+    return bool(_NAMED_AS_TIME.search(name) or set.intersection(*map(matching_parts, days, values, strict=False)))
 
 
 def _is_dates(days: Sequence[ColumnProfile]) -> bool:

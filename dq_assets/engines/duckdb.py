@@ -101,7 +101,7 @@ class DuckDBEngine(Engine):
             found = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query))))
             return Schema((name, _type_name(type_)) for name, type_ in zip(found.columns, found.types, strict=True))
 
-    def frame(self, query: exp.Expr) -> "pl.DataFrame":
+    def frame(self, query: exp.Expr) -> pl.DataFrame:
         with _explained():
             frame: pl.DataFrame = self._connection.sql(trees.to_sql(query)).pl()
             return frame
@@ -153,7 +153,7 @@ class DuckDBEngine(Engine):
             return values
 
     @contextmanager
-    def cursor(self) -> Iterator["DuckDBEngine"]:
+    def cursor(self) -> Iterator[DuckDBEngine]:
         """The same database for another thread. It sees kept rows, but not frames."""
         other = copy(self)
         with self._connection.cursor() as other._connection:

@@ -39,10 +39,10 @@ class Engine(ABC):
     timezone: str
     storage_options: storage.Options
     scratch: Path  # A folder that is emptied when the innermost `scope` ends.
-    local: "Engine"  # The engine that parses text files, which may be this one.
+    local: Engine  # The engine that parses text files, which may be this one.
 
     @abstractmethod
-    def named(self, name: str) -> "Engine":
+    def named(self, name: str) -> Engine:
         """The engine of this name that shares this one's scratch folder and settings."""
 
     @abstractmethod
@@ -65,7 +65,7 @@ class Engine(ABC):
     def records(self, query: exp.Expr) -> list[dict[str, Any]]: ...
 
     @abstractmethod
-    def frame(self, query: exp.Expr) -> "pl.DataFrame": ...
+    def frame(self, query: exp.Expr) -> pl.DataFrame: ...
 
     @abstractmethod
     def describe(self, query: exp.Expr) -> Schema: ...

@@ -64,7 +64,6 @@ class Attempts:
 
     def amend(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
         """Sets the same few fields of each attempt, by its id. Others may be changing its other fields."""
-        changes = {id_: {k.replace("source_styles", "styles"): v for k, v in f.items()} for id_, f in changes.items()}
         self._database.write(_UPDATE, [{**fields, "attempt_id": id_} for id_, fields in changes.items()])
 
     def partitions(self, table: str, first: PartitionKey = None, last: PartitionKey = None) -> Partitions:

@@ -14,10 +14,10 @@ class Mask:
     def attempt(self, attempt: Attempt) -> Attempt:
         return attempt
 
-    def alert(self, alert: "Alert") -> "Alert":
+    def alert(self, alert: Alert) -> Alert:
         return alert
 
-    def message(self, message: "Message") -> "Message":
+    def message(self, message: Message) -> Message:
         return message
 
     def incident(self, incident: Incident) -> Incident:

@@ -26,7 +26,7 @@ def new_id() -> str:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except KeyError, OSError:  # A container's user may have no name.
         return "unknown"
 
 

@@ -67,7 +67,7 @@ class Quantile(Aggregate):
     """An exact, interpolated quantile of finite numbers."""
 
     @classmethod
-    def of(cls, values: exp.Expr, share: float) -> "Quantile":
+    def of(cls, values: exp.Expr, share: float) -> Quantile:
         return cls(trees.template("QUANTILE_CONT(:x, :share)", x=values, share=share))
 
     @property

@@ -5,16 +5,13 @@ grow with the square of their number. A portion reads only its own columns.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
 
 from sqlglot import exp
-
-K = TypeVar("K")
 
 _BUDGET, _DISTINCT, _FILTER = 2400, 100, 10
 
 
-def portions(aggregates: Mapping[K, exp.Expr]) -> Iterator[dict[K, exp.Expr]]:
+def portions[K](aggregates: Mapping[K, exp.Expr]) -> Iterator[dict[K, exp.Expr]]:
     """At least one. The costly aggregates come last, so that they do not hold buffers for the many cheap ones."""
     costs = {key: _cost(each) for key, each in aggregates.items()}
     portion: dict[K, exp.Expr] = {}

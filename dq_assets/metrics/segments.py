@@ -22,7 +22,7 @@ _SORTED_CELLS = 100_000_000  # More than this is left to the engine, which can s
 
 def by_segment(
     engine: Engine, rows: Relation, codes: Sequence[str], metrics: Sequence[Count | Aggregate]
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """A row for each day and each value of each code, and for each day as a whole, in which all codes are NULL.
 
     The metrics are the columns `0`, `1`, … as floats.
@@ -47,7 +47,7 @@ def by_segment(
 
 def plainly(
     engine: Engine, rows: Relation, codes: Sequence[str], metrics: dict[str, Count | Aggregate]
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """The definition of the right answer."""
     values = {name: trees.named(trees.cast(metric.sql(), "DOUBLE"), name) for name, metric in metrics.items()}
     sets = [[DAY], *([DAY, code] for code in codes)]
@@ -71,7 +71,7 @@ def _adds_up(metric: Count | Aggregate) -> bool:
 
 def _rolled_up(
     engine: Engine, rows: Relation, codes: Sequence[str], metrics: dict[str, Count | Aggregate]
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """Aggregates each row once, at the finest grain, and merges the engine's partial results for each segment."""
     states: dict[str, str] = {}
 

@@ -6,7 +6,7 @@ from typing import Any
 from dq_assets.config.yaml_writer import table_text
 from dq_assets.onboarding.suggest.history import refuse_red
 from dq_assets.onboarding.table_files import on_trial
-from dq_assets.operations.dry_run import rehearse
+from dq_assets.operations.dry_run import dry_run
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
 from dq_assets.project.table import Table
@@ -44,6 +44,6 @@ def _sizes(project: Project, table: Table, inputs: list[Table]) -> list[int]:
             return []
         days += [key for key in published if key]
     selection = Selection([table], min(days, default=None), max(days, default=None))
-    tried = [dry_run.would for dry_run in rehearse(project, selection)]
+    tried = [dry_run.would for dry_run in dry_run(project, selection)]
     refuse_red(tried)
     return [attempt.rows or 0 for attempt in tried if attempt.outcome == "published"]

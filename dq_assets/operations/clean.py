@@ -4,7 +4,7 @@ from collections import Counter
 
 from dq_assets.clock import now
 from dq_assets.errors import DqError
-from dq_assets.operations.config_changes import follow_files
+from dq_assets.operations.config_changes import apply_config_changes
 from dq_assets.project.drift import STATISTICS
 from dq_assets.project.project import Project
 from dq_assets.runs.recover import recovered
@@ -13,7 +13,7 @@ from dq_assets.stores.delta.clean import Cleaner
 
 def clean(project: Project, dry_run: bool = False) -> dict[str, int]:
     """How many of each kind were removed, or would be."""
-    if not dry_run and (problems := follow_files(project)):
+    if not dry_run and (problems := apply_config_changes(project)):
         raise DqError(problems[0])
     retention, ledger = project.folder.settings.retention, project.attempts
     removed = Counter({"lake_files": 0, "staging_folders": 0, "quarantine_folders": 0, "samples": 0})

@@ -11,7 +11,7 @@ from dq_assets.project.masking.mask import erased_fact
 from dq_assets.project.project import Project
 
 
-def follow_files(project: Project) -> list[str]:
+def apply_config_changes(project: Project) -> list[str]:
     """Returns what could not be done."""
     announce_mistakes(project)
     for name in project.broken:

@@ -99,7 +99,7 @@ def decide(
         table.name,
         key,
         not any(applying.get(refused) for refused in block_on),
-        f"{name} is {status.light}{f', but {said}' if caveats else ''}.",
+        f"{name} is {status.light}{f', but {caveats}' if caveats else ''}.",
         status.light,
         version=current.snapshot.version,
         **{caveat: bool(applying[caveat]) for caveat in _CAVEATS},

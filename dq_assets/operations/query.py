@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dq_assets.audit.quarantine import FAILED_CHECKS, QUARANTINE
+from dq_assets.audit.quarantine import QUARANTINE
 from dq_assets.config.source import ReadOptions
 from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.errors import DqError, did_you_mean
@@ -12,6 +12,7 @@ from dq_assets.ledger.records import Run
 from dq_assets.project.drift import STATISTICS
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
+from dq_assets.results import FAILED_CHECKS
 from dq_assets.runs.execute import audit_if_changed
 from dq_assets.runs.published import PublishedTable
 from dq_assets.sources import fields

@@ -11,10 +11,10 @@ from dq_assets.alerts.outbox import deliver
 from dq_assets.alerts.triggers.operational import announce_check
 from dq_assets.orchestration.keys import check_name
 from dq_assets.orchestration.sensors import interval_of, status_of
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.live import LiveProject
 from dq_assets.project.project import Project
 from dq_assets.project.table import ON_TIME_CHECK
-from dq_assets.status.drift import DRIFT
 
 # Warnings come in runs that succeed.
 _RUN_ENDINGS: tuple[Any, ...] = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE)

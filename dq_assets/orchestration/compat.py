@@ -96,7 +96,7 @@ class PooledEventLog(SqliteEventLogStorage):
         super().__init__(base_dir, inst_data)
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> "PooledEventLog":
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> PooledEventLog:
         return cls(inst_data=inst_data, **config_value)
 
     def has_table(self, table_name: str) -> bool:

@@ -14,11 +14,11 @@ from dq_assets.orchestration.resources import ALL_DUE_TAG, engine_of, resources_
 from dq_assets.orchestration.steps import step_scope
 from dq_assets.orchestration.versions import CLOSED, Provenance
 from dq_assets.partitions import PartitionKey, PartitionRef, add_days
+from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.results import Result, Status
-from dq_assets.status.drift import DRIFT, STATISTICS, Configs, drift_due, waits_until
-from dq_assets.status.state import version_of
+from dq_assets.status.drift import drift_due, waits_until
 from dq_assets.status.view import StatusView
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def drift_asset(project: Project, table: Table, with_current: bool = False) -> d
         },
         kinds={"prophet", "deltalake"},
         partitions_def=partitions,
-        code_version=Configs.of(table).limits,
+        code_version=DriftFingerprint.of(table).limits,
         skippable=True,
     )
 
@@ -73,7 +73,7 @@ def drift_result(record: DriftDay, incidents: Sequence[Incident]) -> Result:
 
 def _run(context: dg.AssetExecutionContext, project: Project, table: Table) -> Iterator[Any]:
     # These bring in NumPy and Polars, which loading the definitions can do without.
-    from dq_assets.runs.drift import follow
+    from dq_assets.runs.drift import update_drift
     from dq_assets.status.series import Statistics
 
     step_keys = keys_of_step(context, table)
@@ -81,9 +81,9 @@ def _run(context: dg.AssetExecutionContext, project: Project, table: Table) -> I
     days = {key: key or table.today() for key in (*step_keys, *also_due)}  # An unpartitioned table's is today.
     view, last_day, reports = StatusView(project), max(days.values()), []
     refusals = {key: refusal for key in days if (refusal := _refusal(view, table, key))}
-    code_version, parents = Configs.of(table).limits, [asset_key(table.name)]
+    code_version, parents = DriftFingerprint.of(table).limits, [asset_key(table.name)]
     with engine_of(context, project) as engine:
-        follow(project, engine, table, [day for key, day in days.items() if key not in refusals])
+        update_drift(project, engine, table, [day for key, day in days.items() if key not in refusals])
         records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
         statistics = Statistics(project, engine, table.name)
         for key, day in days.items():
@@ -113,9 +113,9 @@ def _refusal(view: StatusView, table: Table, key: PartitionKey) -> str | None:
         return f"{ref} waits for late data until {ready}."
     # While a rerun is red, the version that is still published can be monitored.
     partition = view.partitions(table.name).get(key)
-    if partition and (version := version_of(table, partition)):
+    if partition and (version := table.store.current_version(partition)):
         return f"{ref} was run before it was over." if version.partial else None
-    refusal = view.condition(table.name, key).refusal
+    refusal = view.state(table.name, key).refusal
     return f"{ref} {refusal}." if refusal else None
 
 
@@ -128,7 +128,7 @@ def _report(
     return events.PartitionReport(key, [drift_result(record, incidents)], provenance, summary, details)
 
 
-def _evidence(record: DriftDay, incidents: Sequence[Incident], statistics: "Statistics") -> dict[str, Any]:
+def _evidence(record: DriftDay, incidents: Sequence[Incident], statistics: Statistics) -> dict[str, Any]:
     """A table of the day's worst breaches, and a chart of the series that matters most."""
     from dq_assets.drift.descriptions import title
     from dq_assets.drift.series import Series
@@ -140,7 +140,7 @@ def _evidence(record: DriftDay, incidents: Sequence[Incident], statistics: "Stat
     breaches = [{"series": title(series_of(row)), **_rounded(row)} for row in worst if row["status"] == "breach"]
     covering = [incident for incident in incidents if incident.covers(record.day)]
     series = Series(*covering[-1].series) if covering else series_of(worst[0])
-    [history] = statistics.courses([series.id], add_days(record.day, -_DAYS_CHARTED), record.day).values()
+    [history] = statistics.histories([series.id], add_days(record.day, -_DAYS_CHARTED), record.day).values()
     evidence = {"breaching": metadata.markdown_table(breaches)} if breaches else {}
     return {**evidence, "chart": band_chart(title(series), history)} if history else evidence
 

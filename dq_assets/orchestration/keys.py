@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import dagster as dg
 
-from dq_assets.partitions import CalendarScheme, PartitionKey, PartitionScheme, Window, format_key, parse_key
+from dq_assets.partitions import CalendarScheme, PartitionKey, PartitionScheme, format_key, parse_key
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, Table
-from dq_assets.status.drift import DRIFT
 
 KEY_FORMAT = "%Y-%m-%d"  # That of `format_key`.
 _RANGE_TAGS = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
@@ -72,7 +72,7 @@ def keys_of_run(run: dg.DagsterRun, scheme: PartitionScheme) -> list[PartitionKe
     first, last = (try_parse_key(run.tags.get(tag) or run.tags.get("dagster/partition")) for tag in _RANGE_TAGS)
     if first is None or last is None:
         return [None]
-    return scheme.overlapping(Window(scheme.window(first).start, scheme.window(last).end))
+    return scheme.between(first, last)
 
 
 def try_parse_key(text: str | None) -> PartitionKey:

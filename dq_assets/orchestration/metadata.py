@@ -14,7 +14,7 @@ from dq_assets.results import Result, plain
 def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
     table = project.tables[attempt.table]
     columns = [dg.TableColumn(name, table.sensitive.type_shown(name, type_)) for name, type_ in attempt.schema.items()]
-    external = table.file.external
+    version, uri = table.store.describe_version(attempt)
     entries = {
         "dagster/partition_row_count" if attempt.partition_key else "dagster/row_count": attempt.rows or 0,
         "rows": attempt.rows or 0,
@@ -27,12 +27,12 @@ def of_attempt(project: Project, attempt: Attempt) -> dict[str, Any]:
         "left_out": "; ".join(attempt.left_out) or None,
         "waived": attempt.waived or None,
         "rolled_back_to": attempt.restores,
-        "version": attempt.signature if external else attempt.version,
+        "version": version,
         "attempt": attempt.id,
         "dagster/column_schema": dg.TableSchema(columns) if columns else None,
         "dagster/size_bytes": attempt.bytes,
         "dagster/table_name": attempt.table,
-        "dagster/uri": None if external else str(project.lake.folder(attempt.table)),
+        "dagster/uri": uri,
     }
     return {label: entry for label, entry in entries.items() if entry is not None}
 

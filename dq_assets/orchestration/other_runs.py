@@ -11,8 +11,8 @@ from dq_assets.orchestration.keys import asset_key, keys_of_run, step_name, try_
 from dq_assets.orchestration.resources import ASSET_TAG, PROJECT_TAG, project_tag
 from dq_assets.orchestration.steps import lease_of
 from dq_assets.partitions import PartitionKey
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
-from dq_assets.status.drift import DRIFT
 
 _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _STEP_SILENCE = 90  # Seconds after which a run is dead if it is in a step of ours that holds no lease.

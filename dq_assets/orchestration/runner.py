@@ -12,7 +12,7 @@ from dq_assets.alerts.triggers.operational import announce_unreadable, tell_of_l
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Run, new_id
-from dq_assets.operations.config_changes import follow_files
+from dq_assets.operations.config_changes import apply_config_changes
 from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.events import QUIET, catch_up, report_late
 from dq_assets.orchestration.instance import open_instance
@@ -21,13 +21,15 @@ from dq_assets.orchestration.resources import BATCH_TAG, PROJECT_TAG, project_ta
 from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.partitions import PartitionKey
 from dq_assets.privacy import message_of
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
 from dq_assets.project.selection import Selection
 from dq_assets.project.table import Table, downstream
-from dq_assets.runs.execute import audit_if_changed, refuse_blocked
-from dq_assets.scheduler.commands import days_to_run
-from dq_assets.status.drift import DRIFT, drift_due
-from dq_assets.status.outlines import store_outlines
+from dq_assets.runs.execute import audit_if_changed, record_blocked
+from dq_assets.runs.summaries import store_summaries
+from dq_assets.scheduler.commands import keys_to_run
+from dq_assets.scheduler.readiness import is_slow_to_poll
+from dq_assets.status.drift import drift_due
 from dq_assets.status.view import StatusView
 
 _PARTITIONS_PER_RUN = 200
@@ -46,7 +48,7 @@ class RunSummary:
 def run(
     project: Project, selection: Selection, progress: Progress, instance: dg.DagsterInstance | None = None
 ) -> RunSummary:
-    summary, names = RunSummary(crashes=list(follow_files(project))), [table.name for table in selection.tables]
+    summary, names = RunSummary(crashes=list(apply_config_changes(project))), [table.name for table in selection.tables]
     with (
         project.claims.held(names),
         nullcontext(instance) if instance else open_instance(project) as opened,
@@ -67,14 +69,14 @@ def run(
         catch_up(project, opened)
     if selection.resumes:
         project.claims.remove(selection.resumes)
-    store_outlines(project, downstream(project.tables, names))
+    store_summaries(project, downstream(project.tables, names))
     summary.undelivered = deliver(project, retry_now=True)
     return summary
 
 
 def _databases_last(project: Project, selection: Selection) -> list[Table]:
     """Orders the tables so that a slow or locked database delays none that can do without it."""
-    readers = [name for name, table in project.tables.items() if table.file.source and table.file.source.url]
+    readers = [name for name, table in project.tables.items() if is_slow_to_poll(table)]
     waiting = set(downstream(project.tables, readers))
     return sorted(selection.tables, key=lambda table: table.name in waiting)
 
@@ -92,9 +94,9 @@ class _Runner:
         project, outside_step = self.project, Run(job="dq_run", batch=self.summary.batch)
         for name in table.inputs:
             audit_if_changed(project, self.engine, project.tables[name], outside_step)
-        keys = self.summary.days[table.name] = days_to_run(project, self.engine, self.selection, table)
+        keys = self.summary.days[table.name] = keys_to_run(project, self.engine, self.selection, table)
         # As Dagster itself does with a step whose input failed, leave out the partitions that are known to be blocked.
-        blocked = refuse_blocked(project, table, keys, outside_step) if keys and table.name not in table.inputs else []
+        blocked = record_blocked(project, table, keys, outside_step) if keys and table.name not in table.inputs else []
         if runnable := [key for key in keys if key not in blocked]:
             self._run_table(table, runnable)
         if table.file.drift:

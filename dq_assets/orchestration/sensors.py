@@ -6,21 +6,21 @@ import time
 import dagster as dg
 
 from dq_assets.alerts.triggers.operational import announce_settings, announce_unloaded
-from dq_assets.operations.config_changes import follow_files
+from dq_assets.operations.config_changes import apply_config_changes
 from dq_assets.orchestration.check_events import checks_of
 from dq_assets.orchestration.events import catch_up, report_late
 from dq_assets.orchestration.keys import asset_key, dagster_key, range_of, step_name
 from dq_assets.orchestration.other_runs import active_runs
 from dq_assets.orchestration.resources import ALL_DUE_TAG, ASSET_TAG, PROJECT_TAG, project_tag
 from dq_assets.partitions import PartitionKey
+from dq_assets.project.drift import DRIFT
 from dq_assets.project.live import LiveProject
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
+from dq_assets.runs.summaries import store_summaries
 from dq_assets.scheduler.plan import may_run_on_schedule
 from dq_assets.scheduler.readiness import is_arriving
-from dq_assets.scheduler.tick import Seen, look
-from dq_assets.status.drift import DRIFT
-from dq_assets.status.outlines import store_outlines
+from dq_assets.scheduler.tick import TableCursor, run_tick
 from dq_assets.status.view import StatusView
 
 _PARTITIONS_PER_RUN = 100
@@ -52,19 +52,19 @@ def sources_sensor(live: LiveProject, assets: list[dg.AssetsDefinition]) -> dg.S
             announce_settings(project, live.error)
             return dg.SensorResult(skip_reason=live.error, cursor=context.cursor)
         cursor = json.loads(context.cursor or "{}")
-        memory = {name: Seen(**seen) for name, seen in cursor.items() if name in project.tables}
+        memory = {name: TableCursor(**seen) for name, seen in cursor.items() if name in project.tables}
         # Dagster would launch an edited table with the checks and partitions that it had, until it reads it again.
         tables = project.tables.items() if project is not loaded else ()
         edited = [name for name, table in tables if _definition(table) != _definition(loaded.tables.get(name))]
         announce_unloaded(project, edited if time.monotonic() - live.changed_at > _RELOAD_SECONDS else [])
         runs = active_runs(project, instance)
-        tick = look(project, memory, runs.automated, runs.manual, edited)
-        for error in (*follow_files(project), *project.mistakes, *tick.errors):
+        tick = run_tick(project, memory, runs.automated, runs.manual, edited)
+        for error in (*apply_config_changes(project), *project.mistakes, *tick.errors):
             context.log.error(error)
         for name, late in tick.late.items():
             report_late(instance, name, late)
         catch_up(project, instance)
-        store_outlines(project, project.tables, seconds=0.5)
+        store_summaries(project, project.tables, seconds=0.5)
         requests = [_request(project, asset, keys) for asset, keys in tick.starts.items()]
         cursor = json.dumps({name: vars(seen) for name, seen in memory.items()})
         return dg.SensorResult(requests, None if requests else "Nothing is new, changed or stale.", cursor)

@@ -25,7 +25,7 @@ def step_scope(context: dg.AssetExecutionContext, project: Project, table: Table
             if PROJECT_TAG not in context.run.tags:
                 context.instance.add_run_tags(context.run.run_id, {PROJECT_TAG: project_tag(project)})
             yield lease
-    except (dg.Failure, dg.DagsterExecutionInterruptedError, KeyboardInterrupt, GeneratorExit):
+    except dg.Failure, dg.DagsterExecutionInterruptedError, KeyboardInterrupt, GeneratorExit:
         raise
     except BaseException as error:  # A panic in Polars is no `Exception`.
         message = privacy.message_of(error, table.sensitive)

@@ -18,7 +18,7 @@ from dq_assets.partitions import PartitionRef
 from dq_assets.project.project import Project
 from dq_assets.project.table import BrokenTable, Table, downstream
 from dq_assets.redaction import as_written, redact
-from dq_assets.runs.execute import refuse_blocked, run_table
+from dq_assets.runs.execute import record_blocked, run_table
 
 
 def table_asset(
@@ -41,7 +41,7 @@ def table_asset(
         },
         kinds={
             "polars" if table.python and table.engine == "duckdb" else table.engine,
-            *([] if table.file.external else ["deltalake"]),
+            *filter(None, [table.store.technology]),
         },
         partitions_def=partitions,
         code_version=table.fingerprint.rows,
@@ -81,7 +81,7 @@ def _run(
         selected = context.job_def.asset_layer.selected_asset_keys
         for name in downstream(project.tables, [table.name])[1:]:
             if asset_key(name) in selected:  # Dagster will skip its step.
-                refuse_blocked(project, project.tables[name], [attempt.partition_key for attempt in stopped], run)
+                record_blocked(project, project.tables[name], [attempt.partition_key for attempt in stopped], run)
         raise events.withheld_failure(context, [_why_stopped(attempt) for attempt in stopped])
 
 

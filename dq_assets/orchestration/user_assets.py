@@ -23,8 +23,8 @@ from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, ON_TIME_CHECK, Table
 from dq_assets.results import Result
 from dq_assets.runs.execute import record_without_running, run_table
-from dq_assets.sources.conversion.partition_column import local_time_of
-from dq_assets.sources.database_source import origin_of
+from dq_assets.sources.partition_rows import key_of_row
+from dq_assets.sources.registry import open_source
 from dq_assets.sources.standalone import open_data
 from dq_assets.sql import trees
 from dq_assets.sql.types import Schema
@@ -98,17 +98,16 @@ def _worst_result(check: AssetCheck, attempts: Sequence[Attempt], results: Seque
 
 
 def _copy_to_lake(project: Project, engine: Engine, table: Table, frame: Any, keys: Sequence[PartitionKey]) -> None:
-    assert table.file.source
+    assert table.source
     all_rows = open_data(engine, frame, ReadOptions(), Schema()).relation
     for key in keys:
         rows = all_rows
         if table.partition and len(keys) > 1:
-            local_time = local_time_of(engine, rows, table.partition.column, table.scheme.timezone, ReadOptions())
             # Rows outside the range go with every partition, so that `in_partition` reports them.
             belongs = ":x = :key OR :x IS NULL OR :x NOT BETWEEN :first AND :last"
-            row_key = table.scheme.key_sql(local_time)
+            row_key = key_of_row(engine, rows, table.file, table.scheme)
             rows = rows.where(trees.template(belongs, x=row_key, key=key, first=keys[0], last=keys[-1]))
-        target = project.lake.file(dated(table.file.source.path, key))
+        target = project.lake.file(dated(table.source.config.path, key))
         storage.make_folder(target.parent)
         [written] = engine.write(rows, target.parent, f"_{key}").files
         project.lake.file(written).replace(target)
@@ -118,13 +117,13 @@ def _record_unreadable(
     project: Project, engine: Engine, table: Table, keys: Sequence[PartitionKey], error: BaseException, run: Run
 ) -> str:
     """Makes the partitions red, since what cannot be read has replaced the rows that were checked. Returns why."""
-    assert table.file.source
+    assert table.source
     message = privacy.message_of(error, table.sensitive)
     for key in keys:
-        project.lake.file(dated(table.file.source.path, key)).unlink(missing_ok=True)
-    origin = origin_of(engine, table, project.folder.root)
+        project.lake.file(dated(table.source.config.path, key)).unlink(missing_ok=True)
+    source = open_source(engine, table.source)
     attempts = [
-        replace(table.new_attempt(key, run), outcome="error", light="red", message=message, **origin.identity(key))
+        replace(table.new_attempt(key, run), outcome="error", light="red", message=message, **source.identity(key))
         for key in keys
     ]
     record_without_running(project, table, attempts)
@@ -132,9 +131,9 @@ def _record_unreadable(
 
 
 def _detect_drift(project: Project, engine: Engine, table: Table, keys: Sequence[PartitionKey]) -> list[Result]:
-    from dq_assets.runs.drift import follow
+    from dq_assets.runs.drift import update_drift
 
-    follow(project, engine, table, drift_due(project, table))
+    update_drift(project, engine, table, drift_due(project, table))
     records, incidents = project.drift.days(table.name), project.drift.incidents(table.name)
     days = [key or table.today() for key in keys]
     return [drift_result(records[day], incidents) for day in days if day in records]

@@ -9,14 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from dq_assets.alerts.outbox import listed
 from dq_assets.onboarding import edit_monitors
 from dq_assets.onboarding.suggest_monitors import suggested_monitors
-from dq_assets.operations import consumer_gate, feedback
+from dq_assets.operations import consumer_gate, drift
 from dq_assets.partitions import PartitionKey, add_days
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.project.selection import one_partition
 from dq_assets.project.table import Table
 from dq_assets.redaction import redact_in
 from dq_assets.results import plain
-from dq_assets.status import drift
 from dq_assets.status.series import Statistics
 from dq_assets.status.view import StatusView
 
@@ -148,7 +147,7 @@ def course(portal: PortalDep, table: TableDep, id_: int, first: First = None, la
         statistics = Statistics(portal.project, engine, table.name)
         last = last or max(statistics.days, default=date.today())
         first = first or add_days(max(last, date(1900, 1, 1)), -90)
-        return plain(statistics.courses([id_], first, last)[id_])
+        return plain(statistics.histories([id_], first, last)[id_])
 
 
 @router.get("/incidents")
@@ -167,7 +166,7 @@ def incident(portal: PortalDep, id_: int) -> Any:
 
 @router.post("/incidents/{id_}/feedback")
 def give_feedback(portal: PortalDep, id_: int, body: Feedback) -> Any:
-    return feedback.give_feedback(portal.project, portal.incident(id_).id, body.feedback, body.by).to_dict()
+    return drift.give_feedback(portal.project, portal.incident(id_).id, body.feedback, body.by).to_dict()
 
 
 @router.get("/alerts")

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse
 
 from dq_assets.errors import DqError
-from dq_assets.operations.feedback import give_feedback
+from dq_assets.operations.drift import give_feedback
 from dq_assets.portal import access, api
 from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.pages import page_at

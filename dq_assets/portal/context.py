@@ -9,13 +9,14 @@ from pathlib import Path
 
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Incident, Run
-from dq_assets.operations import feedback
+from dq_assets.operations import drift
 from dq_assets.operations.waive import waive
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.live import LiveProject
 from dq_assets.project.project import Project
 from dq_assets.project.selection import one_partition
 from dq_assets.project.table import Table
+from dq_assets.scheduler.readiness import is_slow_to_poll
 from dq_assets.scheduler.resume import to_resume, unfinished
 from dq_assets.status.summaries import SummaryCache, TableSummary
 
@@ -47,7 +48,7 @@ class Portal:
     def summaries(self, seconds: float | None = None) -> tuple[dict[str, TableSummary], int]:
         """Returns the summaries by name, and how many are still missing or out of date."""
         project, deadline = self.project, time.monotonic() + (seconds or self._patience)
-        files = {name for name, table in project.tables.items() if table.file.external and table.file.external.path}
+        files = {name for name, table in project.tables.items() if not is_slow_to_poll(table)}
         with self._cache_lock:
             summaries, pending = self._cache.refresh(project, files, deadline - time.monotonic())
         return dict(sorted((summary.table, summary) for summary in summaries)), pending
@@ -60,7 +61,7 @@ class Portal:
 
     def incident(self, id_: int) -> Incident:
         try:
-            return feedback.incident(self.project, id_)
+            return drift.incident(self.project, id_)
         except DqError as error:
             raise NotFound(str(error)) from None
 

@@ -62,7 +62,7 @@ class _Scope:
     ctes: Mapping[str, Projection] = field(default_factory=dict)
     sources: Sequence[_Source] = ()
     aliases: frozenset[Column] = frozenset()  # Earlier columns of the same SELECT, which later ones can use.
-    outer: "_Scope | None" = None
+    outer: _Scope | None = None
 
     def query(self, node: exp.Expr) -> Projection:
         scope = _Scope(self.tables, self.marked, self.ctes, outer=self)._with_ctes(node)
@@ -97,7 +97,7 @@ class _Scope:
                 return True
         return False
 
-    def _outwards(self) -> Iterator["_Scope"]:
+    def _outwards(self) -> Iterator[_Scope]:
         scope: _Scope | None = self
         while scope:
             yield scope
@@ -129,7 +129,7 @@ class _Scope:
         known = [answer for answer in answers if answer is not None]
         return any(known) if known else None
 
-    def _with_ctes(self, node: exp.Expr) -> "_Scope":
+    def _with_ctes(self, node: exp.Expr) -> _Scope:
         scope, ctes = self, node.args.get("with_") or exp.With()
         for cte in ctes.expressions:
             name, names = cte.alias.lower(), cte.alias_column_names
@@ -212,7 +212,7 @@ class _Scope:
         origin = projection[0].origin if len(projection) == 1 and isinstance(projection[0], Star) else ""
         return [Star(merged([kept, *(column.marks for column in changed)]), origin and f"{origin} {star}")]
 
-    def _joined(self, node: exp.Expr) -> "_Scope":
+    def _joined(self, node: exp.Expr) -> _Scope:
         """The scope with the sources of one more item of a FROM clause."""
         item = node.this if isinstance(node, exp.Join) else node
         if isinstance(item, exp.Subquery) and not item.alias and isinstance(item.this, exp.Table):

@@ -25,13 +25,13 @@ class Sensitive:
     hidden: frozenset[str] = frozenset()
     shown: frozenset[str] = frozenset()  # Proven to come from unmarked columns.
     others: Others = "shown"
-    inputs: Mapping[str, "Sensitive"] = field(default_factory=dict, compare=False, repr=False)
+    inputs: Mapping[str, Sensitive] = field(default_factory=dict, compare=False, repr=False)
     key: str = field(default="", compare=False)  # Changes with any mark on a table or upstream; empty with none.
     # Those of `hidden` that only hold marked fields. They are hidden as a whole, but their other fields are not.
     holders: frozenset[str] = frozenset()
 
     @classmethod
-    def marked(cls, names: Iterable[str], columns: Mapping[str, str] = Schema()) -> "Sensitive":
+    def marked(cls, names: Iterable[str], columns: Mapping[str, str] = Schema()) -> Sensitive:
         """A path hides the columns and fields that hold it, unless `columns` show both to be plain columns."""
         marks = {name.lower() for name in names}
         plain = {name.lower() for name, type_ in columns.items() if not types.shape(type_)}
@@ -88,7 +88,7 @@ class Sensitive:
         """Whether sensitive values pass through the table's SQL, code or checks, so that an error could quote one."""
         return self.hides_any or any(marks.hides_any for marks in self.inputs.values())
 
-    def of(self, table: str) -> "Sensitive":
+    def of(self, table: str) -> Sensitive:
         """The marks of a table that a check names: an input, or else the table itself. A table function has no name."""
         if not table:
             return Sensitive(others="hidden" if self else "shown")
@@ -102,10 +102,10 @@ class Sensitive:
             return type_
         return "STRUCT[]" if type_.endswith(ITEMS) else "STRUCT"
 
-    def hiding(self, names: Iterable[str]) -> "Sensitive":
+    def hiding(self, names: Iterable[str]) -> Sensitive:
         return self.joined(Sensitive(frozenset(name.lower() for name in names)))
 
-    def joined(self, other: "Sensitive") -> "Sensitive":
+    def joined(self, other: Sensitive) -> Sensitive:
         """Also hides what the other names as hidden."""
         hidden = self.hidden | other.hidden
         holders = hidden - self.wholly - other.wholly

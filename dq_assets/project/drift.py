@@ -21,7 +21,7 @@ class DriftFingerprint:
     limits: str
 
     @classmethod
-    def of(cls, table: Table) -> "DriftFingerprint":
+    def of(cls, table: Table) -> DriftFingerprint:
         drift = table.file.drift
         assert drift
         # Fixed limits on a monitor that its column has anyway measure nothing new.

@@ -46,7 +46,7 @@ class Project:
 
     def engine(
         self, connection: Any = None, spark: Callable[[], Any] | None = None
-    ) -> "AbstractContextManager[DuckDBEngine]":
+    ) -> AbstractContextManager[DuckDBEngine]:
         """DuckDB, whose `named` gives a table's own engine. `spark` gives the session, when it is first needed."""
         from dq_assets.engines.registry import open_engine
 

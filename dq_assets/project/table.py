@@ -143,7 +143,7 @@ class Table:
         """It ran before its partition was over, and now that is."""
         return bool(attempt.partial and attempt.partition_key and self.scheme.is_over(attempt.partition_key))
 
-    def source_changes(self, source: "Source", ledger: Attempts, partitions: Partitions) -> SourceChanges:
+    def source_changes(self, source: Source, ledger: Attempts, partitions: Partitions) -> SourceChanges:
         return SourceChanges(self.store, source, ledger, partitions, self.is_edited_since)
 
 

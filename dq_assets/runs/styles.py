@@ -19,7 +19,7 @@ def published_styles(ledger: Attempts, table: Table, source: Source, key: Partit
     if source.config.by_day:
         versions = ledger.published_before(table.name, key, _PARTITIONS_READ_AGAIN)
         read = {version.id: _styles_of(table, source, version) for version in versions if version.styles is None}
-        ledger.amend({id_: {"source_styles": styles} for id_, styles in read.items() if styles is not None})
+        ledger.amend({id_: {"styles": styles} for id_, styles in read.items() if styles is not None})
     return ledger.styles(table.name)
 
 

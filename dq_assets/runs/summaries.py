@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from dq_assets.project.project import Project
-from dq_assets.runs.recover import refresh_views
+from dq_assets.runs.record import refresh_views
 from dq_assets.status.summaries import SummaryCache
 from dq_assets.status.view import StatusView
 

@@ -3,9 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class StillRunning(Exception):
@@ -15,7 +13,7 @@ class StillRunning(Exception):
 _RUNNING: dict[Hashable, tuple[object, Future[Any]]] = {}
 
 
-class Task(Generic[T]):
+class Task[T]:
     def __init__(self, key: Hashable, version: object, work: Callable[[], T]) -> None:
         """One task runs for each key at a time. Its result counts only for the `version` that it began on."""
         self._key, self._version = key, version
@@ -34,7 +32,7 @@ class Task(Generic[T]):
         return result
 
 
-def _run(future: Future[T], work: Callable[[], T]) -> None:
+def _run[T](future: Future[T], work: Callable[[], T]) -> None:
     try:
         future.set_result(work())
     except BaseException as error:

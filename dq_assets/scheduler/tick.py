@@ -108,7 +108,8 @@ def run_tick(
 def _stamps(project: Project, marks: Mapping[str, str]) -> dict[str, _Stamp]:
     def of_data(table: Table) -> tuple[str | None, str]:
         recent = [table.scheme.shift(table.scheme.last_over(), -steps) for steps in range(_RECENT)]
-        return table.source and source_type(table.source).stamp(table.source, recent), table.store.stamp(True)
+        source = source_type(table.source).stamp(table.source, recent) if table.source else None
+        return source, table.store.stamp(commits_only=True)
 
     root, tables, stamps = project.folder.root, project.tables, {}
     tasks = {name: Task((root, name, "stamp"), None, partial(of_data, table)) for name, table in tables.items()}

@@ -43,7 +43,7 @@ class Field:
             values = trees.transformed(items, item, values)
         return values
 
-    def children(self) -> list["Field"]:
+    def children(self) -> list[Field]:
         shape, item = types.shape(self.type), trees.column(f"dq_value_{len(self.lists)}")
         children = []
         for name, type_ in types.parts(self.type).items():

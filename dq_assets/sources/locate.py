@@ -8,14 +8,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from dq_assets import storage
 from dq_assets.config.dated_paths import dated
 from dq_assets.config.source import Format
 from dq_assets.sources.formats.archives import COMPRESSED
 
-P = TypeVar("P", bound=PurePath)
 _LOGS = ("_delta_log", ".hoodie")
 # A folder's notes, checksums, markers and half-copied files are not its data.
 _NOT_DATA = re.compile(
@@ -42,7 +41,7 @@ class FileListing:
     left_out: tuple[str, ...] = ()  # The names of other files in its folders, which are not.
     inner_table: Path | None = None  # A Delta or Hudi table that some of its files are part of.
 
-    def without(self, marker: Path | None) -> "FileListing":
+    def without(self, marker: Path | None) -> FileListing:
         files, doubtful = (tuple(file for file in own if file != marker) for own in (self.files, self.doubtful))
         return replace(self, files=files, doubtful=doubtful)
 
@@ -71,7 +70,7 @@ class FileListing:
 
 
 @dataclass(frozen=True)
-class Contents(Generic[P]):
+class Contents[P: PurePath]:
     """The files of a folder or an archive, sorted out by their names."""
 
     data: list[P]
@@ -138,7 +137,7 @@ def format_of(file: PurePath) -> Format | None:
     return _FORMATS.get(name.suffix.lower())
 
 
-def sort_out(names: Iterable[P], size_of: Callable[[P], int]) -> Contents[P]:
+def sort_out[P: PurePath](names: Iterable[P], size_of: Callable[[P], int]) -> Contents[P]:
     """Every file is data unless it plainly is not. Beside files of a known format, other ones are in doubt."""
     names = list(names)
     visible = [name for name in names if not any(map(_is_hidden, name.parts))]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dq_assets.sources.source import Source
 
 
-def source_type(spec: SourceSpec) -> "type[Source]":
+def source_type(spec: SourceSpec) -> type[Source]:
     if spec.config.url:
         from dq_assets.sources.database import DatabaseSource
 
@@ -23,5 +23,5 @@ def source_type(spec: SourceSpec) -> "type[Source]":
 
 def open_source(
     engine: Engine, spec: SourceSpec, keys: Sequence[PartitionKey] = (), timeout: float | None = None
-) -> "Source":
+) -> Source:
     return source_type(spec)(engine, spec, keys, timeout)

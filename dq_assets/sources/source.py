@@ -130,7 +130,7 @@ class Source(ABC):
         strays = self._counts.get(None, 0) if self.spec.keeps_stray_rows else 0
         return self._counts.get(key, 0) + strays
 
-    def partitioned_by(self, column: str | None, timezone: str) -> "Source":
+    def partitioned_by(self, column: str | None, timezone: str) -> Source:
         """The same source, split as an earlier version of the table was, if it still can be."""
         if (column, timezone) not in self._repartitioned:
             earlier = type(self)(self.engine, self.spec.partitioned_by(column, timezone), timeout=self._timeout)

@@ -32,7 +32,7 @@ class SourceSpec:
         """Rows of no partition, or of another, are left for a check to find."""
         return bool(self.file.partition and self.file.partition.outside != "filter")
 
-    def partitioned_by(self, column: str | None, timezone: str) -> "SourceSpec":
+    def partitioned_by(self, column: str | None, timezone: str) -> SourceSpec:
         assert self.file.partition
         partition = self.file.partition.model_copy(update={"column": column})
         scheme = replace(self.scheme, timezone=timezone)

@@ -18,7 +18,7 @@ _EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
 def address_of(url: str | sa.URL, key: str) -> sa.URL:
     try:
         address = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise DqError(f"`{key}` is not a SQLAlchemy URL, such as postgresql://user:password@host/database.") from None
     return address.set(drivername=_DRIVERS.get(address.drivername, address.drivername))
 

@@ -42,7 +42,7 @@ class Path:
         ends = [index + 1 for index, step in enumerate(self.steps) if step.kind == "items"]
         return tuple(replace(self, steps=self.steps[:end]).name for end in ends)
 
-    def then(self, step: Step, type_: str) -> "Path":
+    def then(self, step: Step, type_: str) -> Path:
         itemless = self.itemless or (step.kind == "items" and self.type == BLANK)
         return Path(self.column, type_, (*self.steps, step), itemless)
 

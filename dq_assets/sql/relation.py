@@ -20,20 +20,20 @@ class Relation:
     size: int | None = None  # The number of rows, where it is known.
 
     @classmethod
-    def of(cls, query: exp.Expr, schema: Schema) -> "Relation":
+    def of(cls, query: exp.Expr, schema: Schema) -> Relation:
         return cls(exp.Subquery(this=query), schema)
 
     def select(self, *columns: exp.Expr, where: exp.Expr | None = None) -> exp.Select:
         return trees.select(columns or [exp.Star()], self.source, where)
 
-    def with_columns(self, columns: Mapping[str, tuple[exp.Expr, str]]) -> "Relation":
+    def with_columns(self, columns: Mapping[str, tuple[exp.Expr, str]]) -> Relation:
         """More columns, each given as its value and its type."""
         if not columns:
             return self
         query = self.select(exp.Star(), *(trees.named(value, name) for name, (value, _) in columns.items()))
         return Relation.of(query, Schema({**self.schema, **{name: type_ for name, (_, type_) in columns.items()}}))
 
-    def unnested(self, names: Iterable[str]) -> "Relation":
+    def unnested(self, names: Iterable[str]) -> Relation:
         """A row for each item of the lists that these paths go through.
 
         The item is one more column, named like `lines[]`, so that the paths now lead to single values.
@@ -44,14 +44,14 @@ class Relation:
             rows = rows.with_columns({items: (exp.Explode(this=values), type_)})
         return rows
 
-    def conformed(self, schema: Schema) -> "Relation":
+    def conformed(self, schema: Schema) -> Relation:
         """Just these columns and nested fields, in these types."""
         if list(schema.items()) == list(self.schema.items()):
             return self
         values = {name: nested.conformed(trees.column(name), self.schema[name], schema[name]) for name in schema}
         return Relation.of(self.select(*(trees.named(value, name) for name, value in values.items())), schema)
 
-    def where(self, condition: exp.Expr | None) -> "Relation":
+    def where(self, condition: exp.Expr | None) -> Relation:
         return self if condition is None else Relation.of(self.select(where=condition), self.schema)
 
 

@@ -90,7 +90,7 @@ def shape(type_: str) -> Shape | None:
 
 
 @cache
-def parts(type_: str) -> "Schema":
+def parts(type_: str) -> Schema:
     """What a nested type holds: a struct's fields, a list's `[]`, or a map's `key` and `value`."""
     inner = tree(type_).expressions
     if shape(type_) == "struct":
@@ -214,20 +214,20 @@ class Schema(Mapping[str, str]):
             raise DqError(f"There is no column `{name}`. {did_you_mean(name, self)}")
         return self._names[name.lower()]
 
-    def retyped(self, other: "Schema") -> list[str]:
+    def retyped(self, other: Schema) -> list[str]:
         """The columns that have another type there, at any depth. What is all NULL fits any."""
         return [name for name, type_ in self.items() if conflicts(type_, other.get(name, BLANK))]
 
-    def stored_differently(self, other: "Schema") -> list[str]:
+    def stored_differently(self, other: Schema) -> list[str]:
         """The columns that a file must hold in another type to be read there. A field that it lacks is just NULL."""
         return [name for name in self if name in other and conflicts(storable(self[name]), storable(other[name]))]
 
-    def merged(self, later: "Schema") -> "Schema":
+    def merged(self, later: Schema) -> Schema:
         """These columns and the later ones, with the later types. Nested fields are merged in the same way."""
         known = {name: merged(type_, later.get(name, BLANK)) for name, type_ in self.items()}
         return Schema(known | {name: type_ for name, type_ in later.items() if name not in self})
 
-    def within(self, other: "Schema") -> "Schema":
+    def within(self, other: Schema) -> Schema:
         """Only the columns and nested fields that the other has too."""
         kept = {name: type_ for name, type_ in self.items() if name in other}
         for name, type_ in kept.items():
@@ -236,7 +236,7 @@ class Schema(Mapping[str, str]):
                 kept[name] = holding(shared, inner) if inner else type_
         return Schema(kept)
 
-    def without(self, other: "Schema") -> "Schema":
+    def without(self, other: Schema) -> Schema:
         """Only the columns and nested fields that the other lacks."""
         lacking = {}
         for name, type_ in self.items():
@@ -246,6 +246,6 @@ class Schema(Mapping[str, str]):
                 lacking[name] = holding(shared, {**parts(type_), **inner} if shared == "map" else inner)
         return Schema(lacking)
 
-    def fitted(self, other: "Schema") -> "Schema":
+    def fitted(self, other: Schema) -> Schema:
         """Just these columns and fields, in the types that the other schema has for them."""
         return Schema((name, fitted(type_, other.get(name, BLANK))) for name, type_ in self.items())

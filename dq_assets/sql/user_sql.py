@@ -43,7 +43,7 @@ def _parse(text: str, dialect: str) -> exp.Expr:
         first = error.errors[0]
         what = re.sub(r" (for <class|but got <Token).*", "", first["description"], flags=re.S)
         raise DqError(f"The SQL breaks at line {first['line']}, near `{first['highlight']}`: {what}.") from None
-    except (SqlglotError, RecursionError):
+    except SqlglotError, RecursionError:
         raise DqError("The SQL cannot be read. Look for an unclosed quote, comment or bracket.") from None
     if len(parsed) != 1:
         raise DqError(f"Expected one piece of SQL, found {len(parsed)}.")

@@ -111,7 +111,7 @@ def _all_partitions(table: Table, other: Table, view: GateView) -> _Read:
 
 def _needed_keys(table: Table, key: PartitionKey, other: Table, partitions: Partitions) -> list[PartitionKey]:
     """The input's partitions that overlap this one, after those of its `lookback`."""
-    matching = other.scheme.matching(table.scheme, key) if other.partition else [None]
+    matching = other.scheme.matching(table.scheme, key)
     keys, steps = [] if other is table else matching, table.inputs[other.name].lookback
     for earlier in other.scheme.earlier(matching[0]) if steps else ():
         keys = [earlier, *keys]

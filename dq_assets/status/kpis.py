@@ -101,7 +101,7 @@ class Tally:
     total: int = 0
     hours: list[float] = field(default_factory=list)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.good += other.good
         self.total += other.total
         self.hours += other.hours
@@ -167,7 +167,7 @@ def _detections(
         if status.state == "red" and (end := table.scheme.window(key).end) > first_audit:
             yield "detect", key, _timed(arrivals.get(key, first_audit) - end)
     for incident in incidents:
-        end = midnight(add_days(incident.first, 1), table.row_timezone)
+        end = midnight(add_days(incident.first, 1), table.scheme.timezone)
         if incident.found_at and end > first_audit:
             yield "detect", incident.first, _timed(incident.found_at - end)
 

@@ -15,7 +15,6 @@ from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from dq_assets.config.dated_paths import any_day
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.marks import read_marks
@@ -23,7 +22,6 @@ from dq_assets.ledger.records import DriftDay, Incident
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
-from dq_assets.sources.locate import locate
 from dq_assets.status.history import Volume, volume_of
 from dq_assets.status.kpis import Tallies, tallies_of
 from dq_assets.status.lateness import last_due
@@ -169,7 +167,7 @@ class SummaryCache:
     ) -> tuple[list[TableSummary], int]:
         """Updates the cache for about so long. Returns the summaries, and how many are still missing or out of date.
 
-        Of the external tables in `sources_of` it also looks at the source.
+        Of the tables in `sources_of` it also looks at a live source.
         """
         deadline = time.monotonic() + seconds
         self._expire_changed_data(project, sources_of, seconds / 4)
@@ -201,8 +199,8 @@ class SummaryCache:
     def update(self, project: Project, view: StatusView, name: str, version: str) -> None:
         table, stamp = project.tables[name], self.entries[name].data_stamp
         if name not in self._stamped_at:
-            # An external table is left with no stamp, so that the next `refresh` looks at its source.
-            stamp = "" if table.file.external else data_stamp(project, table)
+            # A table with a live source is left with no stamp, so that the next `refresh` looks at its source.
+            stamp = "" if table.store.live_source else _data_stamp(table)
         summary = summarize(name, list(view.statuses(name).values()))
         if self._with_details:
             summary = _with_details(summary, project, view, table)
@@ -212,7 +210,7 @@ class SummaryCache:
         """Looks for outside changes, which the ledger does not know of until a run, a gate or the sensor sees them."""
         deadline, changed = time.monotonic() + seconds, []
         for name in sorted(project.tables, key=lambda name: self._stamped_at.get(name, 0)):
-            entry, stamp = self.entries[name], data_stamp(project, project.tables[name])
+            entry, stamp = self.entries[name], _data_stamp(project.tables[name])
             if stamp != entry.data_stamp or (not stamp and name in sources_of):
                 changed.append(name)
             entry.data_stamp, self._stamped_at[name] = stamp, time.monotonic()
@@ -233,11 +231,8 @@ def _versions(project: Project) -> dict[str, str]:
     return versions
 
 
-def data_stamp(project: Project, table: Table) -> str:
-    """Changes with the table's files, in the lake or at its external source. It is empty for a database."""
+def _data_stamp(table: Table) -> str:
     try:
-        if not (source := table.file.external):
-            return project.lake.stamp(table.name)
-        return source.path and locate(any_day(source.path), project.folder.root, None, table.storage).signature
-    except (DqError, OSError):
+        return table.store.stamp()
+    except DqError, OSError:
         return "unreadable"

@@ -25,7 +25,7 @@ LOOK_BACK = 14  # Partitions, for the one before that has rows.
 @dataclass(frozen=True)
 class Ageing:
     store: TableStore[Any]
-    source: "Source"
+    source: Source
     ledger: Attempts
     partitions: Partitions
 
@@ -188,7 +188,7 @@ class Ageing:
     def _rows_short(self, version: Attempt) -> int:
         return max(_rows_read(version) - self._source_as_of(version).count(version.partition_key), 0)
 
-    def _source_as_of(self, version: Attempt) -> "Source":
+    def _source_as_of(self, version: Attempt) -> Source:
         if not self.store.is_repartitioned_since(version):
             return self.source
         return self.source.partitioned_by(

@@ -31,7 +31,7 @@ class SourceChanges:
     def __init__(
         self,
         store: TableStore[Any],
-        source: "Source",
+        source: Source,
         ledger: Attempts,
         partitions: Partitions,
         is_edited_since: Callable[[Attempt], bool],
@@ -52,7 +52,7 @@ class SourceChanges:
             elif latest.signature != self._source.signature(key) and not self.is_unproven(latest):
                 try:
                     self._compare_content(key, comparison)
-                except (DqError, OSError):
+                except DqError, OSError:
                     is_safe = keeps_rows and latest.outcome == "published"
                     (comparison.unreadable if is_safe else comparison.changed).append(key)
         return comparison

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 class ExternalStore(TableStore[StoreSnapshot]):
     keeps_rows = False
+    source_kind = "external"
 
     def __init__(self, name: str, path: Path, file: TableFile, folder: ProjectFolder, lake: Lake) -> None:
         super().__init__(name, path, file, folder)
@@ -85,7 +86,7 @@ class ExternalStore(TableStore[StoreSnapshot]):
         schema = staged.relation.schema
         return published if any(schema.get(name) == TEXT for name in staged.notes.misfits) else published.merged(schema)
 
-    def stage_source(self, engine: Engine, source: "Source", attempt: Attempt, expected: Expected) -> Staged:
+    def stage_source(self, engine: Engine, source: Source, attempt: Attempt, expected: Expected) -> Staged:
         key = attempt.partition_key
         typed = source.typed_rows(engine, key, expected)
         with source.reading(key):

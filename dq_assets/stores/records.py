@@ -47,7 +47,7 @@ class Staged:
     relation: Relation
     rows: int
     bytes: int
-    notes: "ReadNotes"
+    notes: ReadNotes
     file_count: int = 0
     files: Mapping[str, int] = field(default_factory=dict)  # The rows in each file that the store has written.
     location: str | None = None  # Where those stay for review if the partition is withheld.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from dq_assets.config.folder import ProjectFolder
 from dq_assets.config.table import TableFile
@@ -24,7 +24,6 @@ from dq_assets.stores.records import KeptRows, Staged, StoreSnapshot, Verified
 if TYPE_CHECKING:
     from dq_assets.sources.source import Source
 
-S = TypeVar("S", bound=StoreSnapshot)
 Passed = Sequence[tuple[Attempt, Mapping[str, int]]]  # Attempts to publish, each with its `Staged.files`.
 
 
@@ -39,10 +38,11 @@ class Reader(Protocol):
         """Of these partitions, or of all."""
 
 
-class TableStore(ABC, Generic[S]):
+class TableStore[S: StoreSnapshot](ABC):
     """It holds no connection or state, so that it can be made while a project's files are read."""
 
     keeps_rows: ClassVar[bool]  # It has its own copy of the rows, and so can have versions and a quarantine.
+    source_kind: ClassVar[str]  # What the portal calls a table that has a source.
     technology: ClassVar[str | None] = None  # As the Dagster UI names it.
 
     def __init__(self, name: str, path: Path, file: TableFile, folder: ProjectFolder) -> None:
@@ -134,7 +134,7 @@ class TableStore(ABC, Generic[S]):
     # Stage and publish
 
     @abstractmethod
-    def stage_source(self, engine: Engine, source: "Source", attempt: Attempt, expected: Expected) -> Staged: ...
+    def stage_source(self, engine: Engine, source: Source, attempt: Attempt, expected: Expected) -> Staged: ...
 
     @abstractmethod
     def has_staged(self, withheld: Attempt) -> bool:

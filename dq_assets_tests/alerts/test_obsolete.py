@@ -3,7 +3,7 @@
 import pytest
 
 from dq_assets.alerts.outbox import deliver
-from dq_assets.operations.config_changes import follow_files
+from dq_assets.operations.config_changes import apply_config_changes
 from dq_assets_tests.alerts.raising import raise_alert, route
 from dq_assets_tests.alerts.services import URLS
 from dq_assets_tests.shop import LOADED
@@ -11,7 +11,7 @@ from dq_assets_tests.shop import LOADED
 
 def open_after(shop, services, yaml):
     shop.table("raw.orders", yaml)
-    follow_files(shop.project)
+    apply_config_changes(shop.project)
     deliver(shop.project)
     return services.open("pagerduty")
 

@@ -289,7 +289,7 @@ AGGREGATES = [template.strip() for template in re.split(r"[;\n]", _AGGREGATES) i
 @dataclass(frozen=True)
 class Expression:
     sql: str
-    operands: tuple["Expression", ...] = ()
+    operands: tuple[Expression, ...] = ()
 
     def depth(self):
         return max((operand.depth() + 1 for operand in self.operands), default=0)

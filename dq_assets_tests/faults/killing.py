@@ -24,7 +24,7 @@ from dq_assets_tests.shop import LOADED, Shop
 THREE = LOADED.replace("01-09", "01-03")
 STEPS = [
     "dq_assets.ledger.attempts:Attempts.start",
-    "dq_assets.runs.staging:load",
+    "dq_assets.stores.delta.store:DeltaStore.stage_source",
     "dq_assets.ledger.attempts:Attempts.save",
     "dq_assets.storage:link",
     "dq_assets.stores.delta.lake:Lake.publish",

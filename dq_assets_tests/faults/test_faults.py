@@ -8,7 +8,7 @@ import pytest
 
 from dq_assets.portal.context import Portal
 from dq_assets.portal.pages import page_at
-from dq_assets.sources.file_source import Origin
+from dq_assets.sources.files import FileSource
 from dq_assets_tests.shop import DAILY, LOADED, jan
 
 ROOT = Path(__file__).parents[2]
@@ -93,9 +93,9 @@ def test_a_source_that_is_cut_short_during_its_run_replaces_nothing(shop, monkey
     shop.table("raw.orders", LOADED)
     shop.land(1, "id,name", "1,a")
     shop.run("raw.orders", 1)
-    file, real = shop.land(1, "id,name", "3,c", '4,"d"'), getattr(Origin, moment)
+    file, real = shop.land(1, "id,name", "3,c", '4,"d"'), getattr(FileSource, moment)
     with monkeypatch.context() as patch:
-        patch.setattr(Origin, moment, lambda *given: file.write_text(left) and real(*given))
+        patch.setattr(FileSource, moment, lambda *given: file.write_text(left) and real(*given))
         [attempt] = shop.run("raw.orders", 1)
     assert (attempt.outcome, file.name in attempt.message) == ("error", True)
     assert shop.rows("select id from raw.orders") == [(1,)]

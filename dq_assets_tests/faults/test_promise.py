@@ -36,7 +36,7 @@ class Rows:
     strict: bool  # Whether `doubtful` was refused when they were judged.
     waived: bool = False
     rejected: bool = False
-    earlier: "Rows | None" = None  # What a rollback returns to.
+    earlier: Rows | None = None  # What a rollback returns to.
     cleaned: bool = False  # Replaced, and then removed from the lake.
 
 

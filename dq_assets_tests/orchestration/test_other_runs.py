@@ -17,7 +17,7 @@ from dq_assets.orchestration.instance import dagster_home, open_instance
 from dq_assets.orchestration.resources import project_tag
 from dq_assets.scheduler.readiness import readiness
 from dq_assets.scheduler.resume import to_resume
-from dq_assets.scheduler.tick import look
+from dq_assets.scheduler.tick import run_tick
 from dq_assets.sql.connecting import address_of
 from dq_assets_tests.orchestration.test_sensors import tick
 from dq_assets_tests.servers import execute
@@ -130,13 +130,13 @@ def test_a_source_that_hangs_delays_no_other_and_is_collected_later(shop, monkey
         return (table.name != "raw.a" or answers.wait()) and readiness(project, view, table, seen)
 
     monkeypatch.setattr("dq_assets.scheduler.tick.readiness", hanging)
-    wait_until(lambda: list(look(shop.project, memory, {}).starts) == ["raw.orders"], "the other table")
+    wait_until(lambda: list(run_tick(shop.project, memory, {}).starts) == ["raw.orders"], "the other table")
     memory["raw.a"].asked_at -= 1000
     for _ in range(3):
-        look(shop.project, memory, {"raw.orders": [jan(1)]})
+        run_tick(shop.project, memory, {"raw.orders": [jan(1)]})
     assert shop.open_alerts() == ["The source of raw.a cannot be read"]
     answers.set()
-    wait_until(lambda: "raw.a" in look(shop.project, memory, {"raw.orders": [jan(1)]}).starts, "its answer")
+    wait_until(lambda: "raw.a" in run_tick(shop.project, memory, {"raw.orders": [jan(1)]}).starts, "its answer")
     assert shop.open_alerts() == []
 
 

@@ -9,7 +9,7 @@ import pytest
 from dq_assets.alerts.triggers.operational import announce_crash, announce_mistakes
 from dq_assets.ledger.records import Run
 from dq_assets.operations.erase import erase_marked
-from dq_assets.runs.drift import follow
+from dq_assets.runs.drift import update_drift
 from dq_assets.runs.execute import run_table
 from dq_assets.status.drift import drift_due
 from dq_assets_tests.drift.days import day
@@ -47,7 +47,7 @@ def run(shop, name, days=DAYS):
     with project.engine() as engine, project.database.lease() as lease:
         run_table(project, engine, project.table(name), days, Run(), lease)
         if project.table(name).file.drift:
-            follow(project, engine, project.table(name), days)
+            update_drift(project, engine, project.table(name), days)
 
 
 def erase(shop):
@@ -136,7 +136,7 @@ def test_a_lifted_mark_brings_the_series_back(shop):
     describe(shop, "drift: {}")
     project = shop.project
     with project.engine() as engine:
-        follow(project, engine, project.table("raw.p"), drift_due(project, project.table("raw.p")))
+        update_drift(project, engine, project.table("raw.p"), drift_due(project, project.table("raw.p")))
     assert ("n", "mean") in series(shop)
 
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from dq_assets.runs import staging
+from dq_assets.stores.delta.store import DeltaStore
 from dq_assets_tests.shop import DAILY, LOADED, jan
 
 TWO_DAYS = DAILY.replace("01-09", "01-02")
@@ -101,15 +101,15 @@ def test_an_older_look_at_a_day_does_not_overwrite_a_newer_one(shop, monkeypatch
     shop.table("raw.t", LOADED)
     shop.land(1, "n", "1")
     shop.run("raw.t", 1)
-    load = staging.load
+    load = DeltaStore.stage_source
 
     def overtaken(*arguments):
         staged = load(*arguments)
-        monkeypatch.setattr(staging, "load", load)
+        monkeypatch.setattr(DeltaStore, "stage_source", load)
         shop.land(1, "n", "22")
         shop.run("raw.t", 1)
         return staged
 
-    monkeypatch.setattr(staging, "load", overtaken)
+    monkeypatch.setattr(DeltaStore, "stage_source", overtaken)
     shop.run("raw.t", 1)
     assert shop.rows("select n from raw.t") == [(22,)]

@@ -10,7 +10,7 @@ import pytest
 from dq_assets.drift.measure.measurer import Measurer
 from dq_assets.engines.registry import open_engine
 from dq_assets.ledger.records import Run
-from dq_assets.runs.drift import follow
+from dq_assets.runs.drift import update_drift
 from dq_assets.runs.execute import run_table
 from dq_assets.status.drift import drift_due
 from dq_assets_tests.drift.days import day, near, orders, replay, spoil
@@ -43,7 +43,7 @@ class Followed:
             open_engine() as engine,
             patch.object(Measurer, "measure", autospec=True, side_effect=Measurer.measure) as measure,
         ):
-            follow(project, engine, project.table("raw.orders"), [day(each) for each in numbers])
+            update_drift(project, engine, project.table("raw.orders"), [day(each) for each in numbers])
         return [(each - day(0)).days for call in measure.call_args_list for each in call.args[2]]
 
     def drifted(self):

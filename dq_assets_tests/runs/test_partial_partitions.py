@@ -45,9 +45,9 @@ def test_a_day_ends_in_its_own_zone(shop, clock, zone, days):
     shop.table("mart.t", DAILY + "inputs: {raw.t: {lookback: 1}}", "select count(*) as n from raw.t")
     clock("2026-01-02 16:00")
     table = shop.project.table("raw.t")
-    assert (len(table.days()), due_at(table, jan(1)) >= table.end_of(jan(1))) == (days, True)
+    assert (len(table.scheme.keys()), due_at(table, jan(1)) >= table.scheme.window(jan(1)).end) == (days, True)
     clock("2026-01-02 07:00")
-    assert len(table.days()) == (zone != "America/Los_Angeles")
+    assert len(table.scheme.keys()) == (zone != "America/Los_Angeles")
     dq_assets.build_definitions(shop.root).get_repository_def().load_all_definitions()
 
 

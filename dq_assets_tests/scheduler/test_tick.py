@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from dq_assets.scheduler.tick import look
+from dq_assets.scheduler.tick import run_tick
 from dq_assets.status.lateness import due_at
 from dq_assets_tests.shop import DAILY, LOADED, jan
 
@@ -16,7 +16,7 @@ class Sensor:
         self.shop, self.memory = shop, {}
 
     def starts(self, **busy):
-        found = look(
+        found = run_tick(
             self.shop.project,
             self.memory,
             {name.replace("_", "."): list(map(jan, days)) for name, days in busy.items()},
@@ -134,7 +134,7 @@ def test_a_source_that_cannot_be_read_alerts_and_stops_no_other(sensor, shop, mo
     monkeypatch.setattr("dq_assets.scheduler.tick._DATABASE_SECONDS", 0)
     shop.table("raw.a", "load: {url: 'sqlite:///a.db', table: t}")
     shop.land(1, "id", "1")
-    looks = [look(shop.project, sensor.memory, {}) for _ in range(3)]
+    looks = [run_tick(shop.project, sensor.memory, {}) for _ in range(3)]
     assert ("raw.orders" in looks[0].starts, len(looks[0].errors)) == (True, 1)
     assert [each["title"] for each in shop.dq("alerts", "--json").json] == ["The source of raw.a cannot be read"]
 
@@ -185,7 +185,7 @@ def test_requests_to_recompute_are_merged_and_never_run_twice_at_once(sensor, sh
     assert ("raw.orders__drift", [1, 2, 3, 4]) in sensor.play()
     shop.dq("recompute", "raw.orders", "--from", jan(1), "--to", jan(2))
     shop.dq("recompute", "raw.orders", "--from", jan(4))
-    assert look(shop.project, sensor.memory, {"raw.orders__drift": [jan(1)]}).starts == {}
+    assert run_tick(shop.project, sensor.memory, {"raw.orders__drift": [jan(1)]}).starts == {}
     assert sensor.starts() == {"raw.orders__drift": [1, 2, 4]}
     shop.dq("run")
     assert (sensor.starts(), shop.project.drift.requests()) == ({}, [])

@@ -123,7 +123,7 @@ def is_same(written, published):
     if isinstance(written, dict) and isinstance(published, dict):
         return written.keys() == published.keys() and all(is_same(written[key], published[key]) for key in written)
     if isinstance(written, list) and isinstance(published, list):
-        return len(written) == len(published) and all(map(is_same, written, published))
+        return len(written) == len(published) and all(map(is_same, written, published, strict=False))
     if isinstance(written, date) and isinstance(published, str):  # A string in a nested field stays one.
         return written.isoformat() == published
     if isinstance(written, Decimal) and isinstance(published, str | float):  # As does a CSV's code of 20 digits.

@@ -7,7 +7,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import dq_assets
-from dq_assets.scheduler.tick import look
+from dq_assets.scheduler.tick import run_tick
 from dq_assets_tests.faults.test_ageing import forget_history
 from dq_assets_tests.shop import DAILY, LOADED, Shop, jan
 
@@ -120,7 +120,7 @@ def test_a_sensor_does_not_take_back_what_another_ledger_published(shop):
     other.table("raw.orders", LOADED)
     other.land(2, "id,net", "1,1")
     other.run("raw.orders", 2)
-    assert (look(shop.project, {}, {}).starts, shop.states("raw.orders")[2]) == ({}, "red")
+    assert (run_tick(shop.project, {}, {}).starts, shop.states("raw.orders")[2]) == ({}, "red")
     assert (shop.dq("run").code, shop.rows("select net from mart.all")) == (0, [(90,)])
 
 

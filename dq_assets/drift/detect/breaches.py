@@ -81,7 +81,7 @@ def evaluate(
         lost &= monitors == NULL_RATE
         lower[eligible & meta.is_kind(*COUNTS)] = 0
     # Where the limits would let a total loss pass, they become the range that the series has had.
-    for index in np.flatnonzero(lost & ~((value < lower) | (value > upper))):
+    for index in np.flatnonzero(lost & ~((value < lower) | (value > upper))).tolist():
         past = training.values[index]
         past = past[~np.isnan(past) & (past != value[index])]
         limits[:, index] = np.median(past), past.min(), past.max()

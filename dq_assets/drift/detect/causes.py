@@ -1,4 +1,4 @@
-"""Root causes: groups a day's breaches, and finds the series, and so the column and segment, that explains each group."""
+"""Root causes: groups a day's breaches, and finds the series that explains each group."""
 
 from collections import defaultdict
 from collections.abc import Sequence

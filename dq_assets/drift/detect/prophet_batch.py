@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_assets.config.calendar import holiday_names
-from dq_assets.offset_slope.series import Bools, Floats, Indexes
+from dq_assets.drift.series import Bools, Floats, Indexes
 from dq_assets.partitions import days_apart
 
 # Prophet's defaults.

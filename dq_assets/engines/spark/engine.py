@@ -87,7 +87,7 @@ class SparkEngine(Engine):
         with _explained():
             return _schema(*self._frame(query))
 
-    def frame(self, query: exp.Expr) -> "pl.DataFrame":
+    def frame(self, query: exp.Expr) -> pl.DataFrame:
         with self._fetched(query) as result:
             return self.local.frame(result)
 

@@ -42,7 +42,7 @@ class Footers:
     group_rows: int  # In the largest row group.
 
     @classmethod
-    def of(cls, session: Session, relation: Relation) -> "Footers":
+    def of(cls, session: Session, relation: Relation) -> Footers:
         query = trees.template(_LISTED)
         query.set("from_", exp.From(this=read_parquet(relation.files, "parquet_metadata")))
         rows, columns, group_rows = 0, {}, 0
@@ -117,7 +117,7 @@ def _range(type_: str, ranges: list[list[str | None]] | None) -> tuple[Any, Any]
         return None, None
     try:
         ends = [read(each) for pair in ranges for each in pair]
-    except (TypeError, ValueError, ArithmeticError):
+    except TypeError, ValueError, ArithmeticError:
         return None, None
     return (
         (None, None) if any(isinstance(each, float) and math.isnan(each) for each in ends) else (min(ends), max(ends))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator, TypeAdapter, ValidationError, ValidationInfo
 from pydantic_core import ArgsKwargs
@@ -19,8 +19,6 @@ from dq_assets.errors import DqError
 from dq_assets.onboarding.importers import conditions
 from dq_assets.sql import trees, user_sql
 
-T = TypeVar("T")
-
 
 class Untranslatable(Exception):
     """A rule cannot be carried over. The message says why."""
@@ -29,7 +27,7 @@ class Untranslatable(Exception):
         super().__init__(why)
 
 
-def translate(translation: Callable[..., T], arguments: Mapping[str, Any], dialect: str = "duckdb") -> T:
+def translate[T](translation: Callable[..., T], arguments: Mapping[str, Any], dialect: str = "duckdb") -> T:
     """An argument with no value counts as absent."""
     given = {name: value for name, value in arguments.items() if value is not None}
     try:

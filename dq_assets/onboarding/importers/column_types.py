@@ -29,7 +29,7 @@ def column_type(written: str, dialect: str) -> ColumnType | None:
     """Ours that holds all its values. None if the name is unknown or, like a bare `array`, says too little."""
     try:
         tree = exp.DataType.build(written, dialect=dialect)
-    except (SqlglotError, ValueError):
+    except SqlglotError, ValueError:
         return None
     # As they were written: a dialect's parser drops some, and fills in defaults that need not be the warehouse's.
     sizes = [int(size) for size in re.findall(r"[(,]\s*(-?\d+)", written)]

@@ -20,15 +20,15 @@ class Proposal:
     checks: Sequence[Suggestion]
     inferred: Mapping[str, str]  # The type of every column, whether or not it is declared.
 
-    def with_key(self, key: str, value: Any, note: str = "") -> "Proposal":
+    def with_key(self, key: str, value: Any, note: str = "") -> Proposal:
         """None removes the key."""
         return replace(self, keys={**self.keys, key: value}, notes={**self.notes, key: note})
 
-    def with_waiver(self, checks: Sequence[str], days: Sequence[PartitionKey], reason: str) -> "Proposal":
+    def with_waiver(self, checks: Sequence[str], days: Sequence[PartitionKey], reason: str) -> Proposal:
         waivers = [*(self.keys.get("waivers") or ()), {"checks": checks, "dates": days, "reason": reason}]
         return self.with_key("waivers", waivers, "Without these, some days of the history would be red. Look at them.")
 
-    def without_waivers_of(self, checks: Collection[str]) -> "Proposal":
+    def without_waivers_of(self, checks: Collection[str]) -> Proposal:
         if not (given := self.keys.get("waivers")):
             return self
         pruned = [{**waiver, "checks": [name for name in waiver["checks"] if name not in checks]} for waiver in given]

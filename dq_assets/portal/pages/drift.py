@@ -8,7 +8,7 @@ from typing import Any
 from dq_assets.drift import descriptions
 from dq_assets.drift.measure.plan import renamed
 from dq_assets.drift.series import WHOLE, Catalogue, Series
-from dq_assets.operations.feedback import effect
+from dq_assets.operations.drift import effect
 from dq_assets.partitions import add_days
 from dq_assets.portal import charts
 from dq_assets.portal.context import NotFound, Portal
@@ -73,7 +73,7 @@ def incident(portal: Portal, id_: int) -> Page:
 
 def _cards(table: Table, statistics: Statistics, shown: Sequence[Series], first: date, last: date) -> list[Any]:
     """A title, a chart and the latest value of each series."""
-    points_by_id = statistics.courses([series.id for series in shown], first, last)
+    points_by_id = statistics.histories([series.id for series in shown], first, last)
     catalogue, cards = Catalogue(renamed(table.file.drift) if table.file.drift else {}), []
     for series in shown:
         points, monitor = points_by_id[series.id], catalogue.monitor(series)

@@ -55,10 +55,12 @@ def partition(portal: Portal, name: str, key: str) -> Page:
     project, table = portal.project, portal.table(name)
     partition_key = parse_url_key(table, key)
     cause, *upstream_causes = why(project, table, partition_key)
-    results = project.results(cause.standing.latest) if cause.standing else ()
+    results = project.results(cause.status.latest) if cause.status else ()
     values = {
-        "status": cause.standing,
-        "upstream_causes": [(other.table, other.day, other.standing, other.failed) for other in upstream_causes],
+        "status": cause.status,
+        "upstream_causes": [
+            (other.table, other.partition_key, other.status, other.failed) for other in upstream_causes
+        ],
         "waiver_refusal": cause.waiver_refusal,
         "results": sorted(results, key=lambda result: (not result.blocks, not result.failed)),
         "attempts": project.attempts.history(table.name, partition_key)[::-1][:20],

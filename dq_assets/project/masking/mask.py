@@ -33,7 +33,7 @@ def erased_fact(table: str) -> str:
 class TableMask:
     """One table's records under its present marks."""
 
-    def __init__(self, project: "Project", table: Table) -> None:
+    def __init__(self, project: Project, table: Table) -> None:
         self._database, self._table = project.database, table
 
     def attempt(self, attempt: Attempt) -> Attempt:
@@ -71,7 +71,7 @@ class TableMask:
 
 
 class ProjectMask(Mask):
-    def __init__(self, project: "Project") -> None:
+    def __init__(self, project: Project) -> None:
         self._project = project
         self._pending: dict[str, TableMask] | None = None
         self._read_at = 0.0

@@ -46,7 +46,7 @@ def erase_series(project: Project, hidden: HiddenSeries) -> list[date]:
     for file in list(lake.folder(name).glob("day=*/*.parquet")):
         if file.name not in current:
             file.unlink(missing_ok=True)
-    return [part.day for part in parts if part.day]
+    return [part.key for part in parts if part.key]
 
 
 def _hidden_rows(engine: Engine, snapshot: Snapshot, hidden: HiddenSeries) -> exp.Expr | None:

@@ -8,7 +8,7 @@ fraction be rounded. Types are guessed from the first rows and proven while the 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlglot import exp
 
@@ -27,7 +27,6 @@ from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, has_rows
 from dq_assets.sql.types import TEXT, TIMES, Schema
 
-T = TypeVar("T")
 Choices = Mapping[Field, Sequence[Choice]]  # Best first.
 _SAMPLE_ROWS = 200
 _WRONG_GUESS = "dq: a value does not fit the guessed type"
@@ -58,7 +57,7 @@ def convert(
     return _Conversion(session, raw, expected, options, as_text).proven()
 
 
-def convert_into(
+def convert_into[T](
     session: Session,
     raw: RawRows,
     expected: Expected,

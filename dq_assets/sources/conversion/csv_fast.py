@@ -120,7 +120,7 @@ def _text(lines: bytes, layout: Layout) -> pl.DataFrame:
     schema = {f"c{index}": pl.String for index in range(len(layout.names))}  # Polars takes some names for patterns.
     try:
         text = pl.read_csv(lines, has_header=False, separator=layout.delimiter, schema=schema)
-    except (pl.exceptions.PolarsError, OSError):
+    except pl.exceptions.PolarsError, OSError:
         raise _Declined from None
     in_values = text.select(pl.all().str.len_bytes().sum()).sum_horizontal()[0]
     between = text.height * (text.width - 1 + len(line_end)) - (0 if lines.endswith(line_end) else len(line_end))

@@ -151,7 +151,7 @@ def _raw(layout: Layout, paths: tuple[Path, ...], are_copies: bool, options: Rea
     )
     columns = [trees.column(name) for name in names]
     trimmed = [trees.template("TRIM(:x)", x=column) if layout.is_padded else column for column in columns]
-    values = map(trees.named, (or_null(text, ["", *options.null_values]) for text in trimmed), names)
+    values = map(trees.named, (or_null(text, ["", *options.null_values]) for text in trimmed), names, strict=False)
     filled = exp.Coalesce(this=columns[0], expressions=columns[1:]).is_(exp.null()).not_() if len(names) > 1 else None
     relation = Relation.of(trees.select(values, source, filled), Schema(dict.fromkeys(names, TEXT)))
     notations: dict[str, Notation] = {key_of(name): "text" for name in names}

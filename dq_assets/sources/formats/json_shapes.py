@@ -21,8 +21,8 @@ class JsonShape:
     expected: Expected
     path: Path | None = None  # None for the records themselves.
     kinds: set[str] = field(default_factory=set)  # `object`, `array`, or DuckDB's name for a plain value's type.
-    fields: dict[str, "JsonShape"] = field(default_factory=dict)  # By key, in lower case.
-    items: "JsonShape | None" = None  # Of a list; or the values of an object that is expected as a map.
+    fields: dict[str, JsonShape] = field(default_factory=dict)  # By key, in lower case.
+    items: JsonShape | None = None  # Of a list; or the values of an object that is expected as a map.
     keys: list[str] = field(default_factory=list)  # The ways in which its own key is written.
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class JsonShape:
         elif structure != "NULL":
             self.kinds.add(unknown if structure == _UNKNOWN else structure)
 
-    def child(self, key: str) -> "JsonShape":
+    def child(self, key: str) -> JsonShape:
         """That of the object's values under this key."""
         if self.is_map:
             self.items = self.items or self._below(Step("field", "value"))
@@ -71,7 +71,7 @@ class JsonShape:
         return "list" if self.kinds == {"array"} else None
 
     @property
-    def parts(self) -> dict[str, "JsonShape"]:
+    def parts(self) -> dict[str, JsonShape]:
         if self.form == "struct":
             return {shape.name: shape for shape in self.fields.values()}
         if self.form == "map":
@@ -106,7 +106,7 @@ class JsonShape:
     def _has_too_many_fields(self) -> bool:
         return self.path is not None and len(self.fields) > MOST_FIELDS
 
-    def _below(self, step: Step) -> "JsonShape":
+    def _below(self, step: Step) -> JsonShape:
         return JsonShape(self.expected, self.path.then(step, BLANK) if self.path else Path(step.name, BLANK))
 
 

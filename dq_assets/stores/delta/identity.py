@@ -29,10 +29,10 @@ def check_lake(folder: ProjectFolder, lake: Lake, database: Database, facts: Map
         is_ours = marker == facts[_ID] and _marker_at(was) != marker  # If that is still there too, this is a copy.
         is_ours = is_ours or not Attempts(database).published_tables()
     if not is_ours:
+        its_lake = f"the lake at {facts[_LOCATION]}" if _LOCATION in facts else "another lake"
         raise DqError(
-            f"The ledger belongs to {f'the lake at {facts[_PLACE]}' if _LOCATION in facts else 'another lake'}, not to "
-            f"the one that is at {lake.root}. Give this lake a `ledger:` of its own, such as sqlite:///.dq/other.db. "
-            "To move a lake, move its whole folder.",
+            f"The ledger belongs to {its_lake}, not to the one that is at {lake.root}. Give this lake a `ledger:` of "
+            "its own, such as sqlite:///.dq/other.db. To move a lake, move its whole folder.",
             folder.root / "dq.yaml",
         )
 

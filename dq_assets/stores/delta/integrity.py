@@ -101,7 +101,7 @@ class Inspection:
             return self._listing.get(name)
         try:
             return os.path.getsize(file)  # noqa: PTH202
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     @cached_property

@@ -121,7 +121,7 @@ class Lake:
             raise DqError(f"The Delta table cannot be opened: {str(error).splitlines()[0]}", folder) from None
 
     def stamp(self, table: str, all_partitions: bool = True) -> str:
-        """Changes with each commit, and with `all_partitions` when a file is lost. It is far cheaper than a snapshot."""
+        """Changes with each commit, and with `all_partitions` when a file is lost."""
         folder = self.folder(table)
         if storage.is_remote(folder):
             return short_hash(sorted(storage.sizes_below(folder if all_partitions else folder / "_delta_log").items()))

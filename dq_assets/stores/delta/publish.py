@@ -30,7 +30,8 @@ class Publication:
         self._schema = reduce(Schema.merged, (Schema(attempt.schema) for attempt, _ in passed), before.schema)
         column = store.file.partition.column if store.file.partition else None
         self._partition_by = lake.partition_by(store.name, before, column, self._schema)
-        self._attempts = list(map(self._pointing_at_lake, (attempt for attempt, _ in passed), self._parts))
+        attempts = (attempt for attempt, _ in passed)
+        self._attempts = list(map(self._pointing_at_lake, attempts, self._parts, strict=True))
 
     def commit(self, ledger: Attempts) -> list[Attempt]:
         lake, name, attempts = self._lake, self._name, self._attempts

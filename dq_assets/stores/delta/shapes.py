@@ -22,7 +22,7 @@ def by_shape(schema: Schema, files: Sequence[str], path_of: Callable[[str], Path
     for file in files:
         try:
             groups[_nested_types(path_of(file))].append(file)
-        except (OSError, ValueError):  # The engine will say what is wrong with it.
+        except OSError, ValueError:  # The engine will say what is wrong with it.
             groups[None].append(file)
     return list(groups.values())
 

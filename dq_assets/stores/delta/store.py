@@ -17,6 +17,7 @@ from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.records import Attempt, PartitionRecord
 from dq_assets.partitions import KeyRange, PartitionKey, PartitionRef
+from dq_assets.results import FAILED_CHECKS
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.wanted import Expected
 from dq_assets.sql import paths, trees
@@ -34,11 +35,10 @@ from dq_assets.stores.store import Passed, Reader, TableStore
 if TYPE_CHECKING:
     from dq_assets.sources.source import Source
 
-FAILED_CHECKS = "dq_failed_checks"
-
 
 class DeltaStore(TableStore[Snapshot]):
     keeps_rows = True
+    source_kind = "loaded"
     technology = "deltalake"
 
     def __init__(self, name: str, path: Path, file: TableFile, folder: ProjectFolder, lake: Lake) -> None:
@@ -72,7 +72,7 @@ class DeltaStore(TableStore[Snapshot]):
     def is_new(self, snapshot: Snapshot) -> bool:
         return snapshot.version is None
 
-    def stage_source(self, engine: Engine, source: "Source", attempt: Attempt, expected: Expected) -> Staged:
+    def stage_source(self, engine: Engine, source: Source, attempt: Attempt, expected: Expected) -> Staged:
         key = attempt.partition_key
         source.prepare(expected)
         with source.reading(key), engine.scope():
@@ -130,7 +130,7 @@ class DeltaStore(TableStore[Snapshot]):
         return list(self._lake.quarantine(self.name, attempt.id).glob("*.parquet"))
 
     def earlier_rows(self, ledger: Attempts, snapshot: Snapshot, version: Attempt) -> Relation:
-        """From the files that it published or, if those were compacted and vacuumed, those that it had when replaced."""
+        """From the files that it published or, if those were vacuumed, those that it had when replaced."""
         key, folder = version.partition_key, self._lake.folder(self.name)
         files = list(map(str, self._lake.files_of(self.name, snapshot, key, version.id)))
         if len(files) != version.files:

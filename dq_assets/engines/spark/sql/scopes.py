@@ -19,7 +19,7 @@ class Scope:
     aliases: dict[str, Value] = field(default_factory=dict)  # Of the SELECT's own columns.
     parameters: Mapping[str, Value] = field(default_factory=dict)  # A lambda's.
     ctes: Mapping[str, Schema | None] = field(default_factory=dict)
-    outer: "Scope | None" = None
+    outer: Scope | None = None
 
     def has_column(self, name: str) -> bool:
         return any(schema is not None and name in schema for _, schema in self.sources)

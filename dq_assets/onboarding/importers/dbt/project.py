@@ -33,7 +33,7 @@ class DbtProject:
     latest: dict[str, str] = field(default_factory=dict)  # The latest version of each model that has versions.
 
     @classmethod
-    def around(cls, file: Path, schema: str, adapter: str | None) -> "DbtProject":
+    def around(cls, file: Path, schema: str, adapter: str | None) -> DbtProject:
         file = file.resolve()
         if not (root := next((folder for folder in file.parents if (folder / "dbt_project.yml").is_file()), None)):
             return cls(schema, adapter)

@@ -27,18 +27,18 @@ class Element:
     def label(self) -> str:
         return self.path or str(self.given["name"])
 
-    def children(self) -> list["Element"]:
+    def children(self) -> list[Element]:
         parts = [(physical_name(part), part) for part in self.given.get("properties") or ()]
         if self.steps and self.given.get("items"):
             parts.append((ITEMS, self.given["items"]))
         return [Element(self.table, part, (*self.steps, step)) for step, part in parts]
 
-    def descendants(self) -> Iterator["Element"]:
+    def descendants(self) -> Iterator[Element]:
         for child in self.children():
             yield child
             yield from child.descendants()
 
-    def child(self, name: str, key: str = "name") -> "Element":
+    def child(self, name: str, key: str = "name") -> Element:
         for child in self.children():
             if name in (child.given.get(key), child.steps[-1]):
                 return child
