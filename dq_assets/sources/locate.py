@@ -6,15 +6,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import partial
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dq_assets import storage
 from dq_assets.config.dated_paths import dated
 from dq_assets.config.source import Format
-from dq_assets.sources.formats.archives import COMPRESSED
 
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")  # What `formats.archives` unpacks.
 _LOGS = ("_delta_log", ".hoodie")
 # A folder's notes, checksums, markers and half-copied files are not its data.
 _NOT_DATA = re.compile(
@@ -42,7 +41,7 @@ class FileListing:
     inner_table: Path | None = None  # A Delta or Hudi table that some of its files are part of.
 
     def without(self, marker: Path | None) -> FileListing:
-        files, doubtful = (tuple(file for file in own if file != marker) for own in (self.files, self.doubtful))
+        files, doubtful = (tuple(file for file in group if file != marker) for group in (self.files, self.doubtful))
         return replace(self, files=files, doubtful=doubtful)
 
     @property
@@ -69,8 +68,7 @@ class FileListing:
         return str(file.relative_to(self.root))
 
 
-@dataclass(frozen=True)
-class Contents[P: PurePath]:
+class Contents[P: PurePath](NamedTuple):
     """The files of a folder or an archive, sorted out by their names."""
 
     data: list[P]
@@ -84,26 +82,29 @@ def _hash(listing: object) -> str:
 
 def locate(pattern: str, base: Path, day: date | None = None, options: storage.Options | None = None) -> FileListing:
     with storage.reaching(text := dated(pattern, day)):
-        return _locate(text, base, options)
+        path = storage.place(text, base, options)
+        return replace(_table_at(path) or _files_at(path, text, base, options), options=options or {})
 
 
-def _locate(text: str, base: Path, options: storage.Options | None) -> FileListing:
-    path, found = storage.place(text, base, options), partial(FileListing, options=options or {})
-    if not format_of(path):
-        if commits := sorted((path / "_delta_log").glob("*.json")):
-            return found(str(path), path, tuple(commits[-1:]), "delta")
-        if (path / ".hoodie" / "hoodie.properties").exists():
-            commits = [
-                each for folder in (".hoodie", ".hoodie/timeline") for each in (path / folder).glob("[0-9]*commit")
-            ]
-            return found(str(path), path, tuple(sorted(commits, key=lambda each: each.name)[-1:]), "hudi")
+def _table_at(path: Path) -> FileListing | None:
+    if format_of(path):
+        return None
+    if commits := sorted((path / "_delta_log").glob("*.json")):
+        return FileListing(str(path), path, tuple(commits[-1:]), "delta")
+    if (path / ".hoodie" / "hoodie.properties").exists():
+        commits = [file for folder in (".hoodie", ".hoodie/timeline") for file in (path / folder).glob("[0-9]*commit")]
+        return FileListing(str(path), path, tuple(sorted(commits, key=lambda file: file.name)[-1:]), "hudi")
+    return None
+
+
+def _files_at(path: Path, text: str, base: Path, options: storage.Options | None) -> FileListing:
     if path.exists():
         root, matches = (path if path.is_dir() else path.parent), [path]
     else:
         parts = text.rstrip("/").split("/")
         fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
         root = storage.place("/".join([*parts[:fixed], ""]), base, options)
-        matches = [each for each in root.glob("/".join(parts[fixed:])) if _visible(each, root)]
+        matches = [match for match in root.glob("/".join(parts[fixed:])) if not _is_hidden(match.relative_to(root))]
     files, doubtful, left_out, tables = [], [], [], []
     for match in matches:
         if not match.is_dir() and text.endswith("*") and _NOT_DATA.fullmatch(match.name):
@@ -122,7 +123,7 @@ def _locate(text: str, base: Path, options: storage.Options | None) -> FileListi
         ]
     if files and files != [path]:
         tables += [root for log in _LOGS if (root / log).exists()]
-    return found(
+    return FileListing(
         str(path),
         root,
         tuple(sorted(set(files))),
@@ -140,17 +141,13 @@ def format_of(file: PurePath) -> Format | None:
 def sort_out[P: PurePath](names: Iterable[P], size_of: Callable[[P], int]) -> Contents[P]:
     """Every file is data unless it plainly is not. Beside files of a known format, other ones are in doubt."""
     names = list(names)
-    visible = [name for name in names if not any(map(_is_hidden, name.parts))]
+    visible = [name for name in names if not _is_hidden(name)]
     data = [name for name in visible if not _NOT_DATA.fullmatch(name.name)]
     known = [name for name in data if format_of(name)]
     clear = set([name for name in known if name.suffix.lower() != ".txt"] or known or data)
     doubtful = [name for name in data if name not in clear and size_of(name)]  # An empty one is a marker.
     # Tools keep their own files in hidden folders, but a file that is merely named so may be someone's data.
-    underscored = [
-        name
-        for name in names
-        if name.name.startswith("_") and format_of(name) and not any(map(_is_hidden, name.parent.parts))
-    ]
+    underscored = [name for name in names if name.name[:1] == "_" and format_of(name) and not _is_hidden(name.parent)]
     return Contents(sorted([*clear, *doubtful]), doubtful, sorted({*visible, *underscored} - set(data)))
 
 
@@ -165,9 +162,5 @@ def _files_below(folder: Path) -> Iterator[Path]:
                 yield from _files_below(entry)
 
 
-def _visible(file: Path, root: Path) -> bool:
-    return not any(map(_is_hidden, file.relative_to(root).parts))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_", "~$")) and "=" not in name
+def _is_hidden(relative: PurePath) -> bool:
+    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in relative.parts)

@@ -14,7 +14,7 @@ from dq_assets.errors import DqError, QueryError
 from dq_assets.sources.conversion.union import lined_up
 from dq_assets.sources.formats import ReadContext, archives, hive
 from dq_assets.sources.formats.text_file import LocalFile
-from dq_assets.sources.locate import FileListing, format_of, sort_out
+from dq_assets.sources.locate import COMPRESSED, FileListing, format_of, sort_out
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.wanted import Expected
 from dq_assets.sql.relation import Session
@@ -51,7 +51,7 @@ def read_parts(
     in_place, left_out = [], list(located.left_out)
     groups: dict[Format, dict[hive.Keys, list[LocalFile]]] = defaultdict(lambda: defaultdict(list))
     for file in located.files:
-        if (options.format or format_of(file)) == "parquet" and file.suffix.lower() not in archives.COMPRESSED:
+        if (options.format or format_of(file)) == "parquet" and file.suffix.lower() not in COMPRESSED:
             in_place.append(file)
             continue
         for format_, keys, opened in _opened(file, options, scratch, left_out):
@@ -96,7 +96,7 @@ def _opened(
     file: Path, options: ReadOptions, scratch: Path, left_out: list[str]
 ) -> Iterator[tuple[Format, hive.Keys, LocalFile]]:
     """The file, or each one in an archive. The names of those that are not data are added to `left_out`."""
-    if file.suffix.lower() != archives.ZIP:
+    if file.suffix.lower() != ".zip":
         yield _format(options, file), (), LocalFile(archives.unpacked(local(file, scratch), scratch), str(file))
         return
     members = {PurePosixPath(name): copy for name, copy in archives.members(local(file, scratch), scratch).items()}
@@ -106,7 +106,7 @@ def _opened(
     left_out += map(str, contents.left_out)
     for name in contents.data:
         copy = members[name]
-        if name.suffix.lower() in archives.COMPRESSED:
+        if name.suffix.lower() in COMPRESSED:
             copy = copy.rename(copy.with_suffix(name.suffix))
         opened = LocalFile(archives.unpacked(copy, scratch), f"{file}/{name}")
         yield _format(options, Path(name) if format_of(name) else file), hive.keys_of(Path(name), Path()), opened

@@ -1,5 +1,6 @@
 """All rows are read, or the source is refused, or what was left out is shown."""
 
+import bz2
 import gzip
 import io
 import lzma
@@ -45,6 +46,16 @@ def test_a_compressed_file_is_read_whole_or_refused(tmp_path, codec):
     for size in (len(data) // 2, len(data) - 1):
         with pytest.raises(DqError, match="Is it whole"):
             read(saved(tmp_path, data[:size], name))
+    with pytest.raises(DqError, match="Is it whole"):
+        read(saved(tmp_path, pack(b"n\n1\n") + b"damaged" + pack(b"2\n")[7:], name))
+
+
+@pytest.mark.parametrize(("ending", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)])
+@pytest.mark.parametrize("chunk", [1, 7, 2**20])
+def test_streams_that_follow_padding_are_read(tmp_path, monkeypatch, ending, pack, chunk):
+    monkeypatch.setattr("dq_assets.sources.formats.archives._CHUNK", chunk)
+    data = pack(b"n\n1\n") + bytes(8) + pack(b"2\n" * 100) + pack(b"3\n") + bytes(4)
+    assert [row["n"] for row in read(saved(tmp_path, data, f"a.csv.{ending}"))] == [1, *[2] * 100, 3]
 
 
 def test_no_file_of_a_folder_is_passed_over_in_silence(tmp_path):

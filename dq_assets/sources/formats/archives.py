@@ -16,22 +16,43 @@ from dq_assets.sources.formats.text_file import scratch_file
 
 
 def _zstd(file: Path) -> Any:
-    import pyarrow as pa  # Unlike `zstandard`, it raises on a stream that is truncated.
+    import pyarrow as pa  # It raises on a truncated stream, unlike `zstandard`; and reads an empty file, unlike Python.
 
     return pa.input_stream(str(file), compression="zstd")
 
 
-_OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": _zstd}
-ZIP = ".zip"
-COMPRESSED = (*_OPENERS, ZIP)
+_CHUNK = 2**20
+_OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".zst": _zstd}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {".bz2": bz2.BZ2Decompressor, ".xz": lzma.LZMADecompressor}
 
 
 def unpacked(file: Path, scratch: Path) -> Path:
     """The file itself, unless it is compressed."""
-    if not (opener := _OPENERS.get(file.suffix.lower())):
-        return file
-    with _unpacking(file), opener(file) as stream:
-        return _copied(stream, scratch)
+    if opener := _OPENERS.get(file.suffix.lower()):
+        with _unpacking(file), opener(file) as stream:
+            return _copied(stream, scratch)
+    if decompressor := _DECOMPRESSORS.get(file.suffix.lower()):
+        with _unpacking(file), file.open("rb") as packed, (copy := scratch_file(scratch)).open("wb") as target:
+            target.writelines(_every_stream(packed, decompressor))
+        return copy
+    return file
+
+
+def _every_stream(packed: IO[bytes], new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` take a later stream that is damaged, or follows padding, for the end of the file."""
+    decompressor = new_decompressor()
+    while data := packed.read(_CHUNK):
+        while data:
+            if decompressor.eof:
+                if not (data := data.lstrip(b"\0")):  # Zeros may pad a stream.
+                    break
+                decompressor = new_decompressor()
+            yield decompressor.decompress(data, _CHUNK)
+            while not (decompressor.eof or decompressor.needs_input):
+                yield decompressor.decompress(b"", _CHUNK)
+            data = decompressor.unused_data
+    if not decompressor.eof:
+        raise EOFError("Compressed file ended before the end-of-stream marker was reached")
 
 
 def members(archive: Path, scratch: Path) -> dict[str, Path]:
@@ -49,7 +70,7 @@ def members(archive: Path, scratch: Path) -> dict[str, Path]:
 
 def _copied(stream: IO[bytes], scratch: Path) -> Path:
     with (copy := scratch_file(scratch)).open("wb") as target:
-        shutil.copyfileobj(stream, target, 2**20)
+        shutil.copyfileobj(stream, target, _CHUNK)
     return copy
 
 
