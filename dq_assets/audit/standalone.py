@@ -21,10 +21,10 @@ from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.config.model import ENGINE_NAMES
 from dq_assets.config.source import ReadOptions
 from dq_assets.engines.engine import Engine
-from dq_assets.engines.registry import open_engine
+from dq_assets.engines.registry import engine_name_for, open_engine
 from dq_assets.errors import DqError
 from dq_assets.results import Result
-from dq_assets.sources.standalone import is_spark_frame, open_data
+from dq_assets.sources.standalone import open_data
 from dq_assets.sql import paths, trees, user_sql
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
@@ -56,16 +56,16 @@ def check(
     if engine and engine not in ENGINE_NAMES:
         raise DqError(f"`{engine}` is not an engine. Choose {' or '.join(ENGINE_NAMES)}.")
     with open_engine(file.timezone) as local:
-        runner = local.named("spark" if is_spark_frame(data) else engine or "duckdb")
+        runner = local.named(engine_name_for(data, engine or "duckdb"))
         with privacy.errors_without_values(privacy.Sensitive.marked(file.sensitive)):
             typed = open_data(runner, data, file, declared, partial(_as_text, loaded), marked=file.sensitive)
         rows = typed.relation
         privacy.check_spelling(file.sensitive, rows.schema)
-        tables = _TableResolver(runner, loaded, data, rows)
+        table = cache(partial(_table, runner, loaded, data, rows))
         check_data = CheckData(
             rows,
-            table=tables.table,
-            whole=tables.table,
+            table=table,
+            whole=table,
             frame=runner.frame,
             contract=Contract(Schema(file.columns), misfits=typed.remarks.misfits) if file.columns else None,
             sensitive=privacy.Sensitive.marked(file.sensitive, rows.schema),
@@ -118,7 +118,7 @@ def _as_text(loaded: LoadedChecks, schema: Schema) -> Collection[str]:
     tested_as_text = {name.lower() for check in loaded.checks for name in check.text_columns()}
     for check in loaded.checks:
         needed = check.needed_columns()
-        if needed is None or check.query:
+        if check.needs_all_columns or check.query:
             needed = [name for name in schema if name.lower() not in tested_as_text]
         named = [name for tree in sql_of(check, None, loaded.file.dialect) for name in user_sql.column_names(tree)]
         named += [column for name in named for column in paths.parents(name)]
@@ -131,31 +131,25 @@ def _with_data_as_table(result: Result, rows: Relation) -> Result:
     return replace(result, query=result.query and result.query.replace(trees.to_sql(rows.source), "data"))
 
 
-class _TableResolver:
+def _table(engine: Engine, loaded: LoadedChecks, data: Any, rows: Relation, name: str) -> Relation:
     """What a table's name means without a project: another file, a table of the same database, or the data."""
+    if name.lower() == "data":
+        return rows
+    if base := _folder_of(name, loaded):
+        alike = ReadOptions(**{key: getattr(loaded.file, key) for key in _SHARED_OPTIONS})
+        return open_data(engine, name, alike, Schema(), base=base).relation
+    if is_database(data):
+        return open_data(engine, data, ReadOptions(table=name), Schema()).relation
+    named = {table.rpartition(".")[2] for table in loaded.tables if not _folder_of(table, loaded)} - {"data"}
+    if name in loaded.tables and (len(named) == 1 or name.rpartition(".")[2] == stem_of(data)):
+        return rows
+    raise DqError(
+        f"There is no file `{name}`. The rows under test are the table `data`; name other tables by their paths."
+    )
 
-    def __init__(self, engine: Engine, loaded: LoadedChecks, data: Any, rows: Relation) -> None:
-        self._engine, self._loaded, self._data, self._rows = engine, loaded, data, rows
-        self.table = cache(self._table)
 
-    def _table(self, name: str) -> Relation:
-        file = self._loaded.file
-        if name.lower() == "data":
-            return self._rows
-        if base := self._folder_of(name):
-            alike = ReadOptions(**{key: getattr(file, key) for key in _SHARED_OPTIONS})
-            return open_data(self._engine, name, alike, Schema(), base=base).relation
-        if is_database(self._data):
-            return open_data(self._engine, self._data, ReadOptions(table=name), Schema()).relation
-        named = {table.rpartition(".")[2] for table in self._loaded.tables if not self._folder_of(table)} - {"data"}
-        if name in self._loaded.tables and (len(named) == 1 or name.rpartition(".")[2] == stem_of(self._data)):
-            return self._rows
-        raise DqError(
-            f"There is no file `{name}`. The rows under test are the table `data`; name other tables by their paths."
-        )
-
-    def _folder_of(self, name: str) -> Path | None:
-        for base in (self._loaded.base, Path()):
-            if (base / name).exists() or ("*" in name and not Path(name).is_absolute() and any(base.glob(name))):
-                return base
-        return None
+def _folder_of(name: str, loaded: LoadedChecks) -> Path | None:
+    for base in (loaded.base, Path()):
+        if (base / name).exists() or ("*" in name and not Path(name).is_absolute() and any(base.glob(name))):
+            return base
+    return None

@@ -7,16 +7,16 @@ from fractions import Fraction
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import Field, PlainValidator, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import exact, wording
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
-from dq_assets.config.model import Model
+from dq_assets.config.model import NUMBER_OR_TEXT, Model
 from dq_assets.sql import trees, types
 
-Bound = Annotated[Any, PlainValidator(exact.number_or_time), WithJsonSchema({"type": ["number", "string"]})]
+Bound = Annotated[Any, PlainValidator(exact.number_or_time), NUMBER_OR_TEXT]
 
 
 class Bounded(Model):

@@ -1,7 +1,7 @@
 """The base classes of checks. A type's one class gives its YAML keys, its reference entry and its message."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Self
@@ -55,6 +55,7 @@ class Check(Model):
     needs_rows: ClassVar[bool] = True
     row_level: ClassVar[bool] = False  # Each row passes or fails, so bad ones can be quarantined.
     looks_back: ClassVar[bool] = False  # It reads the table's own earlier days.
+    needs_all_columns: ClassVar[bool] = False  # It needs the types of all columns, not just of those that it names.
     counts: ClassVar[bool] = False  # It only counts, so its result shows no column's values.
     other_keys: ClassVar[tuple[str, ...]] = ()  # Those that `normalize_keys` accepts.
     unused_keys: ClassVar[tuple[str, ...]] = ()  # Common keys that would have no effect on this type.
@@ -80,7 +81,8 @@ class Check(Model):
         raise NotImplementedError
 
     def limit(self) -> str:
-        raise NotImplementedError
+        """Its limit in words. A type that has no `bounds` must give its own."""
+        return wording.span(*self.bounds())
 
     def bounds(self) -> tuple[Any, Any]:
         """The least and the greatest value that pass, for a chart. Either may be None."""
@@ -116,8 +118,8 @@ class Check(Model):
         """The columns that it tests as they were written, so that a text file's `1.10` must not become 1.1."""
         return ()
 
-    def needed_columns(self) -> Iterable[str] | None:
-        """The columns whose types it needs, besides those in its SQL. None means all."""
+    def needed_columns(self) -> list[str]:
+        """The columns whose types it needs, besides those in its SQL."""
         return _with_parents(name for name in (*self.tested_columns(), *self.by) if name not in self.text_columns())
 
     def needs_days(self) -> bool:
@@ -149,13 +151,13 @@ class Check(Model):
         """The checks that this entry expands to."""
         return [self]
 
-    def expressions(self) -> Iterator[str]:
+    def expressions(self) -> list[str]:
         """The SQL expressions that it holds, of the rows that it tests."""
-        yield from filter(None, [self.where])
+        return [self.where] if self.where else []
 
-    def other_expressions(self) -> Iterator[str]:
+    def other_expressions(self) -> list[str]:
         """The SQL expressions that it holds, of another table's rows."""
-        return iter(())
+        return []
 
     def compared_tables(self) -> Mapping[str, bool]:
         """Tables that it names outside SQL, and whether it reads all of their partitions."""

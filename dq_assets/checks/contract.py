@@ -87,7 +87,8 @@ class Contract:
             yield _Difference("new", path)
         shape = types.same_shape(path.type, was)
         if shape is None:
-            if types.conflicts(was, path.type) and (self._is_declared(path) or not _widens(was, path.type)):
+            widens = types.kind(path.type) in _WIDER.get(types.kind(was), ())
+            if types.conflicts(was, path.type) and (self._is_declared(path) or not widens):
                 yield _Difference("retyped", path, was)
             return
         actual_parts, old_parts = types.parts(path.type), types.parts(was)
@@ -121,7 +122,3 @@ class _Difference:
             return f"{holder}.{HIDDEN}", f"a field of {holder} has another type"
         actual, was = (sensitive.type_shown(name, type_) for type_ in (self.path.type, self.was))
         return name, f"{name} holds {actual} that does not fit {was}"
-
-
-def _widens(old: str, new: str) -> bool:
-    return types.kind(new) in _WIDER.get(types.kind(old), ())

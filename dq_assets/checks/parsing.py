@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -55,18 +56,16 @@ def with_names(entries: Sequence[Placed], reserved: Iterable[str] = ()) -> list[
         if entry.check.name.lower() in taken:
             raise DqError(f"Another check is named `{entry.check.name}`. Give this one another `name`.", entry.where)
         taken |= {entry.check.name.lower()} - {""}
-    checks = []
-    for entry in entries:
-        name = entry.check.name
-        if not name:
-            name = stem = entry.prefix + entry.check.default_name()
-            suffix = 1
-            while name.lower() in taken:
-                suffix += 1
-                name = f"{stem}_{suffix}"
-            taken.add(name.lower())
-        checks.append(entry.check.model_copy(update={"name": name}))
-    return checks
+    names = [entry.check.name or claim_name(entry.prefix + entry.check.default_name(), taken) for entry in entries]
+    return [entry.check.model_copy(update={"name": name}) for entry, name in zip(entries, names, strict=True)]
+
+
+def claim_name(stem: str, taken: set[str]) -> str:
+    """The stem, with a number if it is taken. `taken` is in lower case, and gains the name."""
+    candidates = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    name = next(name for name in candidates if name.lower() not in taken)
+    taken.add(name.lower())
+    return name
 
 
 def sql_of(check: Check, key: PartitionKey, dialect: str) -> Iterator[exp.Expr]:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dq_assets.config.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
+from dq_assets.config.calendar import WEEKDAYS, Holidays, Weekdays, is_closed
 from dq_assets.config.model import Clock, Lowered, Model, Names, Zone, listed
 from dq_assets.partitions import add_days
 
@@ -38,11 +38,7 @@ class BusinessHours(Model):
         """The moment itself, if it is within the hours."""
         zone = ZoneInfo(self.timezone or timezone)
         day = moment.astimezone(zone).date()
-        while (
-            WEEKDAYS[day.weekday()] not in self.days
-            or holiday_names(self.holidays, day)
-            or datetime.combine(day, self.end, zone) <= moment
-        ):
+        while is_closed(day, self.days, self.holidays) or datetime.combine(day, self.end, zone) <= moment:
             day = add_days(day, 1)
         return max(moment, datetime.combine(day, self.start, zone))
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, WithJsonSchema, field_validator
+from pydantic import AfterValidator, Field, WithJsonSchema
 from sqlglot import Dialect
 
 from dq_assets.config.model import Model, Names, Share, listed, parse
@@ -14,6 +14,12 @@ def _column_type(name: str) -> str:
     return types.storable(types.canonical("double" if name.lower() == "float" else name))
 
 
+def known_dialect(name: str) -> str:
+    Dialect.get_or_raise(name.lower())
+    return name.lower()
+
+
+_Dialect = Annotated[str, AfterValidator(known_dialect)]
 ColumnTypes = dict[str, Annotated[str, AfterValidator(_column_type), WithJsonSchema({"type": ["string", "object"]})]]
 
 
@@ -25,7 +31,7 @@ class AuditSettings(Model):
     max_quarantined: Share | None = Field(
         None, description="With a greater share quarantined the partition is red. Default: 10%; 50% for up to 10 rows."
     )
-    dialect: str = Field("duckdb", description="The dialect of this file's SQL.")
+    dialect: _Dialect = Field("duckdb", description="The dialect of this file's SQL.")
 
     @classmethod
     def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -38,12 +44,6 @@ class AuditSettings(Model):
         types_ = {name: long[name].type if name in long else entry for name, entry in columns.items()}
         marks = {"sensitive": [*listed(given.get("sensitive") or []), *marked]} if marked else {}
         return {**given, "columns": types_, **marks}
-
-    @field_validator("dialect")
-    @classmethod
-    def _known_dialect(cls, name: str) -> str:
-        Dialect.get_or_raise(name.lower())
-        return name.lower()
 
 
 class _Column(Model):

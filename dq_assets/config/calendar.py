@@ -1,5 +1,6 @@
 """Weekdays and public holidays, as project files name them."""
 
+from collections.abc import Collection
 from datetime import date
 from functools import cache
 from typing import Annotated, Any
@@ -25,6 +26,10 @@ def _calendar(code: str) -> Any:
 
 def holiday_names(code: str | None, day: date) -> list[str]:
     return list(_calendar(code).get_list(day)) if code else []
+
+
+def is_closed(day: date, open_days: Collection[str], holidays: str | None) -> bool:
+    return WEEKDAYS[day.weekday()] not in open_days or bool(holiday_names(holidays, day))
 
 
 def _known_calendar(code: str) -> str:

@@ -48,7 +48,7 @@ def day_in(pattern: str, name: str) -> date | None:
         return None
     fields = dict(zip(codes, match.groups(), strict=True))
     try:
-        return datetime.strptime(" ".join(fields.values()), " ".join(fields)).date()
+        return date.strptime(" ".join(fields.values()), " ".join(fields))
     except ValueError:
         return None
 

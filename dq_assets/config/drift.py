@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from dq_assets.config.calendar import Holidays
-from dq_assets.config.model import Count, Lowered, Model, Names, Number, Share, listed, lowered
+from dq_assets.config.model import NUMBER_OR_TEXT, Count, Lowered, Model, Names, Number, Share, listed, lowered
 
 _SENSITIVITIES = {"low": 0.67, "medium": 1, "high": 1.5}
 
@@ -63,7 +63,7 @@ class Drift(Model):
     sensitivity: Annotated[
         float,
         BeforeValidator(lambda value: _SENSITIVITIES.get(lowered(value), value) if isinstance(value, str) else value),
-        WithJsonSchema({"type": ["number", "string"]}),
+        NUMBER_OR_TEXT,
     ] = Field(1, ge=0.1, le=10, description="`low`, `medium`, `high`, or a number: 2 halves the alerting band.")
     detector: str = Field("prophet", description="`prophet`, `prophet_library`, `seasonal_median` or `file.py:name`.")
     prophet: dict[str, Any] = Field({}, description="Arguments of `Prophet(…)`, such as `changepoint_prior_scale`.")

@@ -58,13 +58,13 @@ class ProjectFolder:
     def yaml_files(self) -> list[Path]:
         return sorted(self._files_in_tables((".yaml", ".yml"), skipped=(".", "_")))
 
-    def new_table_file(self, name: str, suffix: str = ".yaml") -> Path:
+    def new_table_file(self, name: str) -> Path:
         parts = name.lower().split(".")
         if not _is_table_name(parts):
             raise DqError(
                 f"`{name}` is not a table's name. Write it like raw.orders: letters, digits and single underscores."
             )
-        return self.root / "tables" / parts[0] / f"{parts[1]}{suffix}"
+        return self.root / "tables" / parts[0] / f"{parts[1]}.yaml"
 
     def name_of(self, path: Path) -> str:
         return ".".join(self._parts_of(path))

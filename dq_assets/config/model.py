@@ -129,12 +129,12 @@ def _zone(name: str) -> str:
     return name
 
 
-_NUMBER = WithJsonSchema({"type": ["number", "string"]})
+NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed), WithJsonSchema({"type": ["array", "string"]})]
-Number = Annotated[Decimal, BeforeValidator(number), _NUMBER]
-Count = Annotated[int, Field(ge=0), BeforeValidator(number), _NUMBER]
-Share = Annotated[Decimal, Field(ge=0, le=1), BeforeValidator(number), _NUMBER]
+Number = Annotated[Decimal, BeforeValidator(number), NUMBER_OR_TEXT]
+Count = Annotated[int, Field(ge=0), BeforeValidator(number), NUMBER_OR_TEXT]
+Share = Annotated[Decimal, Field(ge=0, le=1), BeforeValidator(number), NUMBER_OR_TEXT]
 Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_duration), WithJsonSchema({"type": "string"})]
 Clock = Annotated[time, BeforeValidator(_clock), WithJsonSchema({"type": "string"})]
 Zone = Annotated[str, AfterValidator(_zone)]

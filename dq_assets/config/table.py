@@ -3,18 +3,17 @@
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.config.alerts import Routes, Subscriber
 from dq_assets.config.audit import AuditSettings
 from dq_assets.config.audit import ColumnTypes as ColumnTypes
-from dq_assets.config.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names
+from dq_assets.config.calendar import WEEKDAYS, Holidays, Weekdays, holiday_names, is_closed
 from dq_assets.config.dated_paths import days_sharing_files, names_a_time
 from dq_assets.config.drift import Drift
-from dq_assets.config.model import Count, Duration, EngineName, Lowered, Model, Names, Zone
+from dq_assets.config.model import Count, Duration, EngineName, Lowered, Model, Names, Zone, listed
 from dq_assets.config.source import SourceConfig
 from dq_assets.config.timing import Cron, Freshness
-from dq_assets.config.waiver import DeclaredWaiver
 from dq_assets.partitions import Daily, PartitionScheme, Unpartitioned
 
 
@@ -41,13 +40,33 @@ class Partitioning(Model):
         return self.start <= day <= (self.end or day)
 
     def is_closed(self, day: date) -> bool:
-        return WEEKDAYS[day.weekday()] not in self.days or bool(holiday_names(self.holidays, day))
+        return is_closed(day, self.days, self.holidays)
 
 
 class Input(Model):
     lookback: int = Field(0, ge=0, le=3660, description="Also show this many earlier days.")
     block_on: Names = Field((), description="The input's yellow findings that this table will not accept.")
     checks: tuple[Any, ...] = Field((), description="Input checks: what this table needs of the input.")
+
+
+class DeclaredWaiver(Model):
+    checks: Names = Field(min_length=1, description="The names of the checks that may fail.")
+    reason: str = Field(min_length=1, description="Why.")
+    dates: Annotated[tuple[date, ...], BeforeValidator(listed)] = Field((), description="On these days.")
+    holidays: Holidays | None = Field(None, description="And on this country's holidays.")
+
+    @classmethod
+    def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {{"check": "checks", "date": "dates"}.get(key, key): value for key, value in given.items()}
+
+    @model_validator(mode="after")
+    def _names_days(self) -> Self:
+        if not self.dates and not self.holidays:
+            raise ValueError("Give `dates`, `holidays` or both.")
+        return self
+
+    def covers(self, day: date, check: str) -> bool:
+        return check in self.checks and (day in self.dates or bool(holiday_names(self.holidays, day)))
 
 
 class TableFile(AuditSettings):

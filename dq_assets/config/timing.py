@@ -1,6 +1,7 @@
 """The keys that say when a table runs, and how long things are kept."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -47,12 +48,10 @@ def _cron(text: str) -> str:
 
     if re.search(r"(?i)LW|\dL|\wL$|#.*,|,.*#", " ".join(text.split()[2::2])):
         raise ValueError(f"`{text}` is a schedule that Dagster does not take. Leave out `LW`, `5L` and `#` in a list")
-    try:
-        if len(text.split()) == 5:
+    if len(text.split()) == 5:
+        with suppress(CronSimError):
             CronSim(text, datetime.now(UTC))
             return text
-    except CronSimError:
-        pass
     raise ValueError(f'`{text}` is not a schedule. Write five cron fields, as in "0 5 * * *"')
 
 

@@ -29,9 +29,7 @@ def open_data(
 ) -> Typed:
     """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
     if not isinstance(data, str | os.PathLike):
-        return convert(
-            engine, RawRows(engine.from_frame(_with_distinct_names(_frame(data)))), Expected(declared), options
-        )
+        return convert(engine, RawRows(engine.from_frame(_frame(data))), Expected(declared), options)
     located = locate(os.fspath(data), base)
     if not located.files:
         raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
@@ -50,24 +48,17 @@ def open_data(
         return Typed(*convert_into(engine, raw, expected, options, store, kept))
 
 
-def is_spark_frame(data: Any) -> bool:
-    return type(data).__module__.startswith("pyspark")
-
-
 def _frame(data: Any) -> Any:
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "collect"):
-        return data.collect()
-    if hasattr(data, "read_all"):  # A stream can be read only once.
-        return data.read_all()
-    if library not in ("polars", "pandas", "pyarrow", "pyspark"):
+        data = data.collect()
+    elif hasattr(data, "read_all"):  # A stream can be read only once.
+        data = data.read_all()
+    elif library not in ("polars", "pandas", "pyarrow", "pyspark"):
         raise DqError(f"The data must be a path or a Polars, pandas, Arrow or Spark frame, not {type(data).__name__}.")
-    named = library == "pandas" and any(data.index.names) and not set(data.index.names) & set(data.columns)
-    return data.reset_index() if named else data
-
-
-def _with_distinct_names(frame: Any) -> Any:
-    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    elif library == "pandas" and any(data.index.names) and not set(data.index.names) & set(data.columns):
+        data = data.reset_index()
+    names = data.column_names if hasattr(type(data), "column_names") else data.columns
     if (name := repeated(names)) is not None:
         raise DqError(f"Several columns are named `{name}`, in one letter case or another. Rename all but one.")
-    return frame
+    return data

@@ -34,9 +34,6 @@ class _Aggregate(OnColumns, Bounded):
             raise ValueError(f"A `{self.type_name}` is a number, so its bounds cannot be dates.")
         return self
 
-    def limit(self) -> str:
-        return self.span()
-
     def bounds(self) -> tuple[Any, Any]:
         return self.min, self.max
 
@@ -77,9 +74,9 @@ class _Extreme(_Aggregate):
         return replace(super().probe(data), bad=bad)
 
     def measured(self, data: CheckData) -> _Measured:
-        return self._of_times(data) if self.of_times else self._of_numbers(data)
+        if self.of_times:
+            return self._of_times(data)
 
-    def _of_numbers(self, data: CheckData) -> _Measured:
         def evaluate(value: Any) -> CheckOutcome:
             if value is not None and data.type(self.column) == "REAL" and Decimal(value) not in self.given_bounds():
                 value = float(exact.shortest(value, "REAL"))

@@ -1,20 +1,20 @@
 """Checks against other rows: another table's, or this table's earlier days."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
-from dq_assets.config.model import Names, Number, number
+from dq_assets.config.model import NUMBER_OR_TEXT, Names, Number, number
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Count
 from dq_assets.privacy.marks import Others, Sensitive
@@ -44,9 +44,8 @@ class _OfMetric(Check):
             raise ValueError("Write the metric like `sum(net)`, or as `metric: sum` with `column: net`.")
         return given
 
-    def expressions(self) -> Iterator[str]:
-        yield from super().expressions()
-        yield self.metric
+    def expressions(self) -> list[str]:
+        return [*super().expressions(), self.metric]
 
     def reveals(self, table: Sensitive, dialect: str) -> bool:
         return bool(table) and _reveals(self.metric, self.hidden_in_tested(table, dialect), table, dialect)
@@ -101,12 +100,12 @@ class Reconcile(_OfMetric):
     to_metric: str | None = Field(None, description="The metric there, if it is written differently.")
     to_where: str | None = Field(None, description="A SQL filter on the other table. `where` filters only this one.")
     keys: Names = Field((), description="Compare key by key: the metric if one is given, else all shared columns.")
-    tolerance: Annotated[
-        str, AfterValidator(_tolerance), BeforeValidator(str), WithJsonSchema({"type": ["number", "string"]})
-    ] = Field(
+    tolerance: Annotated[str, AfterValidator(_tolerance), BeforeValidator(str), NUMBER_OR_TEXT] = Field(
         "0",
         description="The gap allowed in the metric or a row's numbers: an amount, or a share of theirs like `0.5%`.",
     )
+
+    needs_all_columns: ClassVar[bool] = True
 
     @classmethod
     def normalize_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -121,17 +120,14 @@ class Reconcile(_OfMetric):
             )
         return self
 
-    def other_expressions(self) -> Iterator[str]:
-        yield from filter(None, [self.to_where, self.to_metric])
+    def other_expressions(self) -> list[str]:
+        return [text for text in (self.to_where, self.to_metric) if text]
 
     def tested_paths(self, data: CheckData) -> list[str]:
         return [*self.keys, *super().tested_paths(data)]
 
     def compared_tables(self) -> Mapping[str, bool]:
         return {self.to: False}
-
-    def needed_columns(self) -> None:
-        return None
 
     def limit(self) -> str:
         return "no key differs" if self.keys else f"a gap of at most {self.tolerance}"

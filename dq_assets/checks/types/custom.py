@@ -32,19 +32,14 @@ Code = Annotated[Any, PlainValidator(_code), WithJsonSchema({"type": "string"})]
 class _Custom(Check):
     max_failed_rows: Count = Field(0, description="The most bad rows allowed.")
 
+    needs_all_columns: ClassVar[bool] = True
     counts: ClassVar[bool] = True
-
-    def needed_columns(self) -> None:
-        return None
-
-    def limit(self) -> str:
-        return f"at most {self.max_failed_rows:,}"
 
     def bounds(self) -> tuple[Any, Any]:
         return None, self.max_failed_rows
 
     def finds(self, finder: str) -> str:
-        return f"{finder} to find {f'at most {self.max_failed_rows:,}' if self.max_failed_rows else 'no'} bad rows"
+        return f"{finder} to find {self.limit() if self.max_failed_rows else 'no'} bad rows"
 
     def evaluate(self, bad: int, frame: Any = None, note: str = "") -> CheckOutcome:
         passes, detail = bad <= self.max_failed_rows, f"it found {bad:,}{note}"

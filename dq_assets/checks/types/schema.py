@@ -20,11 +20,9 @@ class SchemaCheck(Check):
     columns: ColumnTypes = Field({}, description="Default: the file's `columns:`, or else the last published columns.")
 
     needs_rows: ClassVar[bool] = False
+    needs_all_columns: ClassVar[bool] = True
     counts: ClassVar[bool] = True
     unused_keys: ClassVar[tuple[str, ...]] = ("where", "by", "allow_empty")
-
-    def needed_columns(self) -> None:
-        return None
 
     def limit(self) -> str:
         return "no differences"

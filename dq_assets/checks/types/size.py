@@ -4,7 +4,6 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from dq_assets.checks import wording
 from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.subject import CheckData
@@ -42,9 +41,6 @@ class Size(Check):
         if self.warn_threshold is not None and self.max is not None and self.warn_threshold > self.max:
             raise ValueError("`warn_threshold` is above `max`, so the check could never be green.")
         return self
-
-    def limit(self) -> str:
-        return wording.span(self.threshold, self.max)
 
     def bounds(self) -> tuple[Any, Any]:
         return self.threshold, self.max

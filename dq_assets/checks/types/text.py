@@ -1,11 +1,11 @@
 """Checks on how text is written."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 from sqlglot import exp
 
-from dq_assets.checks import wording
+from dq_assets.checks.bounds import Bounded
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
 from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count, Lowered
@@ -56,22 +56,14 @@ class Pattern(_OnText):
 
 
 @check_type("length")
-class Length(_OnText):
+class Length(Bounded, _OnText):
     """The share of rows whose text has an allowed number of characters, or whose list or map has of items."""
 
     min: Count | None = Field(None, description="The fewest characters or items.")
     max: Count | None = Field(None, description="The most characters or items.")
 
-    @model_validator(mode="after")
-    def _bounds_in_order(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("Give `min`, `max` or both.")
-        if self.max is not None and self.max < (self.min or 0):
-            raise ValueError("`min` is above `max`.")
-        return self
-
     def rule(self) -> str:
-        return f"{self.column} to have a length of {wording.span(self.min, self.max).removeprefix('from ')}"
+        return f"{self.column} to have a length of {self.span().removeprefix('from ')}"
 
     def broken(self, data: CheckData) -> exp.Expr:
         match types.shape(data.type(self.column)):

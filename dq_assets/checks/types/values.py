@@ -125,9 +125,8 @@ class Rule(ShareCheck):
     def rule(self) -> str:
         return " ".join(self.condition.split())
 
-    def expressions(self) -> Iterator[str]:
-        yield from super().expressions()
-        yield self.condition
+    def expressions(self) -> list[str]:
+        return [*super().expressions(), self.condition]
 
     def broken(self, data: CheckData) -> exp.Expr:
         return trees.negated(data.condition(self.condition))

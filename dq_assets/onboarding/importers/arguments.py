@@ -1,7 +1,8 @@
 """Hands a rule's arguments to its translation.
 
 A translation is a function whose parameters are the arguments that it understands. A rule that has any other is
-never translated, so no argument can be dropped in silence.
+never translated, so no argument can be dropped in silence. Fix other parameters by position with `partial`: a
+rule could override a keyword.
 """
 
 import re

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from sqlglot import exp
@@ -72,16 +73,12 @@ def _values(column: str, check: Entry) -> _Rows:
     return _Rows(named, present([exp.column(column)]))
 
 
-def _not_null(column: str) -> _Rows:
-    return _Rows({"type": "complete", "column": column}, None)
+def _of_all_rows(type_: str, column: str) -> _Rows:
+    return _Rows({"type": type_, "column": column}, None)
 
 
 def _null(column: str) -> _Rows:
     return _Rows(rule(template(":x IS NULL", x=exp.column(column))), None)
-
-
-def _unique(column: str) -> _Rows:
-    return _Rows({"type": "unique", "column": column}, None)
 
 
 def _compound_unique(
@@ -110,16 +107,12 @@ def _lengths_equal(column: str, value: Constant) -> _Rows:
     return _lengths_between(column, value, value)
 
 
-def _in_set(column: str, value_set: list[str | None]) -> _Rows:
-    return _values(column, {"type": "containment", "values": value_set})
-
-
-def _not_in_set(column: str, value_set: list[str | None]) -> _Rows:
-    return _values(column, {"type": "exclusion", "values": value_set})
+def _listed(type_: str, column: str, value_set: list[str | None]) -> _Rows:
+    return _values(column, {"type": type_, "values": value_set})
 
 
 def _distinct_in_set(column: str, value_set: list[str | None]) -> Entry:
-    return {**_in_set(column, value_set).check, "allow_empty": True}
+    return {**_listed("containment", column, value_set).check, "allow_empty": True}
 
 
 def _matches(column: str, regexes: Sequence[str]) -> list[exp.Expr]:
@@ -217,15 +210,15 @@ def _columns_equal(value: Constant) -> Entry:
 
 
 _EXPECTATIONS: dict[str, Callable[..., Any]] = {
-    "column_values_to_not_be_null": _not_null,
+    "column_values_to_not_be_null": partial(_of_all_rows, "complete"),
     "column_values_to_be_null": _null,
-    "column_values_to_be_unique": _unique,
+    "column_values_to_be_unique": partial(_of_all_rows, "unique"),
     "compound_columns_to_be_unique": _compound_unique,
     "column_values_to_be_between": _between,
     "column_value_lengths_to_be_between": _lengths_between,
     "column_value_lengths_to_equal": _lengths_equal,
-    "column_values_to_be_in_set": _in_set,
-    "column_values_to_not_be_in_set": _not_in_set,
+    "column_values_to_be_in_set": partial(_listed, "containment"),
+    "column_values_to_not_be_in_set": partial(_listed, "exclusion"),
     "column_distinct_values_to_be_in_set": _distinct_in_set,
     "column_values_to_match_regex": _regex,
     "column_values_to_match_regex_list": _regexes,

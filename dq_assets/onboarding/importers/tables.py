@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from sqlglot import Dialect, exp
+from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from dq_assets.checks.parsing import parse_checks, sql_of
+from dq_assets.checks.parsing import claim_name, parse_checks, sql_of
+from dq_assets.config.audit import known_dialect
 from dq_assets.config.folder import as_name
 from dq_assets.config.yaml_reader import read_yaml
 from dq_assets.config.yaml_writer import table_text
@@ -38,7 +39,11 @@ def import_rules(
     data: str | None = None,
     dialect: str | None = None,
 ) -> dict[str, Any]:
-    drafts = _drafts(file, schema, _known_dialect(dialect))
+    try:
+        dialect = dialect and known_dialect(dialect)
+    except ValueError as error:
+        raise DqError(str(error), "--dialect") from None
+    drafts = _drafts(file, schema, dialect)
     if (name or data) and len(drafts) > 1:
         raise DqError(f"It describes {len(drafts)} tables, so --name and --data cannot apply. Use --schema.", file)
     graph: Graph = {key: set(table.inputs) for key, table in project.tables.items()}
@@ -80,14 +85,6 @@ def _keys(draft: Draft) -> dict[str, Any]:
         elif value:
             keys[key] = value
     return keys
-
-
-def _known_dialect(name: str | None) -> str | None:
-    try:
-        Dialect.get_or_raise(name and name.lower())
-    except ValueError as error:
-        raise DqError(str(error), "--dialect") from None
-    return name and name.lower()
 
 
 def _drafts(file: Path, schema: str, dialect: str | None) -> list[Draft]:
@@ -185,10 +182,5 @@ def _name(entry: Entry, rule: ImportedRule, taken: set[str]) -> Entry:
     """A check of SQL would be named `rule` or `sql`, which tells nothing in an alert."""
     if not (rule.name or entry.keys() & {"condition", "query"}):
         return {}
-    name = stem = as_name(rule.name or re.sub(r"^\w+\.|\bof ", "", rule.label).removeprefix("expect_"))
-    suffix = 1
-    while name in taken:
-        suffix += 1
-        name = f"{stem}_{suffix}"
-    taken.add(name)
-    return {"name": name}
+    stem = as_name(rule.name or re.sub(r"^\w+\.|\bof ", "", rule.label).removeprefix("expect_"))
+    return {"name": claim_name(stem, taken)}

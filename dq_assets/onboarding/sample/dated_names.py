@@ -5,7 +5,8 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
+from functools import cache
 from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
@@ -73,18 +74,16 @@ def _rank(shape: _Shape, file_days: Sequence[date]) -> tuple[int, bool, bool, bo
     return len(file_days), "%Y" in shape.codes, is_even, len({day.year for day in days}) < len(days) or len(days) < 3
 
 
-def _expression(codes: Sequence[str]) -> re.Pattern[str]:
+@cache
+def _expression(codes: tuple[str, ...]) -> re.Pattern[str]:
     fields = (f"({_FIELDS[code]})" for code in codes)
     return re.compile(rf"(?<!\d)(?={r'([^0-9]*?)'.join(fields)}{_TIME}(?!\d))")
 
 
-_EXPRESSIONS = {codes: _expression(codes) for codes in _ORDERS}
-
-
 def _readings(name: str) -> Iterator[tuple[_Shape, _Reading]]:
-    for codes, expression in _EXPRESSIONS.items():
+    for codes in _ORDERS:
         seen: list[tuple[str, ...]] = []
-        for match in expression.finditer(name):
+        for match in _expression(codes).finditer(name):
             fields, after = match.groups()[::2], name[match.end(2 * len(codes) - 1) :]
             gaps = tuple(re.sub(f"^{_ORDINAL}", "??", gap) for gap in match.groups()[1::2])
             if _is_plausible(codes, fields, gaps, after) and (day := _day(codes, fields)):
@@ -109,7 +108,7 @@ def _is_plausible(codes: Sequence[str], fields: Sequence[str], gaps: Sequence[st
 
 def _day(codes: Sequence[str], fields: Sequence[str]) -> date | None:
     try:
-        day = datetime.strptime(" ".join(fields), " ".join(codes)).date()
+        day = date.strptime(" ".join(fields), " ".join(codes))
     except ValueError:
         return None
     return day if day.year <= date.today().year + 1 else None

@@ -143,21 +143,18 @@ def _name_in(rows: Relation, column: str | None) -> str | None:
 
 
 def _read(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles | None) -> _Loaded:
-    def read_with(given: dict[str, Any]) -> _Loaded:
-        if files:
-            return _read_by_day(engine, files, given)
-        return _Loaded(open_data(engine, data, parse(ReadOptions, given, "--set"), Schema()).relation, given)
-
-    as_given = read_with(settings)
+    as_given = _read_with(engine, data, settings, files)
     if "null_values" in settings:
         return as_given
     words, note = null_words(engine, as_given.rows)
-    final = read_with({**settings, "null_values": words}) if words else as_given
+    final = _read_with(engine, data, {**settings, "null_values": words}, files) if words else as_given
     return replace(final, note=note)
 
 
-def _read_by_day(engine: Engine, files: DailyFiles, settings: dict[str, Any]) -> _Loaded:
+def _read_with(engine: Engine, data: str, settings: dict[str, Any], files: DailyFiles | None) -> _Loaded:
     options, parts = parse(ReadOptions, settings, "--set"), []
+    if not files:
+        return _Loaded(open_data(engine, data, options, Schema()).relation, settings)
     for day, located in files.days.items():
         engine.register_filesystem(located.root)
         with reading(located):

@@ -35,9 +35,8 @@ def null_words(engine: Engine, rows: Relation) -> tuple[list[str], str]:
         note = f"NA keeps some numbers or dates as text. It is not in `null_values`, as it may be a code in {codes[0]}."
         return [], note
     note = "Columns of numbers or dates use these words for a missing value." if words else ""
-    if others := [
-        name for name in texts if used[name] & words and not measured[name, "would_fit"]
-    ]:  # It applies to all.
+    # `null_values` applies to all columns.
+    if others := [name for name in texts if used[name] & words and not measured[name, "would_fit"]]:
         note += f" They count as missing in {', '.join(others)} too."
     return sorted(words), note
 

@@ -14,11 +14,9 @@ from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import TEXT, TIMES
 
 
-def day_of(
-    session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions, styles: Styles = frozenset()
-) -> exp.Expr:
+def day_of(session: Session, relation: Relation, name: str, timezone: str, options: ReadOptions) -> exp.Expr:
     """Each row's calendar day in the zone, or NULL where its value is not a date."""
-    local_time = local_time_of(session, relation, name, timezone, options, styles)
+    local_time = local_time_of(session, relation, name, timezone, options)
     return local_time if paths.resolve(relation.schema, name).type == "DATE" else trees.cast(local_time, "DATE")
 
 

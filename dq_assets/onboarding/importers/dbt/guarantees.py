@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal
 
 from dq_assets.onboarding.importers import conditions
@@ -12,12 +13,8 @@ from dq_assets.onboarding.importers.dbt.project import DbtProject
 from dq_assets.onboarding.importers.draft import Draft, without
 
 
-def _not_null(columns: Columns) -> list[Entry]:
-    return plain("complete", columns, {})
-
-
-def _primary_key(columns: Columns) -> list[Entry]:
-    return plain("primary_key", columns, {})
+def _of_columns(type_: str, columns: Columns) -> list[Entry]:
+    return plain(type_, columns, {})
 
 
 def _unique(columns: Columns) -> list[Entry]:
@@ -35,8 +32,8 @@ def _check(expression: Sql, columns: Columns = ()) -> list[Entry]:
 
 
 _CONSTRAINTS: dict[str, Callable[..., list[Entry]]] = {
-    "not_null": _not_null,
-    "primary_key": _primary_key,
+    "not_null": partial(_of_columns, "complete"),
+    "primary_key": partial(_of_columns, "primary_key"),
     "unique": _unique,
     "foreign_key": _foreign_key,
     "check": _check,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from dq_assets.onboarding.importers import patterns
@@ -61,7 +62,7 @@ def add_options(draft: Draft, element: Element, dialect: str) -> None:
     options = dict(element.given.get("logicalTypeOptions") or {})
     with suppress(Untranslatable):  # Its type is listed already.
         if (physical := _physical(element, dialect)) and physical.max_length:
-            check = _length("max")(element, physical.max_length)
+            check = _length("max", element, physical.max_length)
             draft.add(f"physicalType of {element.label}", [{**check, "allow_empty": True}])
     for inclusive, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         # Before version 3.1, the exclusive keys were switches for the other two.
@@ -89,28 +90,19 @@ def _is_covered(element: Element, key: str, value: Any) -> bool:
     )
 
 
-def _bound(is_least: bool, strict: bool) -> Callable[..., Entry]:
-    def translation(element: Any, value: Constant) -> Entry:
-        allowed = Range(value, None, strict_min=strict) if is_least else Range(None, value, strict_max=strict)
-        if limits := allowed.limits():
-            return {"type": "between", "column": element.path, **limits}
-        return rule(element.every(allowed.holds))
-
-    return translation
+def _bound(element: Any, value: Constant, is_least: bool, strict: bool) -> Entry:
+    allowed = Range(value, None, strict_min=strict) if is_least else Range(None, value, strict_max=strict)
+    if limits := allowed.limits():
+        return {"type": "between", "column": element.path, **limits}
+    return rule(element.every(allowed.holds))
 
 
-def _length(end: str) -> Callable[..., Entry]:
-    def translation(element: Any, value: int) -> Entry:
-        return {"type": "length", "column": element.path, end: value}
-
-    return translation
+def _length(end: str, element: Any, value: int) -> Entry:
+    return {"type": "length", "column": element.path, end: value}
 
 
-def _each_value(condition: str) -> Callable[..., Entry]:
-    def translation(element: Any, value: Decimal) -> Entry:
-        return rule(element.every(lambda item: template(condition, x=item, n=value)))
-
-    return translation
+def _each_value(condition: str, element: Any, value: Decimal) -> Entry:
+    return rule(element.every(lambda item: template(condition, x=item, n=value)))
 
 
 def _pattern(element: Any, value: str) -> Entry:
@@ -130,18 +122,18 @@ def _unique_items(element: Any, value: bool) -> Entry:
 def _multiple_of(element: Any, value: Decimal) -> Entry:
     if value <= 0 or value % 1:
         raise Untranslatable("Floats are not exact multiples of a fraction. Write it as a `rule` with a tolerance.")
-    return _each_value(":x % :n = 0")(element, value)
+    return _each_value(":x % :n = 0", element, value)
 
 
 _OPTIONS: dict[str, Callable[..., Entry]] = {
-    "minimum": _bound(is_least=True, strict=False),
-    "maximum": _bound(is_least=False, strict=False),
-    "exclusiveMinimum": _bound(is_least=True, strict=True),
-    "exclusiveMaximum": _bound(is_least=False, strict=True),
-    "minLength": _length("min"),
-    "maxLength": _length("max"),
-    "minItems": _each_value("LENGTH(:x) >= :n"),
-    "maxItems": _each_value("LENGTH(:x) <= :n"),
+    "minimum": partial(_bound, is_least=True, strict=False),
+    "maximum": partial(_bound, is_least=False, strict=False),
+    "exclusiveMinimum": partial(_bound, is_least=True, strict=True),
+    "exclusiveMaximum": partial(_bound, is_least=False, strict=True),
+    "minLength": partial(_length, "min"),
+    "maxLength": partial(_length, "max"),
+    "minItems": partial(_each_value, "LENGTH(:x) >= :n"),
+    "maxItems": partial(_each_value, "LENGTH(:x) <= :n"),
     "uniqueItems": _unique_items,
     "multipleOf": _multiple_of,
     "pattern": _pattern,

@@ -1,7 +1,7 @@
 """Tests of a column as a whole, and comparisons with other tables."""
 
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 from typing import Annotated
 
 from pydantic import Field
@@ -19,19 +19,18 @@ from dq_assets.sql.trees import template
 _ROWS = template("COUNT(*)")
 
 
-def _statistic(function: str, check: str | None = None) -> Translation:
-    def translation(
-        column_name: Column,
-        min_value: Sql | None = None,
-        max_value: Sql | None = None,
-        group_by: Columns = (),
-        strictly: bool = False,
-    ) -> Failures:
-        allowed = Range(min_value, max_value, strictly, strictly)
-        checks = plain(check, [column_name], allowed.limits(), group_by) if check else []
-        return each_group(template(function, x=column_name), allowed.holds(VALUE), group_by, checks)
-
-    return translation
+def _statistic(
+    function: str,
+    check: str | None,
+    column_name: Column,
+    min_value: Sql | None = None,
+    max_value: Sql | None = None,
+    group_by: Columns = (),
+    strictly: bool = False,
+) -> Failures:
+    allowed = Range(min_value, max_value, strictly, strictly)
+    checks = plain(check, [column_name], allowed.limits(), group_by) if check else []
+    return each_group(template(function, x=column_name), allowed.holds(VALUE), group_by, checks)
 
 
 def _quantile(
@@ -49,11 +48,8 @@ def _quantile(
     return each_group(value, allowed.holds(VALUE), group_by, checks)
 
 
-def _distinct_count(comparison: str) -> Translation:
-    def translation(column_name: Column, value: Sql, group_by: Columns = ()) -> Failures:
-        return each_group(template("COUNT(DISTINCT :x)", x=column_name), template(comparison, x=value), group_by)
-
-    return translation
+def _distinct_count(comparison: str, column_name: Column, value: Sql, group_by: Columns = ()) -> Failures:
+    return each_group(template("COUNT(DISTINCT :x)", x=column_name), template(comparison, x=value), group_by)
 
 
 def _rows_between(
@@ -199,15 +195,15 @@ def _distinct_count_equals_other(
 
 
 TESTS: dict[str, Translation] = {
-    **{f"expect_column_{name}_to_be_between": _statistic(*how) for name, how in STATISTICS.items()},
-    "expect_column_sum_to_be_between": _statistic("SUM(:x)", "sum"),
-    "expect_column_proportion_of_unique_values_to_be_between": _statistic(
-        "IF(COUNT(:x) = 0, 1, COUNT(DISTINCT :x) / COUNT(:x))"
+    **{f"expect_column_{name}_to_be_between": partial(_statistic, *how) for name, how in STATISTICS.items()},
+    "expect_column_sum_to_be_between": partial(_statistic, "SUM(:x)", "sum"),
+    "expect_column_proportion_of_unique_values_to_be_between": partial(
+        _statistic, "IF(COUNT(:x) = 0, 1, COUNT(DISTINCT :x) / COUNT(:x))", None
     ),
     "expect_column_quantile_values_to_be_between": _quantile,
-    "expect_column_distinct_count_to_equal": _distinct_count("value = :x"),
-    "expect_column_distinct_count_to_be_greater_than": _distinct_count("value > :x"),
-    "expect_column_distinct_count_to_be_less_than": _distinct_count("value < :x"),
+    "expect_column_distinct_count_to_equal": partial(_distinct_count, "value = :x"),
+    "expect_column_distinct_count_to_be_greater_than": partial(_distinct_count, "value > :x"),
+    "expect_column_distinct_count_to_be_less_than": partial(_distinct_count, "value < :x"),
     "expect_column_distinct_values_to_contain_set": _contain_set,
     "expect_column_distinct_values_to_equal_set": _equal_set,
     "expect_column_most_common_value_to_be_in_set": _most_common,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
@@ -138,22 +139,20 @@ def _unique_within_record(
     return each_row(template("NOT :tested OR :ok", tested=tested, ok=is_true(trees.both(*differ or [exp.true()]))))
 
 
-def _ordered(increasing: bool) -> Translation:
-    def translation(
-        column_name: Column,
-        sort_column: Column | None = None,
-        strictly: bool = True,
-        group_by: Columns = (),
-        step: Decimal = Decimal(0),
-    ) -> Failures:
-        low, high = map(exp.column, ("previous", "value") if increasing else ("value", "previous"))
-        tests = [Range(low, None, strictly).holds(high)]
-        if step:
-            tests.append(template(":high - :low = :step", high=high, low=low, step=step))
-        values = failures.with_previous(column_name, sort_column or column_name, group_by)
-        return Failures(conditions.unless(values, trees.both(*tests)))
-
-    return translation
+def _ordered(
+    increasing: bool,
+    column_name: Column,
+    sort_column: Column | None = None,
+    strictly: bool = True,
+    group_by: Columns = (),
+    step: Decimal = Decimal(0),
+) -> Failures:
+    low, high = map(exp.column, ("previous", "value") if increasing else ("value", "previous"))
+    tests = [Range(low, None, strictly).holds(high)]
+    if step:
+        tests.append(template(":high - :low = :step", high=high, low=low, step=step))
+    values = failures.with_previous(column_name, sort_column or column_name, group_by)
+    return Failures(conditions.unless(values, trees.both(*tests)))
 
 
 TESTS: dict[str, Translation] = {
@@ -166,8 +165,8 @@ TESTS: dict[str, Translation] = {
     "expect_column_values_to_be_in_set": _in_set,
     "expect_column_distinct_values_to_be_in_set": _distinct_in_set,
     "expect_column_values_to_not_be_in_set": _not_in_set,
-    "expect_column_values_to_be_increasing": _ordered(increasing=True),
-    "expect_column_values_to_be_decreasing": _ordered(increasing=False),
+    "expect_column_values_to_be_increasing": partial(_ordered, True),
+    "expect_column_values_to_be_decreasing": partial(_ordered, False),
     "expect_column_pair_values_A_to_be_greater_than_B": _greater,
     "expect_column_pair_values_to_be_equal": _equal,
     "expect_column_pair_values_to_be_in_set": _pairs_in_set,

@@ -1,5 +1,6 @@
 """Tests of which columns a table has."""
 
+from functools import partial
 from typing import Literal
 
 from sqlglot import exp
@@ -24,15 +25,11 @@ def _exists(column_name: Column, column_index: int = 0, transform: Transform = "
     return _holds(template(test, index=max(column_index, 1), name=name))
 
 
-def _differences(test: str) -> Translation:
+def _differences(test: str, column_list: list[str], transform: Transform = "upper") -> Failures:
     """A test that finds a row for each column at fault."""
-
-    def translation(column_list: list[str], transform: Transform = "upper") -> Failures:
-        sql = "SELECT UNNEST(:names) AS name, GENERATE_SUBSCRIPTS(:names, 1) AS ordinal"
-        actual, listed = column_names(THIS).subquery(), exp.Subquery(this=template(sql, names=names(column_list)))
-        return Failures(template(test, actual=actual, listed=listed), even_if_empty=True)
-
-    return translation
+    sql = "SELECT UNNEST(:names) AS name, GENERATE_SUBSCRIPTS(:names, 1) AS ordinal"
+    actual, listed = column_names(THIS).subquery(), exp.Subquery(this=template(sql, names=names(column_list)))
+    return Failures(template(f"{_BOTH} {test}", actual=actual, listed=listed), even_if_empty=True)
 
 
 def _count_between(min_value: Sql | None = None, max_value: Sql | None = None) -> Failures:
@@ -59,10 +56,10 @@ _UNMATCHED = "WHERE a.name IS NULL OR b.name IS NULL"
 
 TESTS: dict[str, Translation] = {
     "expect_column_to_exist": _exists,
-    "expect_table_columns_to_contain_set": _differences(f"{_BOTH} WHERE a.name IS NULL"),
-    "expect_table_columns_to_not_contain_set": _differences(f"{_BOTH} WHERE a.name = b.name"),
-    "expect_table_columns_to_match_set": _differences(f"{_BOTH} {_UNMATCHED}"),
-    "expect_table_columns_to_match_ordered_list": _differences(f"{_BOTH} AND a.ordinal = b.ordinal {_UNMATCHED}"),
+    "expect_table_columns_to_contain_set": partial(_differences, "WHERE a.name IS NULL"),
+    "expect_table_columns_to_not_contain_set": partial(_differences, "WHERE a.name = b.name"),
+    "expect_table_columns_to_match_set": partial(_differences, _UNMATCHED),
+    "expect_table_columns_to_match_ordered_list": partial(_differences, f"AND a.ordinal = b.ordinal {_UNMATCHED}"),
     "expect_table_column_count_to_be_between": _count_between,
     "expect_table_column_count_to_equal": _count_equals,
     "expect_table_column_count_to_equal_other_table": _count_equals_other,
