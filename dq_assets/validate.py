@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.alerts.delivery import is_valid
-from dq_assets.alerts.outbox import all_routes
+from dq_assets.alerts.routes import all_routes
+from dq_assets.alerts.transport import plugins_of
 from dq_assets.checks.parsing import sql_of
 from dq_assets.drift.detect.detectors import detector_of
 from dq_assets.engines.duckdb import DuckDBEngine
@@ -70,7 +70,7 @@ def _translate(engine: DuckDBEngine, table: Table, schemas: dict[str, Schema]) -
 
 def _of_routes(project: Project) -> Iterator[str]:
     alerts = project.folder.settings.alerts
-    for route in (each for each in all_routes(project) if not is_valid(each)):
+    for route in (each for each in all_routes(project) if not plugins_of(each)):
         raise DqError(f"The route `{route.name}` is not an Apprise URL, such as mailto://… or slack://….")
     for name, email in {each for table in project.tables.values() for each in table.suites.values() if each[1]}:
         if not alerts.smtp:

@@ -1,1 +1,1 @@
-"""Alerts: one for each trouble, routed to those who need it, and delivered from an outbox."""
+"""Alerts: one for each problem, routed to those who need it, and delivered from an outbox."""

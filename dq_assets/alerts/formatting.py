@@ -7,7 +7,7 @@ from typing import Any
 
 _LEAD = re.compile(r"(?:Look: .*\n?)?(?:Next: .*\n?)?")
 _SHORTEST_TITLE, _LONGEST_TITLE = 12, 250
-_JOINT = {"text": 2, "markdown": 3, "html": 15}  # What Apprise adds when it puts the title into the body.
+_SEPARATOR_BYTES = {"text": 2, "markdown": 3, "html": 15}  # What Apprise adds when it puts the title into the body.
 
 # Where Apprise 2.5 differs from the service's own limits.
 _LIMITS = {
@@ -33,7 +33,7 @@ _CHATS = _ALWAYS_MARKDOWN | {
 
 
 def fit(plugin: Any, title: str, body: str) -> tuple[str, str]:
-    """Cuts the details first, then the title, and the link and the command last.
+    """Truncates the details first, then the title, and the link and the command last.
 
     Sizes are in UTF-8 bytes, which is safe whether the service counts bytes, UTF-16 units or characters.
     """
@@ -42,7 +42,7 @@ def fit(plugin: Any, title: str, body: str) -> tuple[str, str]:
 
     service, markup = type(plugin).__name__, plugin.resolve_format(NotifyFormat.TEXT)
     vars(plugin).update(_LIMITS.get(service, {}))
-    # By default Apprise enforces no limit. Some plugins escape the text once more, and only they can cut that.
+    # By default Apprise enforces no limit. Some plugins escape the text once more, and only they can shorten that.
     plugin.overflow_mode, plugin.maxlen_in_bytes = OverflowMode.TRUNCATE, True
 
     def size(text: str) -> int:
@@ -52,25 +52,25 @@ def fit(plugin: Any, title: str, body: str) -> tuple[str, str]:
     details = body[len(lead) :]
     if service in _CHATS:
         escape = service in _ALWAYS_MARKDOWN and markup == NotifyFormat.TEXT
-        title, details = _inert(title, escape), _inert(details, escape)
+        title, details = _defuse_markup(title, escape), _defuse_markup(details, escape)
     room = plugin.body_maxlen
     if plugin.title_maxlen > 0:
-        title = cut(title, plugin.title_maxlen)
+        title = truncate(title, plugin.title_maxlen)
     if plugin.title_maxlen <= 0 or plugin.overflow_amalgamate_title:
-        joint = max(_JOINT[markup.value], plugin.overflow_buffer)
-        spare = room - joint - size(lead.rstrip())
-        title = cut(cut(title, _LONGEST_TITLE), spare, size) if spare >= _SHORTEST_TITLE else ""
-        room -= size(title) + joint if title else 0
-    return title, (
-        cut(lead.rstrip(), room, size) if size(lead) >= room else lead + cut(details, room - size(lead), size)
-    )
+        separator = max(_SEPARATOR_BYTES[markup.value], plugin.overflow_buffer)
+        spare = room - separator - size(lead.rstrip())
+        title = truncate(truncate(title, _LONGEST_TITLE), spare, size) if spare >= _SHORTEST_TITLE else ""
+        room -= size(title) + separator if title else 0
+    if size(lead) >= room:
+        return title, truncate(lead.rstrip(), room, size)
+    return title, lead + truncate(details, room - size(lead), size)
 
 
 def _bytes(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def cut(text: str, limit: int, size: Callable[[str], int] = _bytes) -> str:
+def truncate(text: str, limit: int, size: Callable[[str], int] = _bytes) -> str:
     if size(text) <= limit:
         return text
     # Three dots, since "…" is not in the alphabet of an SMS.
@@ -78,7 +78,7 @@ def cut(text: str, limit: int, size: Callable[[str], int] = _bytes) -> str:
     return f"{text[:kept].rstrip()}..." if kept > 0 else ""
 
 
-def _inert(text: str, escape: bool) -> str:
+def _defuse_markup(text: str, escape: bool) -> str:
     """A zero-width space breaks `@here`, `<!channel>`, `<at>` and `[label](link)` on every chat service."""
     text = re.sub(r"@|<(?=[^\s=])|\](?=\()", "\\g<0>\u200b", text)
     return re.sub(r"[\\*_~`|\[]", r"\\\g<0>", text) if escape else text

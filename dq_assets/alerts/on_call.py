@@ -8,9 +8,10 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from dq_assets.alerts.formatting import cut
+from dq_assets.alerts.formatting import truncate
+from dq_assets.alerts.routes import digest
 
-_DETAILS = 15_000  # Bytes, well within the 512 kB of a PagerDuty event.
+_MAX_DETAILS = 15_000  # Bytes, well within the 512 kB of a PagerDuty event.
 
 
 def account_of(plugin: Any) -> str:
@@ -27,16 +28,14 @@ def account_of(plugin: Any) -> str:
 
 def incident_key(plugin: Any, key: str, route: str) -> str:
     """Except on PagerDuty a key holds for the whole account, which would merge two teams' incidents and page one."""
-    if type(plugin).__name__ == "NotifyPagerDuty":
-        return key
-    return f"{key}-{hashlib.sha256(route.encode()).hexdigest()[:8]}"
+    return key if type(plugin).__name__ == "NotifyPagerDuty" else f"{key}-{digest(route)[:8]}"
 
 
 def prepare_trigger(plugin: Any, key: str, body: str) -> None:
     match type(plugin).__name__:
         case "NotifyPagerDuty":
             plugin.action, plugin.dedup = "trigger", key
-            plugin.details.setdefault("details", cut(body, _DETAILS))
+            plugin.details.setdefault("details", truncate(body, _MAX_DETAILS))
             if link := re.match(r"Look: (\S+)", body):
                 plugin.click = plugin.click or link[1]
         case "NotifyOpsgenie" | "NotifyJira":
@@ -47,7 +46,7 @@ def prepare_trigger(plugin: Any, key: str, body: str) -> None:
 
 
 def resolve(plugin: Any, key: str, title: str, body: str) -> bool:
-    """Whatever `action` the URL sets."""
+    """Resolves the incident, whatever `action` the URL sets."""
     match type(plugin).__name__:
         case "NotifyPagerDuty":
             plugin.action, plugin.dedup = "resolve", key
@@ -65,9 +64,8 @@ def _close_by_alias(plugin: Any, alias: str, note: str) -> bool:
 
     endpoints = jira.JIRA_API_LOOKUP if isinstance(plugin, jira.NotifyJira) else opsgenie.OPSGENIE_API_LOOKUP
     url = f"{endpoints[plugin.region_name]}/{quote(alias, safe='')}/close"
-    closed, _ = plugin._fetch(
-        requests.post, url, {"source": plugin.app_desc, "note": note}, {"identifierType": "alias"}
-    )
+    payload = {"source": plugin.app_desc, "note": note}
+    closed, _ = plugin._fetch(requests.post, url, payload, {"identifierType": "alias"})
     return bool(closed)
 
 

@@ -1,59 +1,39 @@
-"""Sends a project's alerts, lists them, tries its routes, and closes obsolete alerts."""
+"""Sends a project's alerts, lists them, tests its routes, and closes obsolete alerts."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
-from dq_assets.alerts import delivery, retries
-from dq_assets.alerts.dedup import Deduplicator
-from dq_assets.alerts.obsolete import Ending, ending_of
-from dq_assets.alerts.routes import Route, owner_routes, routes_for
+from dq_assets.alerts import retries
+from dq_assets.alerts.dedup import LOST_SOURCE, OUTSIDE_CHANGE, WHOLE_TABLE, Deduplicator
+from dq_assets.alerts.delivery import ROUTES_AT_ONCE, Delivery, send_test
+from dq_assets.alerts.routes import all_routes
 from dq_assets.alerts.transport import load_apprise
 from dq_assets.errors import DqError
-from dq_assets.ledger.alerts import Kind
+from dq_assets.ledger.alerts import Alert
+from dq_assets.partitions import parse_key
 from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
 from dq_assets.results import plain
 
 
-def all_routes(project: Project) -> list[Route]:
-    """Each URL once."""
-    alerts = project.folder.settings.alerts
-    found: dict[str, Route] = {}
-    named: list[tuple[str, str | None]] = [(name, None) for name in alerts.suites]
-    for name, table in {"": None, **project.tables}.items():
-        suites = list(dict.fromkeys(table.suites.values())) if table else named
-        for kind in get_args(Kind):
-            for route in routes_for(kind, alerts, name, table.file if table else None, suites):
-                found.setdefault(route.url, route)
-    for name, broken in project.broken.items():
-        for kind in get_args(Kind):
-            for route in routes_for(kind, alerts, name, broken.audience):
-                found.setdefault(route.url, route)
-    for route in owner_routes(alerts):  # An owner whose last table was removed has yet to hear of that.
-        found.setdefault(route.url, route)
-    return list(found.values())
-
-
 def deliver(project: Project, retry_now: bool = False) -> list[str]:
-    """Returns what went wrong, which never fails a run. `retry_now` cuts short the wait after a failure."""
+    """Returns what went wrong, which never fails a run. `retry_now` skips the wait after a failure."""
     try:
         due = [message for message in project.alerts.waiting() if retries.is_due(message, retry_now)]
-        if not due:
-            return []
-        return delivery.deliver(project.alerts, project.database.lock, all_routes(project), due, retry_now)
+        return Delivery(project, retry_now).send(due) if due else []
     except DqError as error:
         return [f"Alerts could not be sent. {error}"]
 
 
 def try_routes(project: Project) -> dict[str, str | None]:
-    """Why each route failed, if it did."""
+    """Sends a test on every route. Returns why each failed, if it did."""
     routes = all_routes(project)
     load_apprise()
-    with ThreadPoolExecutor(delivery.ROUTES_AT_ONCE) as pool:
-        errors = pool.map(partial(delivery.send_test, project.folder.root), routes)
+    with ThreadPoolExecutor(ROUTES_AT_ONCE) as pool:
+        errors = pool.map(partial(send_test, project.folder.root), routes)
         return {route.name: error for route, error in zip(routes, errors, strict=True)}
 
 
@@ -62,48 +42,59 @@ def close_removed(project: Project, names: Collection[str]) -> None:
 
     No run would ever close them. The next delivery sends their recoveries.
     """
-
-    def endings() -> list[Ending]:
-        alerts = project.alerts.alerts(only_open=True)
-        return [ending for alert in alerts if (ending := ending_of(alert, project.tables, names))]
-
-    if not endings():
+    if not any(_obsolete(project, alert, names) for alert in project.alerts.alerts(only_open=True)):
         return
     with project.database.lock("alerts"), project.database.connect(write=True):
-        ended = endings()  # Another process may have come first.
-        for alert, days, how in ended:
-            Deduplicator(project.alerts, project.folder.settings, alert.subject).over(alert, days, how)
-        orphans = {alert.id for alert, _, _ in ended if alert.subject.removesuffix(DRIFT) not in names}
-        delivery.abandon_unroutable(project.alerts, all_routes(project), orphans)
+        of_removed_tables = set()
+        for alert in project.alerts.alerts(only_open=True):  # Again, since another process may have come first.
+            if resolution := _obsolete(project, alert, names):
+                Deduplicator(project, alert.subject).over(alert, *resolution)
+                if alert.subject.removesuffix(DRIFT) not in names:
+                    of_removed_tables.add(alert.id)
+        Delivery(project).abandon_unroutable(of_removed_tables)
+
+
+def _obsolete(project: Project, alert: Alert, names: Collection[str]) -> tuple[list[str] | None, str] | None:
+    """The keys for which the alert is obsolete (None for all) and why, if there are any."""
+    name = alert.subject if alert.subject in names else alert.subject.removesuffix(DRIFT)
+    if alert.kind in ("check", "warning") or name == "dq.yaml":
+        return None
+    if name not in names:
+        return None, f"{name} was removed from the project."
+    if not (table := project.tables.get(name)):  # Its files have a mistake, so its settings are unknown.
+        return None
+    if alert.kind == "drift" or name != alert.subject:
+        return None if table.file.drift else (None, f"{name} no longer has `drift`.")
+    if alert.kind == "late" and not table.file.freshness.due:
+        return None, f"{name} no longer has a time by which it is due."
+    if LOST_SOURCE in alert.causes and table.file.source and table.file.source.rolling:
+        return None, f"The source of {name} is now `rolling`, so its days may age out."
+    if OUTSIDE_CHANGE in alert.causes:  # Those rows are in the lake, whether or not the table has their day.
+        return None
+    removed = [key for key in alert.days if key != WHOLE_TABLE and not table.covers(parse_key(key))]
+    return (removed, f"{name} no longer has the partitions that this was about.") if removed else None
 
 
 def listed(project: Project, only_open: bool, limit: int) -> list[dict[str, Any]]:
-    """The oldest first."""
-    alerts, messages = project.alerts.alerts(only_open=only_open, limit=limit)[::-1], defaultdict(list)
-    for each in project.alerts.messages(alerts[0].id or 0) if alerts else ():
-        state = retries.state_of(each)
-        if each.tone == "close" and not each.last_error:
-            continue
-        messages[each.alert_id].append(
-            {
-                "route": each.route,
-                "title": each.title,
-                "state": state,
-                "error": each.last_error,
-                "at": each.ended_at or each.not_before,
-            }
-        )
-    return [
-        plain(
-            {
-                "id": each.id,
-                "table": each.subject,
-                "kind": each.kind,
-                "status": "resolved" if each.closed_at else "open",
-                "partitions": [day for day in each.days if day],
-                **{key: getattr(each, key) for key in ("title", "body", "opened_at", "closed_at")},
-                "messages": messages[each.id],
-            }
-        )
-        for each in alerts
-    ]
+    """The latest alerts with their messages, as JSON values. The oldest comes first."""
+    alerts = project.alerts.alerts(only_open=only_open, limit=limit)[::-1]
+    messages = defaultdict(list)
+    for message in project.alerts.messages(alerts[0].id or 0) if alerts else ():
+        if message.tone != "close" or message.last_error:
+            state, at = retries.state_of(message), message.ended_at or message.not_before
+            messages[message.alert_id].append(
+                {"route": message.route, "title": message.title, "state": state, "error": message.last_error, "at": at}
+            )
+    records = (
+        {
+            "id": alert.id,
+            "table": alert.subject,
+            "kind": alert.kind,
+            "status": "resolved" if alert.closed_at else "open",
+            "partitions": [key for key in alert.days if key],
+            **{field: getattr(alert, field) for field in ("title", "body", "opened_at", "closed_at")},
+            "messages": messages[alert.id],
+        }
+        for alert in alerts
+    )
+    return list(map(plain, records))

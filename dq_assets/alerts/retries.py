@@ -23,7 +23,7 @@ def finished(message: Message) -> set[str]:
 
 
 def record(message: Message, outcomes: Mapping[str, Outcome], held_by: Message | None = None) -> None:
-    """Notes a try. `held_by` is an earlier message that some recipients must get first."""
+    """Records a try. `held_by` is an earlier message that some recipients must get first."""
     before = {recipient: Outcome(*outcome) for recipient, outcome in message.recipients.items()}
     after = {recipient: outcome for recipient, outcome in before.items() if outcome.status in _FINAL}
     for recipient, outcome in outcomes.items():
@@ -54,8 +54,9 @@ def state_of(message: Message) -> str:
         return "retrying" if message.tries else "waiting"
     if not message.last_error:
         return "sent"
-    statuses = _statuses(message)
-    return "partly sent" if DELIVERED in statuses else "unconfirmed" if UNCONFIRMED in statuses else "given up"
+    if DELIVERED in _statuses(message):
+        return "partly sent"
+    return "unconfirmed" if UNCONFIRMED in _statuses(message) else "given up"
 
 
 def _statuses(message: Message) -> set[str]:

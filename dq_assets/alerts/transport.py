@@ -1,6 +1,5 @@
 """Sends one message on one route through Apprise, and reports the outcome for each recipient."""
 
-import hashlib
 import logging
 from collections.abc import Collection
 from contextvars import ContextVar
@@ -11,7 +10,7 @@ from typing import Any
 from dq_assets.alerts import on_call
 from dq_assets.alerts.formatting import fit
 from dq_assets.alerts.outcomes import DELIVERED, REFUSED, REJECTED, Outcome, failure_in
-from dq_assets.alerts.routes import Route
+from dq_assets.alerts.routes import Route, digest
 from dq_assets.ledger.alerts import Tone
 
 _REPLY_SECONDS = 15.0  # Unless the URL sets `rto`. Apprise's own 4 s is too short for many a webhook.
@@ -35,7 +34,7 @@ class _Tracker:
 
     def __init__(self, scope: str, skip: Collection[str]) -> None:
         self._scope, self._skip = scope, skip
-        self.whole = self._current = _digest(scope)  # The recipient of a plugin that names none.
+        self.whole = self._current = digest(scope)  # The recipient of a plugin that names none.
         self._asked: list[str] = []
         self._outcomes: dict[str, Outcome] = {}
         self._last_failure = _UNEXPLAINED
@@ -66,14 +65,14 @@ class _Tracker:
 
     def _recipient(self, key: object) -> str | None:
         """Apprise asks about the message as a whole with a bare `object()`."""
-        return None if type(key) is object else _digest(f"{self._scope} {key!r}")
+        return None if type(key) is object else digest(f"{self._scope} {key!r}")
 
 
 _tracker: ContextVar[_Tracker | None] = ContextVar("tracker", default=None)
 
 
 def _intercept(record: logging.LogRecord) -> bool:
-    """Notes failures. It lets no record through to a handler, since Apprise's log quotes URLs."""
+    """Records failures. It lets no record through to a handler, since Apprise's log quotes URLs."""
     if (tracker := _tracker.get()) and (failure := failure_in(record)):
         tracker.fail(failure)
     return False
@@ -81,7 +80,7 @@ def _intercept(record: logging.LogRecord) -> bool:
 
 @cache
 def load_apprise() -> Any:
-    """It is slow to import. Call this before starting threads that send."""
+    """Imports Apprise, which is slow, and takes over its log. Call this before starting threads that send."""
     import apprise
 
     log = logging.getLogger("apprise")
@@ -100,7 +99,7 @@ def plugins_of(route: Route) -> list[Any]:
 def destination_of(route: Route) -> str:
     """A hash of the route's on-call account, which outlasts edits to the rest of its URL. Empty if it has none."""
     accounts = "".join(map(on_call.account_of, plugins_of(route)))
-    return accounts and _digest(accounts)
+    return accounts and digest(accounts)
 
 
 def send(route: Route, message: Outgoing, skip: Collection[str] = ()) -> dict[str, Outcome]:
@@ -149,7 +148,3 @@ def _address_copies(email: Any) -> None:
     copied = (email.cc | email.bcc) - {address for _, address in email.targets}
     email.targets += [(email.names.get(address, False), address) for address in sorted(copied)]
     email.cc, email.bcc = set(), set()
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -2,10 +2,10 @@
 
 import json
 
-from dq_assets.alerts.dedup import Notification
+from dq_assets.alerts.dedup import Deduplicator
+from dq_assets.alerts.messages import Notification
 from dq_assets.alerts.outbox import deliver, listed
 from dq_assets.alerts.routes import routes_for
-from dq_assets.alerts.triggers.quality import desk_of
 
 LOOK = "Look: http://127.0.0.1:3001/tables/raw.orders/days/2026-01-01"
 NEXT = "Next: dq why raw.orders --partition 2026-01-01"
@@ -17,16 +17,14 @@ def route(shop, *urls):
 
 def raise_alert(shop, title="red", details="It failed.", subject="raw.orders", kind="red"):
     project = shop.project
-    notice = Notification(
-        title, f"{LOOK}\n{NEXT}\n\n{details}", routes_for(kind, project.folder.settings.alerts, "", None)
-    )
-    desk_of(project, subject).trouble(kind, [title], ["2026-01-01"], lambda: notice)
+    notification = Notification(title, f"{LOOK}\n{NEXT}\n\n{details}", routes_for(project, kind))
+    Deduplicator(project, subject).report(kind, [title], ["2026-01-01"], lambda: notification)
     return deliver(project)
 
 
 def recover(shop, title="red"):
-    desk = desk_of(shop.project, "raw.orders")
-    desk.over(next(alert for alert in desk.open("red") if alert.title == title), None, "It is back.")
+    alerts = Deduplicator(shop.project, "raw.orders")
+    alerts.over(next(alert for alert in alerts.open("red") if alert.title == title), None, "It is back.")
     return deliver(shop.project)
 
 

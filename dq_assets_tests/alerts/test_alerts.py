@@ -48,11 +48,11 @@ def test_a_backfill_with_one_fault_sends_one_message_and_its_recovery_one_more(s
     assert hooks.titles()[1:] == ["Resolved: raw.orders is back on 2026-01-09"]
 
 
-def test_a_fault_that_comes_back_is_news_though_the_old_one_was_never_mended(shop, hooks, clock):
+def test_a_fault_that_comes_back_is_news_though_the_old_one_was_never_fixed(shop, hooks, clock):
     for day, lines in enumerate([RED, RED, GOOD, RED], 1):
         clock(f"2026-01-0{day + 1} 05:00")
         play(shop, day, lines)
-    assert [each[-21:] for each in hooks.titles()] == ["2026-01-01: unique_id", "2026-01-04: unique_id"]
+    assert [title[-21:] for title in hooks.titles()] == ["2026-01-01: unique_id", "2026-01-04: unique_id"]
 
 
 def test_yellow_is_routine_and_is_over_when_a_later_day_is_clean(shop, hooks):
@@ -72,7 +72,7 @@ def test_routine_alerts_wait_for_business_hours_and_urgent_ones_do_not(shop, hoo
     for moment, sent in (("2026-01-12 07:59", ["urgent"]), ("2026-01-12 08:00", ["urgent", "routine"])):
         clock(moment)
         deliver(shop.project, retry_now=True)
-        assert [each["to"] for each in hooks.received] == sent
+        assert [request["to"] for request in hooks.received] == sent
 
 
 def test_routes_by_owner_table_and_subscriber(shop, hooks):
@@ -124,7 +124,7 @@ def test_a_dead_mail_server_loses_no_alert_and_fails_no_run(shop, mail, clock):
     shop.land(1, *GOOD)
     ended = shop.dq("run", "--partition", "2026-01-01")
     assert (ended.code, "waiting to be tried again" in ended.err) == (0, True)
-    assert [each["state"] for each in shop.dq("alerts", "--json").json[0]["messages"]] == ["retrying", "waiting"]
+    assert [message["state"] for message in shop.dq("alerts", "--json").json[0]["messages"]] == ["retrying", "waiting"]
     mail.start()
     assert not deliver(shop.project)
     assert not mail.received  # It backs off.
@@ -169,6 +169,6 @@ def test_a_recovery_resolves_its_pagerduty_incident(shop, hooks, monkeypatch):
         shop.land(day, "id,city", "1,a", second)
         shop.run("raw.orders", day)
         assert deliver(shop.project) == []
-    assert [each["event_action"] for each in hooks.received] == ["trigger", "resolve", "trigger"]
-    first, resolved, later = (each["dedup_key"] for each in hooks.received)
+    assert [event["event_action"] for event in hooks.received] == ["trigger", "resolve", "trigger"]
+    first, resolved, later = (event["dedup_key"] for event in hooks.received)
     assert first == resolved != later

@@ -1,170 +1,160 @@
-"""Alerts that no failed check of ours stands behind: late days, crashes, mistakes, lost data, and others' checks."""
+"""Alerts that come from no check of ours: late partitions, crashes, mistakes, lost data, and other assets' checks."""
 
-from collections.abc import Callable, Collection, Sequence
-from datetime import date
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
-from dq_assets.alerts.dedup import Notification
-from dq_assets.alerts.messages import command, notice, span
+from dq_assets.alerts.dedup import LOST_SOURCE, MISTAKE, OUTSIDE_CHANGE, WHOLE_TABLE, Deduplicator
+from dq_assets.alerts.messages import Notification, on_days, table_notification
 from dq_assets.alerts.routes import routes_for
-from dq_assets.alerts.triggers.quality import desk_of
 from dq_assets.checks.wording import listing
 from dq_assets.ledger.alerts import Kind
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.ledger.records import Attempt
-from dq_assets.partitions import PartitionRef, format_key
+from dq_assets.partitions import PartitionKey, PartitionRef, format_key
+from dq_assets.project.commands import command
 from dq_assets.project.project import Project
-from dq_assets.project.table import DRIFT_CHECK, BrokenTable, Table
+from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.status.lateness import overdue
 from dq_assets.status.view import StatusView
 
-_MISTAKE, _OUTSIDE = "a mistake", "an outside change"
-
 
 def tell_of_late(
-    project: Project, view: StatusView, table: Table, ready: Collection[date | None] = (), busy: Collection[str] = ()
-) -> dict[date | None, str]:
-    """Returns the days that have just become late, with why. Those that are `ready` are about to be run."""
+    project: Project, view: StatusView, table: Table, ready: Collection[PartitionKey] = (), busy: Collection[str] = ()
+) -> dict[PartitionKey, str]:
+    """Alerts on the partitions that have just become late, and returns why each is. `ready` ones are about to run."""
 
-    def own_fault(table: Table, day: date | None) -> bool:
-        """Not if it waits for an input that is late itself or is being run, or for one that waits for such a one."""
-        waits = (each for each in view.gate_result(table, day).blockers if each.table != table.name)
-        return not any(
-            each.table in busy
-            or each.partition_key in view.late(each.table)
-            or not own_fault(project.tables[each.table], each.partition_key)
-            for each in waits
+    def is_held_up(table: Table, key: PartitionKey) -> bool:
+        """Whether it waits, directly or not, for an input that is late itself or is being run."""
+        blockers = view.gate_result(table, key).blockers
+        inputs = [(blocker.table, blocker.partition_key) for blocker in blockers if blocker.table != table.name]
+        return any(
+            name in busy or input_key in view.late(name) or is_held_up(project.tables[name], input_key)
+            for name, input_key in inputs
         )
 
     late = view.late(table.name)
-    at_fault = [day for day in late if day not in ready and own_fault(table, day)]
-    if not late and not any(each.kind == "late" for each in project.alerts.alerts(table.name, only_open=True)):
+    at_fault = [key for key in late if key not in ready and not is_held_up(table, key)]
+    if not late and not Deduplicator(project, table.name).open("late"):
         return {}
-    with project.database.lock(table.name), project.database.connect(write=True):
-        # The board may be older than a run that has just ended.
-        still, desk = overdue(table, project.attempts.partitions(table.name)), desk_of(project, table.name)
-        for alert in desk.open("late"):
-            desk.over(alert, set(alert.days) - set(map(format_key, still)), f"{table.name} is no longer late.")
-        told = {day for alert in desk.open("late") for day in alert.days}
-        if new := [day for day in at_fault if day in still and format_key(day) not in told]:
-            title, next_ = f"{table.name} is late{span(new)}", command("why", table.name, new[-1])
-            desk.trouble(
-                "late",
-                ["late"],
-                list(map(format_key, new)),
-                lambda: notice(project, table, "late", title, [late[new[-1]]], next_),
-            )
-        return {day: late[day] for day in new}
+    with _locked(project, table.name, lock=table.name) as alerts:
+        still_late = overdue(table, project.attempts.partitions(table.name))  # A run may have ended since the view.
+        for alert in alerts.open("late"):
+            alerts.over(alert, set(alert.days) - set(map(format_key, still_late)), f"{table.name} is no longer late.")
+        reported = {key for alert in alerts.open("late") for key in alert.days}
+        if new := [key for key in at_fault if key in still_late and format_key(key) not in reported]:
+            title, next_step = f"{table.name} is late{on_days(new)}", command("why", table.name, new[-1])
+            compose = partial(table_notification, project, table, "late", title, [late[new[-1]]], next_step)
+            alerts.report("late", ["late"], new, compose)
+        return {key: late[key] for key in new}
 
 
-def announce_crash(project: Project, table: Table, asset: str, days: Sequence[date | None], message: str) -> None:
-    """`asset` is the table's name, or its drift asset's."""
-    title, next_ = f"{asset} crashed{span(days)}", command("run", table.name, days[0])
-    with project.database.lock("alerts"), project.database.connect(write=True):
-        desk_of(project, asset).trouble(
-            "crashed",
-            ["crashed"],
-            list(map(format_key, days)),
-            lambda: notice(
-                project, table, "crashed" if asset == table.name else "check", title, [message], next_, [DRIFT_CHECK]
-            ),
-        )
+def announce_crash(project: Project, table: Table, asset: str, keys: Sequence[PartitionKey], message: str) -> None:
+    """`asset` is the table's name, or its drift asset's, whose crash blocks only what blocks on drift."""
+    title, next_step = f"{asset} crashed{on_days(keys)}", command("run", table.name, keys[0])
+    kind: Kind = "crashed" if asset == table.name else "check"
+    compose = partial(table_notification, project, table, kind, title, [message], next_step, [DRIFT_CHECK])
+    with _locked(project, asset) as alerts:
+        alerts.report("crashed", ["crashed"], keys, compose)
 
 
 def announce_unreadable(project: Project, table: Table, error: str | None) -> None:
-    """The table's source cannot be looked at or, with no `error`, can again."""
-    title = f"The source of {table.name} cannot be read"
-    told = partial(notice, project, table, "crashed", title, [error or ""], f"dq run {table.name}")
-    _tell_while(project, table.name, "unreadable", told if error else None, "It can be read again.")
+    """The table's source cannot be read or, with no `error`, can again."""
+    if error:
+        title = f"The source of {table.name} cannot be read"
+        notification = table_notification(project, table, "crashed", title, [error], command("run", table.name, None))
+        _report_whole(project, table.name, "unreadable", notification)
+    else:
+        _resolve_whole(project, table.name, "unreadable", "It can be read again.")
 
 
 def announce_mistakes(project: Project) -> None:
-    """Tells of each table whose files have a mistake, once, and of those that no longer have one."""
-    causes = {name[:255]: broken for name, broken in project.broken.items() if broken.cause == name}
-    told = {each.subject for each in project.alerts.alerts(only_open=True) if _MISTAKE in each.causes}
-    for name in causes.keys() - told:
-        _tell_while(project, name, _MISTAKE, partial(_mistake, project, causes[name]), "")
-    for name in told - causes.keys():
-        _tell_while(project, name, _MISTAKE, None, "Its files no longer have the mistake.")
+    """Alerts once on each table whose files have a mistake, and resolves the alerts of those that are fixed."""
+    broken = {name[:255]: table for name, table in project.broken.items() if table.cause == name}
+    reported = {alert.subject for alert in project.alerts.alerts(only_open=True) if MISTAKE in alert.causes}
+    for subject in broken.keys() - reported:
+        table = broken[subject]
+        stopped = [name for name, other in project.broken.items() if other.cause == table.name and other is not table]
+        title = f"{table.name} has a mistake in its files, and does not run"
+        body = f"Next: dq validate\n\n{table.error}\n\nStopped downstream: {listing(stopped, 12) or 'nothing'}."
+        routes = routes_for(project, "crashed", table.name, table.audience)
+        _report_whole(project, subject, MISTAKE, Notification(title, body, routes))
+    for subject in reported - broken.keys():
+        _resolve_whole(project, subject, MISTAKE, "Its files no longer have the mistake.")
 
 
 def announce_settings(project: Project, error: str) -> None:
-    """`project` is the last that could be opened: since then, dq.yaml has a mistake."""
-    routes = routes_for("crashed", project.folder.settings.alerts, "dq.yaml", None)
-    told = partial(Notification, "dq.yaml has a mistake, and nothing runs", f"Next: dq validate\n\n{error}", routes)
-    _tell_while(project, "dq.yaml", _MISTAKE, told, "")
+    """dq.yaml has a mistake. `project` is the last that could be opened."""
+    title, body = "dq.yaml has a mistake, and nothing runs", f"Next: dq validate\n\n{error}"
+    _report_whole(project, "dq.yaml", MISTAKE, Notification(title, body, routes_for(project, "crashed")))
 
 
 def announce_unloaded(project: Project, names: Sequence[str]) -> None:
     """Dagster has long had outdated definitions of these tables or, with no `names`, has not."""
+    cause, title = "outdated definitions", "Dagster has not read the edited tables"
     body = f"Next: reload the code location in Dagster.\n\nUntil then the sensor starts no run of {listing(names, 12)}."
-    routes = routes_for("crashed", project.folder.settings.alerts, "dq.yaml", None)
-    told = partial(Notification, "Dagster has not read the edited tables", body, routes)
-    _tell_while(project, "dq.yaml", "outdated definitions", told if names else None, "It has read them.")
-
-
-def _mistake(project: Project, broken: BrokenTable) -> Notification:
-    stopped = [name for name, each in project.broken.items() if each.cause == broken.name and each is not broken]
-    body = f"Next: dq validate\n\n{broken.error}\n\nStopped downstream: {listing(stopped, 12) or 'nothing'}."
-    routes = routes_for("crashed", project.folder.settings.alerts, broken.name, broken.audience)
-    return Notification(f"{broken.name} has a mistake in its files, and does not run", body, routes)
-
-
-def _tell_while(project: Project, subject: str, cause: str, told: Callable[[], Notification] | None, how: str) -> None:
-    """For a trouble of a table as a whole. With nothing to be `told` it is over, as `how` says."""
-    if not told and not any(cause in each.causes for each in project.alerts.alerts(subject, only_open=True)):
-        return
-    with project.database.lock("alerts"), project.database.connect(write=True):
-        desk = desk_of(project, subject)
-        if told:
-            desk.trouble("crashed", [cause], ["source"], told)
-        for alert in (each for each in desk.open("crashed") if not told and cause in each.causes):
-            desk.over(alert, None, how)
+    if names:
+        _report_whole(project, "dq.yaml", cause, Notification(title, body, routes_for(project, "crashed")))
+    else:
+        _resolve_whole(project, "dq.yaml", cause, "It has read them.")
 
 
 def announce_altered(project: Project, table: Table, partitions: Partitions) -> None:
     """These partitions were changed in the lake from outside or, if they are not `altered`, are as they were again."""
-    desk, altered = desk_of(project, table.name), [day for day, each in partitions.items() if each.altered]
-    for alert in (each for each in desk.open("red") if _OUTSIDE in each.causes):
-        restored = [format_key(day) for day in partitions if day not in altered]
-        desk.over(alert, restored, "Its files are as they were audited again.")
+    alerts = Deduplicator(project, table.name)
+    altered = [key for key, partition in partitions.items() if partition.altered]
+    for alert in alerts.open("red", cause=OUTSIDE_CHANGE):
+        alerts.over(alert, partitions.keys() - altered, "Its files are as they were audited again.")
     if altered:
-        day, dated = altered[0], [each for each in altered if each]
-        title = f"{table.name} was changed in the lake from outside{span(dated) if dated else ''}"
+        first = altered[0]
+        title = f"{table.name} was changed in the lake from outside{on_days([key for key in altered if key])}"
         lines = [
-            f"{PartitionRef(table.name, day)}: {partitions[day].altered}. Its gate is shut.",
-            f"To keep the rows as they are now, if they pass their checks: {command('audit', table.name, day)}",
+            f"{PartitionRef(table.name, first)}: {partitions[first].altered}. Its gate is shut.",
+            f"To keep the rows as they are now, if they pass their checks: {command('audit', table.name, first)}",
         ]
-        told = partial(notice, project, table, "red", title, lines, command("run", table.name, day))
-        desk.trouble("red", [_OUTSIDE], list(map(format_key, altered)), told)
+        compose = partial(table_notification, project, table, "red", title, lines, command("run", table.name, first))
+        alerts.report("red", [OUTSIDE_CHANGE], altered, compose)
 
 
 def announce_lost_source(project: Project, table: Table, attempts: Sequence[Attempt]) -> None:
-    """An external table's data is gone from days that had passed."""
-    if days := [attempt.partition_key for attempt in attempts]:
-        title, next_ = f"{table.name} has lost its source{span(days)}", command("why", table.name, days[0])
+    """An external table's data is gone from partitions that had passed."""
+    if keys := [attempt.partition_key for attempt in attempts]:
+        title = f"{table.name} has lost its source{on_days(keys)}"
         lines = [attempts[0].message, "If its old days are meant to go, set `rolling: true` on the source."]
-        told = partial(notice, project, table, "red", title, lines, next_)
-        desk_of(project, table.name).trouble("red", ["a lost source"], list(map(format_key, days)), told)
+        compose = partial(table_notification, project, table, "red", title, lines, command("why", table.name, keys[0]))
+        Deduplicator(project, table.name).report("red", [LOST_SOURCE], keys, compose)
 
 
 def announce_check(
     project: Project, asset: Sequence[str], check: str, partition: str | None, failure: tuple[Kind, str] | None
 ) -> None:
     """An evaluation of a check on an asset that is not the project's. `failure` is None if it passed."""
-    name, day = "/".join(asset)[:255], partition or ""
-    with project.database.lock("alerts"), project.database.connect(write=True):
-        desk = desk_of(project, name)
+    name = "/".join(asset)[:255]
+    with _locked(project, name) as alerts:
         if failure:
             kind, message = failure
-            title = f"{name} failed its check {check}{f' on {day}' if day else ''}"
+            title = f"{name} failed its check {check}" + (f" on {partition}" if partition else "")
             body = f"Look: {project.links.in_dagster(asset)}?view=checks\n\n{message}"
-            desk.trouble(
-                kind,
-                [check],
-                [day],
-                lambda: Notification(title, body, routes_for(kind, project.folder.settings.alerts, name, None)),
-            )
-        for alert in () if failure else desk.open("check", "warning"):
-            if check in alert.causes:
-                desk.over(alert, [day], f"{check} passes again.")
+            alerts.report(kind, [check], [partition], partial(Notification, title, body, routes_for(project, kind)))
+        else:
+            for alert in alerts.open("check", "warning", cause=check):
+                alerts.over(alert, [partition], f"{check} passes again.")
+
+
+def _report_whole(project: Project, subject: str, cause: str, notification: Notification) -> None:
+    """For a problem of no partition in particular."""
+    with _locked(project, subject) as alerts:
+        alerts.report("crashed", [cause], [WHOLE_TABLE], lambda: notification)
+
+
+def _resolve_whole(project: Project, subject: str, cause: str, body: str) -> None:
+    if Deduplicator(project, subject).open("crashed", cause=cause):  # Mostly there is none, and no need to lock.
+        with _locked(project, subject) as alerts:
+            for alert in alerts.open("crashed", cause=cause):
+                alerts.over(alert, None, body)
+
+
+@contextmanager
+def _locked(project: Project, subject: str, lock: str = "alerts") -> Iterator[Deduplicator]:
+    with project.database.lock(lock), project.database.connect(write=True):
+        yield Deduplicator(project, subject)

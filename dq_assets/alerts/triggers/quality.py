@@ -4,164 +4,148 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from dq_assets.alerts.dedup import Deduplicator, Notification
-from dq_assets.alerts.messages import MOST_LINES, command, notice, span
+from dq_assets.alerts.dedup import Deduplicator
+from dq_assets.alerts.messages import MAX_LINES, Notification, on_days, table_notification
 from dq_assets.checks.wording import listing
-from dq_assets.ledger.alerts import Kind
+from dq_assets.ledger.alerts import Alert, Kind
 from dq_assets.ledger.drift_records import Incident
 from dq_assets.ledger.records import Attempt
-from dq_assets.partitions import PartitionRef, format_key
+from dq_assets.partitions import PartitionKey, PartitionRef, format_key
+from dq_assets.project.commands import command
 from dq_assets.project.project import Project
 from dq_assets.project.table import DRIFT_CHECK, Table
 from dq_assets.status.view import StatusView
 from dq_assets.status.waivable import waiver_refusal
 
 _ERROR = "an error"  # The cause of an attempt that could not be audited.
-
-
-def desk_of(project: Project, subject: str, batch: str = "") -> Deduplicator:
-    return Deduplicator(project.alerts, project.folder.settings, subject, batch)
+_STATES = {"red": "is red and was withheld", "blocked": "is withheld, since an input is red", "yellow": "is yellow"}
+desk_of = Deduplicator
 
 
 def announce(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
+    """Opens alerts for what these attempts found, and resolves those that they fix."""
     if not ended:
         return
-    desk, troubles = desk_of(project, table.name, ended[0].run.batch or ended[0].run.id), _troubles(table, ended)
-    good = [each for each in ended if each.outcome in ("published", "closed")]
-    for alert in desk.open("late"):
-        came = [each for each in ended if (each.light or each in good) and format_key(each.partition_key) in alert.days]
-        if came:
-            desk.over(
-                alert,
-                [format_key(each.partition_key) for each in came],
-                f"{PartitionRef(table.name, came[-1].partition_key)} has arrived, and is {came[-1].light or 'closed'}.",
-            )
-    for (kind, causes), attempts in troubles.items():
-        days = [format_key(each.partition_key) for each in attempts]
-        news = desk.untold(kind, causes, days) or causes
-        desk.trouble(kind, causes, days, partial(_notice, project, table, kind, attempts, news))
+    alerts = Deduplicator(project, table.name, ended[0].run.batch or ended[0].run.id)
+    succeeded = [attempt for attempt in ended if attempt.outcome in ("published", "closed")]
+    for alert in alerts.open("late"):
+        if arrived := _within(alert, [attempt for attempt in ended if attempt.light or attempt in succeeded]):
+            body = f"{_name(arrived[-1])} has arrived, and is {arrived[-1].light or 'closed'}."
+            alerts.over(alert, _keys(arrived), body)
+    for (kind, causes), attempts in _by_problem(table, ended).items():
+        to_name = alerts.new_causes(kind, causes, _keys(attempts)) or causes
+        alerts.report(kind, causes, _keys(attempts), partial(_notification, project, table, kind, attempts, to_name))
     for attempt in ended:
         if attempt.outcome == "withheld":
-            _resolve_passed(desk, attempt)
-    for alert in desk.open("red", "blocked", "crashed"):
-        if mended := [each for each in good if format_key(each.partition_key) in alert.days]:
-            title = f"{table.name} is back{span([each.partition_key for each in mended])}"
-            desk.over(
-                alert, [format_key(each.partition_key) for each in mended], _how(mended[-1]), f"Resolved: {title}"
-            )
-    for alert in desk.open("yellow"):
-        clean = [each for each in good if each.light and not set(each.findings) & set(alert.causes)]
-        # A warning is over once a later day is free of it. No one is expected to mend the past.
-        later = bool(clean) and format_key(clean[-1].partition_key) >= alert.days[-1]
+            _resolve_passed(alerts, attempt)
+    for alert in alerts.open("red", "blocked", "crashed"):
+        if fixed := _within(alert, succeeded):
+            title = f"Resolved: {table.name} is back{on_days(_keys(fixed))}"
+            alerts.over(alert, _keys(fixed), _recovery(fixed[-1]), title)
+    for alert in alerts.open("yellow"):
+        clean = [attempt for attempt in succeeded if attempt.light and set(alert.causes).isdisjoint(attempt.findings)]
         if clean:
-            how = f"{PartitionRef(table.name, clean[-1].partition_key)} has no such finding."
-            desk.over(alert, None if later else [format_key(each.partition_key) for each in clean], how)
+            # A warning is resolved once a later partition is free of it. No one is expected to fix the past.
+            is_later = format_key(clean[-1].partition_key) >= alert.days[-1]
+            alerts.over(alert, None if is_later else _keys(clean), f"{_name(clean[-1])} has no such finding.")
 
 
-def _resolve_passed(desk: Deduplicator, withheld: Attempt) -> None:
-    """Takes a day that is still red out of the alerts whose causes are all known to be gone."""
+def _name(attempt: Attempt) -> PartitionRef:
+    return PartitionRef(attempt.table, attempt.partition_key)
+
+
+def _keys(attempts: Sequence[Attempt]) -> list[PartitionKey]:
+    return [attempt.partition_key for attempt in attempts]
+
+
+def _within(alert: Alert, attempts: Sequence[Attempt]) -> list[Attempt]:
+    return [attempt for attempt in attempts if format_key(attempt.partition_key) in alert.days]
+
+
+def _resolve_passed(alerts: Deduplicator, withheld: Attempt) -> None:
+    """Takes a partition that is still red out of the alerts whose causes are all known to be gone."""
     passed = {_ERROR, *(result.name for result in withheld.results if result.status == "pass")}
     blocking = [result.name for result in withheld.results if result.blocks]
-    name = PartitionRef(withheld.table, withheld.partition_key)
-    for alert in desk.open("red"):
+    for alert in alerts.open("red"):
         if passed.issuperset(alert.causes):
-            fixed = listing(alert.causes, 3)
-            how = f"{name} is no longer red for {fixed}. It is still withheld for {listing(blocking, 3)}."
-            desk.over(alert, [format_key(withheld.partition_key)], how, f"Resolved: {fixed}, but {name} is still red")
+            name, fixed = _name(withheld), listing(alert.causes, 3)
+            body = f"{name} is no longer red for {fixed}. It is still withheld for {listing(blocking, 3)}."
+            alerts.over(alert, [withheld.partition_key], body, f"Resolved: {fixed}, but {name} is still red")
 
 
-def _troubles(table: Table, ended: Sequence[Attempt]) -> dict[tuple[Kind, tuple[str, ...]], list[Attempt]]:
-    """The attempts, grouped by what is wrong with them."""
+def _by_problem(table: Table, attempts: Sequence[Attempt]) -> dict[tuple[Kind, tuple[str, ...]], list[Attempt]]:
+    """The attempts that call for an alert, grouped by its kind and causes."""
     groups: dict[tuple[Kind, tuple[str, ...]], list[Attempt]] = defaultdict(list)
-    for attempt in ended:
-        if trouble := _trouble(table, attempt):
-            kind, causes = trouble
-            groups[kind, tuple(sorted(causes))].append(attempt)
+    for attempt in attempts:
+        red_inputs = {blocker.table for blocker in attempt.blockers if blocker.red}
+        warnings = {result.name for result in attempt.results if result.failed and not result.waived}
+        kind: Kind
+        if attempt.outcome == "withheld":
+            kind, causes = "red", {result.name for result in attempt.results if result.blocks}
+        elif attempt.outcome == "error":
+            kind, causes = "red", {_ERROR}
+        elif attempt.outcome == "blocked" and table.file.subscribers and red_inputs:
+            kind, causes = "blocked", red_inputs
+        elif attempt.outcome == "published" and warnings and not attempt.restores:  # A restored one has had its alert.
+            kind, causes = "yellow", warnings
+        else:
+            continue
+        groups[kind, tuple(sorted(causes))].append(attempt)
     return groups
 
 
-def _trouble(table: Table, attempt: Attempt) -> tuple[Kind, set[str]] | None:
-    if attempt.outcome == "withheld":
-        return "red", {each.name for each in attempt.results if each.blocks}
-    if attempt.outcome == "error":
-        return "red", {_ERROR}
-    if attempt.outcome == "blocked" and table.file.subscribers and any(each.red for each in attempt.blockers):
-        return "blocked", {each.table for each in attempt.blockers if each.red}
-    warnings = {each.name for each in attempt.results if each.failed and not each.waived}
-    # A version that was rolled back to has been told of before.
-    return ("yellow", warnings) if attempt.outcome == "published" and warnings and not attempt.restores else None
-
-
-def _notice(
+def _notification(
     project: Project, table: Table, kind: Kind, attempts: Sequence[Attempt], causes: Sequence[str]
 ) -> Notification:
-    first = attempts[0]
+    first, key = attempts[0], attempts[0].partition_key
     failed = [result for result in first.results if result.failed and result.name in causes]
-    day = f" ({first.partition_key})" if len(attempts) > 1 else ""
-    lines = [f"{result.name}{day}: {result.message}" for result in failed]
-    if len(lines) > MOST_LINES:
-        lines[MOST_LINES - 1 :] = [f"Also failed: {', '.join(result.name for result in failed[MOST_LINES - 1 :])}."]
-    state = {"red": "is red and was withheld", "blocked": "is withheld, since an input is red", "yellow": "is yellow"}[
-        kind
-    ]
-    next_ = command("why", table.name, first.partition_key)
-    if kind == "red" and waiver_refusal(project, StatusView(project), table, first.partition_key) is None:
-        next_ += f'\nIf the data is right after all: {command("waive", table.name, first.partition_key)} --reason "…"'
-    title = f"{table.name} {state}{span([each.partition_key for each in attempts])}: {listing(causes, 3)}"
-    return notice(
-        project,
-        table,
-        kind,
-        title,
-        lines or [first.message],
-        next_,
-        causes,
-        f"tables/{table.name}/days/{first.partition_key or 'all'}",
-    )
+    day = f" ({key})" if len(attempts) > 1 else ""
+    lines = [f"{result.name}{day}: {result.message}" for result in failed] or [first.message]
+    if len(lines) > MAX_LINES:
+        lines[MAX_LINES - 1 :] = [f"Also failed: {', '.join(result.name for result in failed[MAX_LINES - 1 :])}."]
+    next_step = command("why", table.name, key)
+    if kind == "red" and waiver_refusal(project, StatusView(project), table, key) is None:
+        next_step += f'\nIf the data is right after all: {command("waive", table.name, key)} --reason "…"'
+    title = f"{table.name} {_STATES[kind]}{on_days(_keys(attempts))}: {listing(causes, 3)}"
+    page = f"tables/{table.name}/days/{key or 'all'}"
+    return table_notification(project, table, kind, title, lines, next_step, causes, page)
 
 
-def _how(attempt: Attempt) -> str:
-    name, reason = (
-        PartitionRef(attempt.table, attempt.partition_key),
-        next((each.waived for each in attempt.results if each.waived), None),
-    )
+def _recovery(attempt: Attempt) -> str:
     if attempt.restores:
-        return f"{name} was rolled back by {attempt.run.user}."
-    if reason:
-        return f"{name} was published under a waiver: {reason}"
-    return (
-        f"{name} is published, and is {attempt.light}." if attempt.light else f"{name} is closed: no data is expected."
-    )
+        return f"{_name(attempt)} was rolled back by {attempt.run.user}."
+    if reason := next((result.waived for result in attempt.results if result.waived), None):
+        return f"{_name(attempt)} was published under a waiver: {reason}"
+    if attempt.light:
+        return f"{_name(attempt)} is published, and is {attempt.light}."
+    return f"{_name(attempt)} is closed: no data is expected."
 
 
 def announce_incidents(project: Project, table: Table, new: Sequence[Incident], changed: Sequence[Incident]) -> None:
-    def told(incidents: Sequence[Incident]) -> Notification:
-        lines = [f"Incident {each.id} ({each.first}): {each.sentence}" for each in incidents]
-        title = f"{table.name} drifted{span([incidents[0].first])}: {incidents[0].sentence}"
-        title = title if len(incidents) == 1 else f"{table.name} has {len(incidents)} drift incidents"
-        return notice(
-            project,
-            table,
-            "drift",
-            title,
-            lines,
-            f"dq feedback {incidents[-1].id} real|expected|false-alarm",
-            [DRIFT_CHECK],
-            f"incidents/{incidents[-1].id}",
-        )
+    def compose(incidents: Sequence[Incident]) -> Notification:
+        first, last = incidents[0], incidents[-1]
+        title = f"{table.name} drifted on {first.first}: {first.sentence}"
+        if len(incidents) > 1:
+            title = f"{table.name} has {len(incidents)} drift incidents"
+        lines = [f"Incident {incident.id} ({incident.first}): {incident.sentence}" for incident in incidents]
+        next_step, page = f"dq feedback {last.id} real|expected|false-alarm", f"incidents/{last.id}"
+        return table_notification(project, table, "drift", title, lines, next_step, [DRIFT_CHECK], page)
 
-    desk = desk_of(project, table.name)
-    for incident in (each for each in new if each.open):
-        desk.trouble("drift", [str(incident.id)], [str(incident.first)], partial(told, [incident]))
-    if past := [
-        each for each in new if each.status == "closed"
-    ]:  # A backfill's finds are one message, and no news of their recovery follows.
-        desk.over(desk.trouble("drift", [str(each.id) for each in past], [""], partial(told, past)), None, None)
-    for alert in desk.open("drift"):
-        for incident in (each for each in changed if not each.open and [str(each.id)] == alert.causes):
-            how = "was not found when its days were judged again" if incident.withdrawn else "is back within its limits"
-            desk.over(
-                alert,
-                None,
-                f"Incident {incident.id} {f'was marked {incident.feedback}' if incident.accepted else how}.",
-            )
+    alerts = Deduplicator(project, table.name)
+    for incident in new:
+        if incident.open:
+            alerts.report("drift", [str(incident.id)], [incident.first], partial(compose, [incident]))
+    # The past incidents that a backfill finds are one message, and no recovery follows.
+    if past := [incident for incident in new if incident.status == "closed"]:
+        alert = alerts.report("drift", [str(incident.id) for incident in past], [None], partial(compose, past))
+        alerts.over(alert, None, None)
+    for alert in alerts.open("drift"):
+        for incident in changed:
+            if not incident.open and alert.causes == [str(incident.id)]:
+                alerts.over(alert, None, f"Incident {incident.id} {_why_closed(incident)}.")
+
+
+def _why_closed(incident: Incident) -> str:
+    if incident.accepted:
+        return f"was marked {incident.feedback}"
+    return "was not found when its days were evaluated again" if incident.withdrawn else "is back within its limits"
