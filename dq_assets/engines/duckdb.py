@@ -16,7 +16,7 @@ from pydantic import ByteSize, TypeAdapter
 from sqlglot import UnsupportedError, exp
 
 from dq_assets import storage
-from dq_assets.engines.engine import Engine
+from dq_assets.engines.engine import Engine, LocalEngine
 from dq_assets.errors import QueryError
 from dq_assets.partitions import PartitionKey
 from dq_assets.sql import trees, types, user_sql
@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     import polars as pl
 
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-_LEAST_MEMORY = 2**29
-_MOST_KEPT = 32_000_000  # Bytes of text.
+_MIN_MEMORY = 2**29
+_MAX_TEXT_IN_MEMORY = 32_000_000  # Bytes.
 
 
-class DuckDBEngine(Engine):
-    frame_library, frame_name, in_process = "polars", "Polars", True
+class DuckDBEngine(LocalEngine):
+    frame_library, frame_name = "polars", "Polars"
 
     def __init__(
         self,
@@ -62,8 +62,8 @@ class DuckDBEngine(Engine):
         """Left alone, each process would take 80% of the machine or container. Past its limit, DuckDB uses the disk."""
         if most is None:
             [(setting,)] = self._run("SELECT current_setting('memory_limit')")
-            whole = TypeAdapter(ByteSize).validate_python(setting)
-            most = max(whole // shares, min(whole, _LEAST_MEMORY))
+            total = TypeAdapter(ByteSize).validate_python(setting)
+            most = max(total // shares, min(total, _MIN_MEMORY))
         self._run(f"SET GLOBAL memory_limit = '{int(most)}B'")
 
     def register_filesystem(self, path: Path, options: storage.Options | None = None) -> None:
@@ -75,9 +75,8 @@ class DuckDBEngine(Engine):
 
             if protocol in self._filesystems:
                 self._connection.unregister_filesystem(protocol)
-            self._connection.register_filesystem(
-                fsspec.filesystem(protocol, **storage.fsspec_options(protocol, options))
-            )
+            filesystem = fsspec.filesystem(protocol, **storage.fsspec_options(protocol, options))
+            self._connection.register_filesystem(filesystem)
             self._filesystems[protocol] = options
 
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
@@ -92,14 +91,14 @@ class DuckDBEngine(Engine):
 
     def records(self, query: exp.Expr) -> list[dict[str, Any]]:
         with _explained():
-            found = self._connection.execute(trees.to_sql(query))
-            names = [each[0] for each in found.description]
-            return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+            result = self._connection.execute(trees.to_sql(query))
+            names = [name for name, *_ in result.description]
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     def describe(self, query: exp.Expr) -> Schema:
         with _explained():
-            found = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query))))
-            return Schema((name, _type_name(type_)) for name, type_ in zip(found.columns, found.types, strict=True))
+            result = self._connection.sql(trees.to_sql(trees.select([exp.Star()], exp.Subquery(this=query))))
+            return Schema((name, _type_name(type_)) for name, type_ in zip(result.columns, result.types, strict=True))
 
     def frame(self, query: exp.Expr) -> pl.DataFrame:
         with _explained():
@@ -112,10 +111,10 @@ class DuckDBEngine(Engine):
         return Relation(exp.to_table(name), relation.schema, size=rows)
 
     def cache(self, relation: Relation, text_bytes: int) -> Relation:
-        """Many rows go to the disk."""
+        """In memory or, if there are many, on the disk."""
         if relation.files or not text_bytes:
             return relation
-        if text_bytes < _MOST_KEPT:
+        if text_bytes < _MAX_TEXT_IN_MEMORY:
             return self.persist(relation)
         return self.write(relation, self.scratch, f"cached-{next(self._numbers)}").relation
 
@@ -129,33 +128,31 @@ class DuckDBEngine(Engine):
         """The rows of a query, run as it was written."""
         name = self._temporary("VIEW")
         with _explained():
-            found = self._connection.sql(text)
-            if unique_names and (repeated := types.repeated(found.columns)) is not None:
+            result = self._connection.sql(text)
+            if unique_names and (repeated := types.repeated(result.columns)) is not None:
                 raise QueryError(f"The query returns the column `{repeated}` twice. Rename or drop one.")
-            found.create_view(name)
-        return self._named(name)
+            result.create_view(name)
+        return self._relation(name)
 
     def from_frame(self, frame: Any) -> Relation:
         name = self._temporary("VIEW")
         with _explained():
             self._connection.register(name, frame)
-        return replace(self._named(name), size=len(frame))
+        return replace(self._relation(name), size=len(frame))
 
-    def from_arrays(self, arrays: dict[str, Any]) -> Relation:
-        name = self._temporary("VIEW")
-        self._connection.register(name, arrays)
-        return self._named(name)
+    def persist_arrays(self, arrays: dict[str, Any]) -> Relation:
+        self._connection.register(name := self._temporary("VIEW"), arrays)
+        return self.persist(self._relation(name))
 
     def array(self, query: exp.Expr) -> Any:
-        """The query's one column as a NumPy array, masked where it is NULL."""
         with _explained():
             [values] = self._connection.execute(trees.to_sql(query)).fetchnumpy().values()
             return values
 
     @contextmanager
     def cursor(self) -> Iterator[DuckDBEngine]:
-        """The same database for another thread. It sees kept rows, but not frames."""
         other = copy(self)
+        other.local = other
         with self._connection.cursor() as other._connection:
             yield other
 
@@ -201,7 +198,7 @@ class DuckDBEngine(Engine):
         self._undo.append(f"DROP {kind} IF EXISTS {name}")
         return name
 
-    def _named(self, name: str) -> Relation:
+    def _relation(self, name: str) -> Relation:
         table = exp.to_table(name)
         return Relation(table, self.describe(trees.select([exp.Star()], table)))
 

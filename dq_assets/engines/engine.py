@@ -1,7 +1,7 @@
 """The engine seam: what runs query trees and writes Parquet. `registry.py` lists the engines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,15 +39,15 @@ class Engine(ABC):
     timezone: str
     storage_options: storage.Options
     scratch: Path  # A folder that is emptied when the innermost `scope` ends.
-    local: Engine  # The engine that parses text files, which may be this one.
+    local: LocalEngine  # Parses text files, and holds what engines share. It is this engine if that is `in_process`.
 
-    @abstractmethod
     def named(self, name: str) -> Engine:
         """The engine of this name that shares this one's scratch folder and settings."""
+        return self.local.named(name)
 
-    @abstractmethod
     def scope(self) -> AbstractContextManager[None]:
         """Frees the rows and scratch files that were made inside."""
+        return self.local.scope()
 
     @abstractmethod
     def interrupt(self) -> None: ...
@@ -57,9 +57,9 @@ class Engine(ABC):
     @abstractmethod
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]: ...
 
-    @abstractmethod
     def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]:
-        """The rows, without holding them all. No other query may run until the last is read."""
+        """The rows of files, without holding them all. No other query may run until the last is read."""
+        return self.local.stream(query)
 
     @abstractmethod
     def records(self, query: exp.Expr) -> list[dict[str, Any]]: ...
@@ -74,15 +74,18 @@ class Engine(ABC):
         [(rows,)] = self.rows(relation.select(exp.Count(this=exp.Star())))
         return int(rows)
 
+    def check_translatable(self, queries: Iterable[exp.Expr], schemas: Mapping[str, Schema]) -> None:  # noqa: B027
+        """Raises for SQL that DuckDB takes and this engine would not, as far as these tables' columns show."""
+
     # Rows in
 
-    @abstractmethod
     def register_filesystem(self, path: Path, options: storage.Options | None = None) -> None:
         """Lets queries read and write the path's object store."""
+        self.local.register_filesystem(path, options)
 
-    @abstractmethod
     def attach(self, file: Path) -> str:
         """Opens a DuckDB file for reading, and returns the name that it goes by."""
+        return self.local.attach(file)
 
     @abstractmethod
     def bind(self, name: str, relation: Relation) -> None:
@@ -98,9 +101,9 @@ class Engine(ABC):
     def persist(self, relation: Relation) -> Relation:
         """Computes the rows once, for several readers."""
 
-    @abstractmethod
     def cache(self, relation: Relation, text_bytes: int) -> Relation:
         """Parses rows from so many bytes of text once, for several readers."""
+        return self.persist(relation)
 
     # Rows out
 
@@ -125,16 +128,32 @@ class Engine(ABC):
         return Written(Relation(read_parquet(rows), schema, tuple(rows), sum(rows.values())), rows, size)
 
 
+class LocalEngine(Engine):
+    """An engine in this process. It overrides every method that `Engine` leaves to `local`."""
+
+    in_process = True
+
+    @abstractmethod
+    def array(self, query: exp.Expr) -> Any:
+        """The query's one column as a NumPy array, masked where it is NULL."""
+
+    @abstractmethod
+    def persist_arrays(self, arrays: dict[str, Any]) -> Relation: ...
+
+    @abstractmethod
+    def cursor(self) -> AbstractContextManager[LocalEngine]:
+        """The same database for another thread. It sees persisted rows, but not frames."""
+
+
+def lossless_cast(column: exp.Expr, type_: str, to: str, error: str) -> exp.Expr:
+    """A cast from `type_` that fails the query on a value that it would change."""
+    result = trees.cast(column, to)
+    checked = "IF(:back IS DISTINCT FROM :x, ERROR(:error), :result)"
+    return trees.template(checked, back=trees.cast(result, type_), x=column, error=error, result=result)
+
+
 def _storable(name: str, type_: str) -> exp.Expr:
-    column = trees.column(name)
-    stored = trees.cast(column, types.storable(type_))
     if not types.has_nanoseconds(type_):
-        return stored
-    name = next(path.name for path in paths.leaves(Schema({name: type_})) if types.has_nanoseconds(path.type))
-    return trees.template(
-        "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)",
-        back=trees.cast(stored, type_),
-        x=column,
-        why=types.nanoseconds_refusal(name),
-        stored=stored,
-    )
+        return trees.cast(trees.column(name), types.storable(type_))
+    field = next(path.name for path in paths.leaves(Schema({name: type_})) if types.has_nanoseconds(path.type))
+    return lossless_cast(trees.column(name), type_, types.storable(type_), types.nanoseconds_refusal(field))

@@ -91,9 +91,9 @@ class Repeated(Metric):
     def repeated_keys(self, relation: Relation, by: tuple[exp.Expr, ...]) -> exp.Select:
         """Each repeated key as `dq_0`, `dq_1`, … (the group's columns first), with its number of `dq_copies`."""
         parts = [*by, *self.key]
-        columns = [trees.named(part, f"dq_{place}") for place, part in enumerate(parts)]
+        columns = [trees.named(part, f"dq_{index}") for index, part in enumerate(parts)]
         query = relation.select(*columns, trees.named(exp.Count(this=exp.Star()), "dq_copies"), where=self.where)
-        return query.group_by(*(part for part in parts), copy=False).having("COUNT(*) > 1", copy=False)
+        return query.group_by(*parts, copy=False).having("COUNT(*) > 1", copy=False)
 
 
 def _filtered(function: exp.Expr, where: exp.Expr | None) -> exp.Expr:

@@ -15,39 +15,40 @@ Group = tuple[Any, ...]
 Values = dict[Group, dict[Metric, Any]]
 
 MAX_GROUPS = 100_000
-_PART = "dq_part"
+_PART = "dq_part"  # Which of several relations a row is from.
 
 
 def measure(
     session: Session, relations: Sequence[Relation], metrics: Sequence[Metric], by: tuple[exp.Expr, ...]
 ) -> list[Values]:
     """The metrics of each relation, by group: one query for all sums and counts, and one for each key."""
-    rows, keys = _together(relations), (*([trees.column(_PART)] if len(relations) > 1 else []), *by)
-    found: list[Values] = [{} for _ in relations]
+    rows, keys = relations[0], by
+    if is_stacked := len(relations) > 1:
+        parts = (part.select(exp.Star(), trees.named(trees.literal(at), _PART)) for at, part in enumerate(relations))
+        rows, keys = Relation.of(trees.stacked(parts), rows.schema), (trees.column(_PART), *by)
+    values: list[Values] = [{} for _ in relations]
 
     def collect(query: exp.Select, measured: Sequence[Metric]) -> None:
         if keys:
-            query = query.group_by(*(exp.Literal.number(place + 1) for place in range(len(keys))), copy=False)
+            query = query.group_by(*(exp.Literal.number(index + 1) for index in range(len(keys))), copy=False)
         results = session.rows(query.limit(MAX_GROUPS * len(relations) + 1, copy=False))
         if len(results) > MAX_GROUPS * len(relations):
             raise QueryError(f"`by` makes more than {MAX_GROUPS:,} groups. Group by fewer or coarser columns.")
         for row in results:
-            part, *group = row[: len(keys)] if len(relations) > 1 else (0, *row[: len(keys)])
-            found[part].setdefault(tuple(group), {}).update(zip(measured, row[len(keys) :], strict=True))
+            part, *group = row[: len(keys)] if is_stacked else (0, *row[: len(keys)])
+            values[part].setdefault(tuple(group), {}).update(zip(measured, row[len(keys) :], strict=True))
 
-    if fused := {each: each.sql() for each in metrics if isinstance(each, Count | Aggregate)}:
-        for part in portions(fused):
-            collect(rows.select(*keys, *part.values()), list(part))
+    if aggregates := {metric: metric.sql() for metric in metrics if isinstance(metric, Count | Aggregate)}:
+        for portion in portions(aggregates):
+            collect(rows.select(*keys, *portion.values()), list(portion))
     for metric in metrics:
         if isinstance(metric, Repeated):
-            groups = [trees.column(f"dq_{place}") for place in range(len(keys))]
+            groups = [trees.column(f"dq_{index}") for index in range(len(keys))]
             repeats = exp.Subquery(this=metric.repeated_keys(rows, keys))
             collect(trees.select([*groups, trees.template("COALESCE(SUM(dq_copies), 0)")], repeats), [metric])
-    return found
+    return values
 
 
-def _together(relations: Sequence[Relation]) -> Relation:
-    if len(relations) == 1:
-        return relations[0]
-    parts = (each.select(exp.Star(), trees.named(trees.literal(place), _PART)) for place, each in enumerate(relations))
-    return Relation.of(trees.stacked(parts), relations[0].schema)
+def totals(session: Session, relation: Relation, metrics: Sequence[Metric]) -> dict[Metric, Any]:
+    """The metrics of one relation, with no groups."""
+    return measure(session, [relation], metrics, ())[0].get((), {})

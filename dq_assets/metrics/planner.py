@@ -9,12 +9,12 @@ from sqlglot import exp
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import QueryError
 from dq_assets.metrics import plain
-from dq_assets.metrics.fast import paths
+from dq_assets.metrics.fast import dispatch
 from dq_assets.metrics.metric import Metric
 from dq_assets.metrics.plain import Values
 from dq_assets.sql.relation import Relation
 
-_Scan = tuple[Relation, tuple[exp.Expr, ...]]
+_Grouping = tuple[Relation, tuple[exp.Expr, ...]]  # Rows, and what they are grouped by.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Request:
     metrics: Sequence[Metric]
     by: tuple[exp.Expr, ...] = ()
 
-    def scan(self, metric: Metric) -> _Scan:
+    def grouping(self, metric: Metric) -> _Grouping:
         return metric.on or self.relation, self.by if metric.by is None else metric.by
 
 
@@ -39,26 +39,28 @@ def measure(engine: Engine, requests: Sequence[Request]) -> list[Values | QueryE
 
 
 def _measure(engine: Engine, requests: Sequence[Request]) -> list[Values]:
-    wanted: dict[_Scan, dict[Metric, None]] = defaultdict(dict)
+    metrics_of: dict[_Grouping, dict[Metric, None]] = defaultdict(dict)
     for request in requests:
         for metric in request.metrics:
-            wanted[request.scan(metric)][metric] = None
-    found: dict[_Scan, Values] = {}
-    # Days that ask the same of the same columns are measured in one query.
-    alike: dict[object, list[_Scan]] = defaultdict(list)
-    for (relation, by), metrics in wanted.items():
-        if not by and (values := paths.measure(engine, relation, list(metrics))) is not None:
-            found[relation, by] = {(): values}
+            metrics_of[request.grouping(metric)][metric] = None
+    measured: dict[_Grouping, Values] = {}
+    # Partitions that ask the same of the same columns are measured in one query.
+    alike: dict[object, list[_Grouping]] = defaultdict(list)
+    for (relation, by), metrics in metrics_of.items():
+        if not by and (values := dispatch.measure(engine, relation, list(metrics))) is not None:
+            measured[relation, by] = {(): values}
         else:
             alike[relation.schema, by, tuple(metrics)].append((relation, by))
-    for scans in alike.values():
-        relations, by = [relation for relation, _ in scans], scans[0][1]
-        found.update(zip(scans, plain.measure(engine, relations, list(wanted[scans[0]]), by), strict=True))
-    return [_answer(request, found) for request in requests]
+    for groupings in alike.values():
+        relations, by = [relation for relation, _ in groupings], groupings[0][1]
+        measured.update(
+            zip(groupings, plain.measure(engine, relations, list(metrics_of[groupings[0]]), by), strict=True)
+        )
+    return [_answer(request, measured) for request in requests]
 
 
-def _answer(request: Request, found: dict[_Scan, Values]) -> Values:
-    sources = [(metric, found[request.scan(metric)]) for metric in request.metrics]
+def _answer(request: Request, measured: dict[_Grouping, Values]) -> Values:
+    sources = [(metric, measured[request.grouping(metric)]) for metric in request.metrics]
     groups = {group: None for _, values in sources for group in values} if request.by else {(): None}
     return {
         group: {metric: values.get(group, {}).get(metric, metric.of_no_rows) for metric, values in sources}

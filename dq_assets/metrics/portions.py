@@ -13,7 +13,7 @@ _BUDGET, _DISTINCT, _FILTER = 2400, 100, 10
 
 def portions[K](aggregates: Mapping[K, exp.Expr]) -> Iterator[dict[K, exp.Expr]]:
     """At least one. The costly aggregates come last, so that they do not hold buffers for the many cheap ones."""
-    costs = {key: _cost(each) for key, each in aggregates.items()}
+    costs = {key: _cost(tree) for key, tree in aggregates.items()}
     portion: dict[K, exp.Expr] = {}
     spent = 0
     for key in sorted(costs, key=costs.__getitem__):
@@ -27,4 +27,4 @@ def portions[K](aggregates: Mapping[K, exp.Expr]) -> Iterator[dict[K, exp.Expr]]
 
 def _cost(tree: exp.Expr) -> int:
     heavy = tree.find_all(exp.Distinct, exp.Filter)
-    return 4 + sum(_DISTINCT if isinstance(each, exp.Distinct) else _FILTER for each in heavy)
+    return 4 + sum(_DISTINCT if isinstance(node, exp.Distinct) else _FILTER for node in heavy)

@@ -1,4 +1,4 @@
-"""Every shortcut gives exactly the plain query's answer."""
+"""Every fast path gives exactly the plain query's answer."""
 
 import datetime as dt
 import tempfile
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import dq_assets
 from dq_assets.engines.duckdb import DuckDBEngine
-from dq_assets.metrics.fast import matching, paths, sorting
+from dq_assets.metrics.fast import dispatch, matching, sorting
 
 LONG = "x" * 5000  # Longer than any writer keeps in a footer.
 NAN, INF = float("nan"), float("inf")
@@ -22,7 +22,7 @@ COLUMNS = {
     "whole": (pa.int64(), [0, -1, 1, 5, 2**53, 2**53 + 1, -(2**63), 2**63 - 1]),
     "real": (pa.float64(), [0.0, -0.0, -1.5, 0.1, 5.0, NAN, INF, -INF, 1e308]),
     "single": (pa.float32(), [0.1, -2.5, 5.0, NAN]),
-    "money": (pa.decimal128(12, 2), [Decimal(each) for each in ("0.10", "-0.01", "5.00", "5.01", "9999999999.99")]),
+    "money": (pa.decimal128(12, 2), [Decimal(text) for text in ("0.10", "-0.01", "5.00", "5.01", "9999999999.99")]),
     "text": (pa.string(), ["", "a", "A1", "ab\n", "\u0663", "\u00e5", "a b", "a\u00a0b", LONG + "a", LONG + "b"]),
     "day": (pa.date32(), [dt.date(1969, 12, 31), dt.date(2026, 1, 1), dt.date(2026, 1, 2)]),
 }
@@ -37,7 +37,7 @@ CHECKS = [
     {"type": "max", "column": "day", "max": "2026-01-01"},
     {"type": "containment", "column": "text", "values": ["a", LONG + "a"]},
     {"type": "exclusion", "columns": NUMBERS, "values": [0, "0.1"]},
-    *({"type": "pattern", "column": "text", "regex": each} for each in (r"^\w+$", r"\d", r"b$", r"^[^\s]*$", "^.$")),
+    *({"type": "pattern", "column": "text", "regex": regex} for regex in (r"^\w+$", r"\d", r"b$", r"^[^\s]*$", "^.$")),
     *({"type": "unique", "column": name} for name in COLUMNS),
     {"type": "unique", "columns": ["whole", "text"]},
     {"type": "primary_key", "columns": ["real", "day"]},
@@ -59,14 +59,16 @@ def tables(draw):
 
 
 def answers(path):
-    return [(each.name, each.status, each.value, each.failed_rows) for each in dq_assets.check(path, CHECKS).checks]
+    return [
+        (check.name, check.status, check.value, check.failed_rows) for check in dq_assets.check(path, CHECKS).checks
+    ]
 
 
-def by_shortcuts(path):
+def by_fast_paths(path):
     with (
-        patch.multiple(paths, LARGE=1, WORTH_POLARS=1),
+        patch.object(dispatch, "LARGE", 1),
         patch.object(sorting, "KEYS_A_PASS", 7),
-        patch.object(matching, "_ROWS_A_PASS", 3),
+        patch.multiple(matching, WORTH_POLARS=1, _ROWS_A_PASS=3),
     ):
         return answers(path)
 
@@ -87,16 +89,16 @@ def write(table, path, writer, group):
 @pytest.mark.parametrize("writer", ["arrow", "arrow without statistics", "polars", "duckdb"])
 @settings(max_examples=8)
 @given(table=tables(), group=st.integers(2, 12))
-def test_shortcuts_give_the_plain_answer(writer, table, group):
+def test_fast_paths_give_the_plain_answer(writer, table, group):
     with tempfile.TemporaryDirectory() as folder:
         write(table, path := Path(folder, "rows.parquet"), writer, group)
         plain = answers(path)
         assert "error" not in {status for _, status, *_ in plain}
-        assert by_shortcuts(path) == plain
+        assert by_fast_paths(path) == plain
 
 
 def test_footers_alone_answer_for_missing_values_and_ranges(tmp_path):
-    pq.write_table(pa.table({"n": range(paths.LARGE)}), path := tmp_path / "rows.parquet")
+    pq.write_table(pa.table({"n": range(dispatch.LARGE)}), path := tmp_path / "rows.parquet")
     checks = [
         {"type": "complete", "column": "n"},
         {"type": "non_negative", "column": "n"},

@@ -8,9 +8,9 @@ from polars.testing import assert_frame_equal
 
 from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.engines.registry import open_engine
-from dq_assets.metrics.fast import paths, percentiles
+from dq_assets.metrics.fast import dispatch, percentiles
 from dq_assets.metrics.metric import Aggregate, Count, Quantile
-from dq_assets.metrics.segments import DAY, by_segment, plainly
+from dq_assets.metrics.segments import DAY, by_segment
 from dq_assets.sql import trees
 from dq_assets_tests.drift.days import orders, replay
 
@@ -41,9 +41,10 @@ def test_sorting_and_rolling_up_give_the_plain_answer(rows):
     metrics += [
         Aggregate(trees.template(text)).within(where) for text in texts for where in (None, trees.template("y > 0"))
     ]
-    with open_engine() as engine, patch.object(paths, "LARGE", 0), patch.object(percentiles, "_BLOCK", 9):
+    with open_engine() as engine, patch.object(dispatch, "LARGE", 0), patch.object(percentiles, "_BLOCK", 9):
         relation = engine.from_frame(frame)
-        plain = plainly(engine, relation, ["a", "b"], {str(at): each for at, each in enumerate(metrics)})
+        with patch.object(engine, "in_process", False):  # Which leaves only the plain SQL.
+            plain = by_segment(engine, relation, ["a", "b"], metrics)
         assert_frame_equal(
             by_segment(engine, relation, ["a", "b"], metrics), plain, check_row_order=False, rel_tol=1e-9, abs_tol=1e-5
         )
@@ -58,7 +59,7 @@ def test_the_number_of_scans_does_not_grow_with_the_monitors():
             replay(rows, **options)
 
         def reading(trees_):
-            return sum(bool(re.search(r"dq_rows_1\b", each.sql())) for each in trees_)
+            return sum(bool(re.search(r"dq_rows_1\b", tree.sql())) for tree in trees_)
 
         return reading(call.args[0] for call in written.call_args_list) - reading(
             call.args[1] for call in described.call_args_list
@@ -68,5 +69,5 @@ def test_the_number_of_scans_does_not_grow_with_the_monitors():
     many = few.with_columns(
         **{f"n{at}": pl.col("net") * at for at in range(6)}, **{f"s{at}": pl.col("status") for at in range(2)}
     )
-    own = [{"name": f"over_{at}", "sql": f"avg((net > {at})::int)"} for at in range(30)]
-    assert 0 < scans(few, dimensions=["city"]) == scans(many, dimensions=["city", "status"], monitors=own) <= 7
+    custom = [{"name": f"over_{at}", "sql": f"avg((net > {at})::int)"} for at in range(30)]
+    assert 0 < scans(few, dimensions=["city"]) == scans(many, dimensions=["city", "status"], monitors=custom) <= 7

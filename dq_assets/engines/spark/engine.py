@@ -2,8 +2,8 @@
 
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from dq_assets import storage
 from dq_assets.engines.duckdb import DuckDBEngine
-from dq_assets.engines.engine import Engine
+from dq_assets.engines.engine import Engine, lossless_cast
 from dq_assets.engines.spark.session import Cluster, quiet_import
 from dq_assets.engines.spark.sql import Columns, Translator, name_of, refusal, spark_type, to_sql
 from dq_assets.errors import QueryError, needs
@@ -41,7 +41,7 @@ class SparkEngine(Engine):
     def __init__(self, local: DuckDBEngine, cluster: Cluster) -> None:
         with quiet_import():
             needs("pyspark", "spark")
-        self.local, self.timezone, self._shared = local, local.timezone, cluster
+        self.local, self.timezone, self._cluster = local, local.timezone, cluster
         self.storage_options = local.storage_options
         self._bound: dict[str, Relation] = {}
         self._views: dict[str, str] = {}  # Of files that have been opened, and of rows that DuckDB has handed over.
@@ -54,27 +54,19 @@ class SparkEngine(Engine):
     @cached_property
     def session(self) -> Any:
         """Its own, so that a team's settings are left alone. Their catalog is shared."""
-        session = self._shared.session().newSession()
+        session = self._cluster.session().newSession()
         from pyspark.logger import PySparkLogger
 
-        for logger in (
-            "SQLQueryContextLogger",
-            "DataFrameQueryContextLogger",
-        ):  # They print the value that a query failed on.
+        # These print the value that a query failed on.
+        for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             PySparkLogger.getLogger(logger).disabled = True
         for name, value in {**_SETTINGS, "spark.sql.session.timeZone": self.timezone}.items():
             session.conf.set(name, value)
         return session
 
-    def named(self, name: str) -> Engine:
-        return self.local.named(name)
-
     def rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
         with self._fetched(query) as result:
             return self.local.rows(result)
-
-    def stream(self, query: exp.Expr) -> Iterator[tuple[Any, ...]]:
-        return self.local.stream(query)  # Only the reader streams, and what it reads DuckDB can read too.
 
     def records(self, query: exp.Expr) -> list[dict[str, Any]]:
         with self._fetched(query) as result:
@@ -91,6 +83,11 @@ class SparkEngine(Engine):
         with self._fetched(query) as result:
             return self.local.frame(result)
 
+    def check_translatable(self, queries: Iterable[exp.Expr], schemas: Mapping[str, Schema]) -> None:
+        translator = Translator(self.local, lambda table: (table.copy(), schemas.get(user_sql.table_name(table))))
+        for query in queries:
+            translator.query(query)
+
     @contextmanager
     def _fetched(self, query: exp.Expr) -> Iterator[exp.Expr]:
         """A query of the result for DuckDB, so that both engines give the same Python values."""
@@ -102,20 +99,15 @@ class SparkEngine(Engine):
             table = as_arrow(frame)
         with self.local.scope():
             result = self.local.from_frame(table)
-            typed = zip(result.schema, columns or [(name, "") for name in frame.columns], strict=True)
-            yield result.select(
-                *(
-                    trees.named(trees.cast(trees.column(own), type_) if type_ else trees.column(own), name or own)
-                    for own, (name, type_) in typed
-                )
-            )
+            selected, columns = [], columns or [(name, "") for name in frame.columns]
+            for stored, (name, type_) in zip(result.schema, columns, strict=True):
+                value = trees.cast(trees.column(stored), type_) if type_ else trees.column(stored)
+                selected.append(trees.named(value, name or stored))
+            yield result.select(*selected)
 
     def persist(self, relation: Relation) -> Relation:
         """Spark reads files as quickly as a copy of them, so only what DuckDB must parse is written down."""
         return self._handed_over(relation) if self._is_local(relation.source) else relation
-
-    def cache(self, relation: Relation, text_bytes: int) -> Relation:
-        return self.persist(relation)
 
     def builder_frame(self, relation: Relation) -> Any:
         with _explained():
@@ -151,15 +143,6 @@ class SparkEngine(Engine):
         self.local.interrupt()
         self.session.sparkContext.cancelAllJobs()
 
-    def attach(self, file: Path) -> str:
-        return self.local.attach(file)
-
-    def register_filesystem(self, path: Path, options: storage.Options | None = None) -> None:
-        self.local.register_filesystem(path, options)
-
-    def scope(self) -> AbstractContextManager[None]:
-        return self.local.scope()
-
     def export(self, query: exp.Expr, path: Path, format_: Literal["csv", "parquet"]) -> int:
         files = self.write_files(query, self._folder(), "export")
         return self.local.export(trees.select([exp.Star()], read_parquet(map(str, files))), path, format_)
@@ -175,17 +158,14 @@ class SparkEngine(Engine):
             with _explained():
                 self._frame(query)[0].write.parquet(_for_hadoop(str(written)))
             parts = enumerate(sorted(written.glob("part-*.parquet")))
-            files = [storage.link(file, folder / f"{name}-{place}.parquet") for place, file in parts]
+            files = [storage.link(file, folder / f"{name}-{index}.parquet") for index, file in parts]
         finally:
             storage.remove_tree(written)
         if not files:
-            raise QueryError(
-                f"Spark's files are not in {folder}. The lake must be a place that executors and this machine share."
-            )
-        listing = trees.select(
-            map(trees.column, ["file_name", "num_rows"]), read_parquet(map(str, files), "parquet_file_metadata")
-        )
-        rows = dict(self.local.rows(listing))
+            advice = "The lake must be a place that executors and this machine share."
+            raise QueryError(f"Spark's files are not in {folder}. {advice}")
+        footers = read_parquet(map(str, files), "parquet_file_metadata")
+        rows = dict(self.local.rows(trees.select(map(trees.column, ["file_name", "num_rows"]), footers)))
         return {file: rows[str(file)] for file in files}
 
     def _is_local(self, tree: exp.Expr) -> bool:
@@ -232,16 +212,15 @@ class SparkEngine(Engine):
 
     def _read(self, table: exp.Expr) -> Any:
         files, *given = table.this.expressions
-        options = {each.this.name: each.expression for each in given}
-        paths = [re.sub(r"\[([*?[])\]", r"\1", each.name) for each in files.expressions]
+        options = {option.this.name: option.expression for option in given}
+        paths = [re.sub(r"\[([*?[])\]", r"\1", file.name) for file in files.expressions]
         # With the schema given, Spark starts no job to find it. It reads a column that a file lacks as NULL.
         schema = self.local.describe(trees.select([exp.Star()], table))
-        reader = self.session.read.schema(
-            ", ".join(f"{trees.identifier(name).sql('spark')} {_type(type_)}" for name, type_ in schema.items())
-        )
+        columns = (f"{trees.identifier(name).sql('spark')} {_type(type_)}" for name, type_ in schema.items())
+        reader = self.session.read.schema(", ".join(columns))
         if options["hive_partitioning"].this:
             reader = reader.option("basePath", _for_hadoop(re.split(r"/[^/]*=", paths[0])[0]))
-        return reader.parquet(*(re.sub(r"([*?[\]{}\\])", r"\\\1", _for_hadoop(each)) for each in paths))
+        return reader.parquet(*(re.sub(r"([*?[\]{}\\])", r"\\\1", _for_hadoop(path)) for path in paths))
 
     def _handed_over(self, relation: Relation) -> Relation:
         """The same rows and types, where Spark can read them."""
@@ -254,23 +233,18 @@ class SparkEngine(Engine):
     def _copied(self, relation: Relation) -> Relation:
         """As Parquet, with text for the types that Spark lacks."""
 
-        def held(name: str, type_: str) -> exp.Expr:
+        def for_spark(name: str, type_: str) -> exp.Expr:
             column, stored = trees.column(name), spark_type(type_).sql("duckdb")
             if "_NS" not in type_:
                 return trees.cast(column, stored) if "HUGEINT" in type_ or "INT128" in type_ else column
-            return trees.template(
-                "IF(:back IS DISTINCT FROM :x, ERROR(:why), :stored)",
-                back=trees.cast(trees.cast(column, stored), type_),
-                x=column,
-                why=str(refusal(f"The column `{name}`, which has nanoseconds,")),
-                stored=trees.cast(column, stored),
-            )
+            error = refusal(f"The column `{name}`, which has nanoseconds,")
+            return lossless_cast(column, type_, stored, str(error))
 
-        query = relation.select(*(trees.named(held(name, type_), name) for name, type_ in relation.schema.items()))
+        query = relation.select(*(trees.named(for_spark(name, type_), name) for name, type_ in relation.schema.items()))
         return self.local.write(Relation.of(query, self.local.describe(query)), self._folder()).relation
 
     def _folder(self) -> Path:
-        self.local.cleanups.append(partial(storage.remove_tree, folder := self._shared.scratch / self._name()))
+        self.local.cleanups.append(partial(storage.remove_tree, folder := self._cluster.scratch / self._name()))
         return folder
 
     def _view(self, frame: Any, schema: Schema | None = None) -> exp.Table:

@@ -1,12 +1,12 @@
 """Answers from the statistics in Parquet footers, where those settle the matter exactly.
 
-Footers may be absent, may cut text short, and mostly say nothing of NaN. So only counts of NULL are taken as they
+Footers may be absent, may truncate text, and mostly say nothing of NaN. So only counts of NULL are taken as they
 are; the least and greatest values of numbers and dates serve to rule out parts of a condition.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -18,7 +18,7 @@ from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, read_parquet
 
 _READERS: dict[str, Any] = {"integer": int, "decimal": Decimal, "float": float, "date": date.fromisoformat}
-_LISTED = """
+_BY_COLUMN = """
     SELECT path_in_schema, SUM(row_group_num_rows), SUM(stats_null_count), COUNT(stats_null_count) = COUNT(*),
         COUNT(*) FILTER (WHERE stats_nan_count = 0) = COUNT(*),
         LIST([stats_min_value, stats_max_value]) FILTER (WHERE stats_null_count IS DISTINCT FROM row_group_num_rows),
@@ -28,7 +28,7 @@ _LISTED = """
 
 
 @dataclass(frozen=True)
-class _Column:
+class _Statistics:
     nulls: int | None
     may_hold_nan: bool
     least: Any = None
@@ -38,12 +38,12 @@ class _Column:
 @dataclass(frozen=True)
 class Footers:
     rows: int
-    columns: Mapping[str, _Column]
+    columns: Mapping[str, _Statistics]
     group_rows: int  # In the largest row group.
 
     @classmethod
     def of(cls, session: Session, relation: Relation) -> Footers:
-        query = trees.template(_LISTED)
+        query = trees.template(_BY_COLUMN)
         query.set("from_", exp.From(this=read_parquet(relation.files, "parquet_metadata")))
         rows, columns, group_rows = 0, {}, 0
         for name, count, nulls, nulls_known, no_nan, ranges, largest in session.rows(query):
@@ -52,45 +52,52 @@ class Footers:
             # A nested field's path is its names with commas between, so such a name could be either.
             if types.kind(type_) not in ("other", "blank") and "," not in name:
                 is_float = types.kind(type_) == "float"
-                columns[name] = _Column(nulls if nulls_known else None, is_float and not no_nan, *_range(type_, ranges))
+                columns[name] = _Statistics(
+                    nulls if nulls_known else None, is_float and not no_nan, *_range(type_, ranges)
+                )
             rows = count if "," not in name or not rows else rows
         return cls(rows, columns, group_rows)
 
-    def answer(self, metric: Metric) -> tuple[Any] | None:
-        """The metric's value in a tuple, or None if the rows must be read."""
+    def answers(self, metrics: Iterable[Metric]) -> dict[Metric, Any]:
+        """The values of those metrics for which no row need be read."""
+        return {metric: value for metric in metrics if (value := self._answer(metric)) is not None}
+
+    def simplified(self, metric: Metric) -> Metric:
+        return metric if metric.where is None else replace(metric, where=self._narrowed(metric.where))
+
+    def _answer(self, metric: Metric) -> Any:
+        where = metric.where
         if isinstance(metric, Count):
-            where = metric.where
             if where is None or isinstance(where, exp.Boolean):
-                return (self.rows if where is None or where.this else 0,)
-            nulls = self._column(where.this).nulls if _is_null_test(where) else None
-            return None if nulls is None else (nulls,)
-        if isinstance(metric, Aggregate) and metric.where is None and isinstance(metric.function, exp.Min | exp.Max):
-            column = self._column(metric.function.this)
+                return self.rows if where is None or where.this else 0
+            return self.column(where.this).nulls if _is_null_test(where) else None
+        if isinstance(metric, Aggregate) and where is None and isinstance(metric.function, exp.Min | exp.Max):
+            column = self.column(metric.function.this)
             value = column.least if isinstance(metric.function, exp.Min) else column.greatest
-            return None if value is None or isinstance(value, float) or metric.function.expressions else (value,)
+            return None if isinstance(value, float) or metric.function.expressions else value
         return None
 
-    def narrowed(self, condition: exp.Expr, numbers: frozenset[str] = frozenset()) -> exp.Expr:
+    def _narrowed(self, condition: exp.Expr, numbers: frozenset[str] = frozenset()) -> exp.Expr:
         """A condition that is true of the same rows, without the parts that no row meets.
 
         `numbers` are the columns that an enclosing AND has already found not to be NaN.
         """
         condition = condition.unnest() if isinstance(condition, exp.Paren) else condition
+        if not isinstance(condition, exp.Or | exp.And):
+            return exp.false() if self._never(condition, numbers) else condition
+        last = condition.expression.unnest()
+        excludes_nan = isinstance(condition, exp.And) and isinstance(last, exp.Not) and isinstance(last.this, exp.IsNan)
+        if excludes_nan and _plain_name(last.this.this):
+            numbers |= {last.this.this.name}
+        sides = [self._narrowed(side, numbers) for side in (condition.this, condition.expression)]
         if isinstance(condition, exp.Or):
-            sides = [self.narrowed(each, numbers) for each in (condition.this, condition.expression)]
-            return trees.any_of(each for each in sides if each != exp.false())
-        if isinstance(condition, exp.And):
-            guard = condition.expression.unnest()
-            if isinstance(guard, exp.Not) and isinstance(guard.this, exp.IsNan) and _plain_name(guard.this.this):
-                numbers |= {guard.this.this.name}
-            sides = [self.narrowed(each, numbers) for each in (condition.this, condition.expression)]
-            return exp.false() if exp.false() in sides else trees.both(*sides)
-        return exp.false() if self._never(condition, numbers) else condition
+            return trees.any_of(side for side in sides if side != exp.false())
+        return exp.false() if exp.false() in sides else trees.both(*sides)
 
     def _never(self, test: exp.Expr, numbers: frozenset[str]) -> bool:
         if not isinstance(test, exp.Is | exp.IsNan | exp.LT | exp.GT):
             return False
-        column = self._column(test.this)
+        column = self.column(test.this)
         if isinstance(test, exp.Is | exp.IsNan):
             return not column.may_hold_nan if isinstance(test, exp.IsNan) else _is_null_test(test) and column.nulls == 0
         if (bound := _constant(test.expression, column.least)) is None:
@@ -99,8 +106,8 @@ class Footers:
             return bool(column.least >= bound)
         return bool(column.greatest <= bound) and (not column.may_hold_nan or test.this.name in numbers)
 
-    def _column(self, node: exp.Expr) -> _Column:
-        return self.columns.get(_plain_name(node), _Column(None, may_hold_nan=True))
+    def column(self, node: exp.Expr) -> _Statistics:
+        return self.columns.get(_plain_name(node), _Statistics(None, may_hold_nan=True))
 
 
 def _plain_name(node: exp.Expr) -> str:
@@ -116,12 +123,11 @@ def _range(type_: str, ranges: list[list[str | None]] | None) -> tuple[Any, Any]
     if not read or not ranges or type_ == "REAL":  # A 32-bit float's digits read back as another 64-bit one.
         return None, None
     try:
-        ends = [read(each) for pair in ranges for each in pair]
+        ends = [read(end) for pair in ranges for end in pair]
     except TypeError, ValueError, ArithmeticError:
         return None, None
-    return (
-        (None, None) if any(isinstance(each, float) and math.isnan(each) for each in ends) else (min(ends), max(ends))
-    )
+    has_nan = any(isinstance(end, float) and math.isnan(end) for end in ends)
+    return (None, None) if has_nan else (min(ends), max(ends))
 
 
 def _constant(node: exp.Expr, like: Any) -> Any:

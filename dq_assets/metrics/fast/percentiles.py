@@ -12,11 +12,19 @@ import polars as pl
 from sqlglot import exp
 
 from dq_assets.engines.engine import Engine
-from dq_assets.metrics.metric import Quantile
+from dq_assets.metrics.metric import Metric, Quantile
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
 
 _BLOCK = 200_000  # Rows that are sorted together, and fit in the processor's cache.
+_MAX_CELLS = 100_000_000  # More than this is left to the engine, which can spill.
+
+
+def applicable(rows: Relation, metrics: Mapping[str, Metric]) -> dict[str, Quantile]:
+    """The quantiles among the metrics, if their values fit in memory."""
+    quantiles = {name: metric for name, metric in metrics.items() if isinstance(metric, Quantile)}
+    columns = 1 + len({quantile.values().sql() for quantile in quantiles.values()})
+    return quantiles if rows.size and rows.size * columns <= _MAX_CELLS else {}
 
 
 def sorted_quantiles(
@@ -25,37 +33,37 @@ def sorted_quantiles(
     """Each quantile for each row of `groups`, whose columns are the day and the codes."""
     day, *codes = groups.columns
     by_source: dict[exp.Expr, dict[str, float]] = defaultdict(dict)
-    for name, each in quantiles.items():
-        by_source[each.values()][name] = each.share
-    values = [trees.named(trees.cast(each, "DOUBLE"), f"dq_{place}") for place, each in enumerate(by_source)]
+    for name, quantile in quantiles.items():
+        by_source[quantile.values()][name] = quantile.share
+    values = [trees.named(trees.cast(source, "DOUBLE"), f"dq_{index}") for index, source in enumerate(by_source)]
     frame = engine.frame(rows.select(*map(trees.column, groups.columns), *values))
     columns = {name: frame.drop_in_place(name).to_numpy() for name in frame.columns}  # NULL is NaN, which sorts last.
     by_day, day_edges = _grouping(columns[day], None)
-    found = {name: np.full(len(groups), np.nan) for name in quantiles}
-    groups = groups.with_row_index("place").sort(day, *codes)
-    whole = pl.all_horizontal(pl.lit(True), *(pl.col(code).is_null() for code in codes))
+    results = {name: np.full(len(groups), np.nan) for name in quantiles}
+    groups = groups.with_row_index("position").sort(day, *codes)
+    is_whole_day = pl.all_horizontal(pl.lit(True), *(pl.col(code).is_null() for code in codes))
     targets = {
-        code: groups.filter(pl.col(code).is_not_null() if code else whole).select(day, "place").to_numpy().T
+        code: groups.filter(pl.col(code).is_not_null() if code else is_whole_day).select(day, "position").to_numpy().T
         for code in (None, *codes)
     }
 
     def fill(block: Any) -> None:
         arrays = {name: column.take(block) for name, column in columns.items()}
-        for code, (days, places) in targets.items():
-            places = places[days.searchsorted(arrays[day][0]) : days.searchsorted(arrays[day][-1], "right")]
+        for code, (days, positions) in targets.items():
+            positions = positions[days.searchsorted(arrays[day][0]) : days.searchsorted(arrays[day][-1], "right")]
             order, edges = _grouping(arrays[day] - arrays[day][0], arrays[code] if code else None)
-            for place, shares in enumerate(by_source.values()):
-                ordered = arrays[f"dq_{place}"].take(order)
+            for index, shares in enumerate(by_source.values()):
+                ordered = arrays[f"dq_{index}"].take(order)
                 for start, end in pairwise(edges.tolist()):
                     ordered[start:end].sort()
                 counts = np.add.reduceat(~np.isnan(ordered), edges[:-1], dtype=np.int32)
                 for name, share in shares.items():
-                    found[name][places] = _interpolated(ordered, edges[:-1], counts, share)
+                    results[name][positions] = _interpolated(ordered, edges[:-1], counts, share)
 
     _, firsts = np.unique(day_edges[:-1] // _BLOCK, return_index=True)
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         list(pool.map(fill, (by_day[start:end] for start, end in pairwise([*day_edges[firsts], len(by_day)]))))
-    return {name: pl.Series(values, nan_to_null=True) for name, values in found.items()}
+    return {name: pl.Series(values, nan_to_null=True) for name, values in results.items()}
 
 
 def _grouping(days: Any, codes: Any) -> tuple[Any, Any]:

@@ -4,11 +4,10 @@ import math
 
 from sqlglot import exp
 
-from dq_assets.engines.duckdb import DuckDBEngine
 from dq_assets.metrics import plain
-from dq_assets.metrics.metric import Repeated
+from dq_assets.metrics.fast.scan import Scan
+from dq_assets.metrics.metric import Metric, Repeated
 from dq_assets.sql import trees, types
-from dq_assets.sql.relation import Relation
 
 KEYS_A_PASS = 35_000_000  # Bounds memory at about 600 MB.
 
@@ -19,22 +18,25 @@ class Repeats(int):
     rows: exp.Expr
 
 
-def count_repeats(engine: DuckDBEngine, relation: Relation, metric: Repeated, rows: int) -> int:
+def applies(scan: Scan, metric: Metric) -> bool:
+    return scan.engine.in_process and isinstance(metric, Repeated)
+
+
+def count_repeats(scan: Scan, metric: Repeated) -> int | None:
+    """None if an integer key has NULLs."""
     import numpy as np
 
-    # A single integer is sorted as it is. Other keys are sorted by hash, and those that clash are counted in full.
-    only = metric.key[0]
-    whole = (
-        len(metric.key) == 1 and isinstance(only, exp.Column) and types.kind(relation.schema[only.name]) == "integer"
-    )
-    exact = whole and "HUGE" not in relation.schema[only.name] and "128" not in relation.schema[only.name]
-    code = only if exact else exp.Anonymous(this="HASH", expressions=list(metric.key))
-    passes, count, clashes = math.ceil(rows / KEYS_A_PASS), 0, []
-    for each in range(passes):
-        share = trees.template("HASH(:x) % :passes = :each", x=code, passes=passes, each=each) if passes > 1 else None
-        codes = engine.array(relation.select(code, where=trees.all_of(metric.where, share)))
+    # A single integer of up to 64 bits is sorted as it is. Other keys are sorted by hash, and clashes counted in full.
+    engine, relation, (first, *others) = scan.engine.local, scan.relation, metric.key
+    type_ = relation.schema[first.name] if isinstance(first, exp.Column) and not others else types.BLANK
+    is_exact = types.kind(type_) == "integer" and "HUGE" not in type_ and "128" not in type_
+    code = first if is_exact else exp.Anonymous(this="HASH", expressions=list(metric.key))
+    passes, count, clashes = math.ceil(scan.rows / KEYS_A_PASS), 0, []
+    for index in range(passes):
+        in_pass = trees.template("HASH(:x) % :n = :index", x=code, n=passes, index=index) if passes > 1 else None
+        codes = engine.array(relation.select(code, where=trees.all_of(metric.where, in_pass)))
         if np.ma.is_masked(codes):
-            return _counted_in_full(engine, relation, metric, None)
+            return None
         codes = np.ma.getdata(codes)
         codes.sort()
         later = codes[1:][codes[1:] == codes[:-1]]
@@ -43,13 +45,10 @@ def count_repeats(engine: DuckDBEngine, relation: Relation, metric: Repeated, ro
         count += len(later) + len(clashes[-1])
     if not count:
         return 0
-    suspects = engine.persist(engine.from_arrays({"dq_code": np.concatenate(clashes)}))
-    among = exp.In(this=code, query=exp.Subquery(this=suspects.select()))
-    found = Repeats(count if exact else _counted_in_full(engine, relation, metric, among))
-    found.rows = among
-    return found
-
-
-def _counted_in_full(engine: DuckDBEngine, relation: Relation, metric: Repeated, among: exp.Expr | None) -> int:
-    narrowed = metric.within(among)
-    return int(plain.measure(engine, [relation], [narrowed], ())[0][()][narrowed])
+    clashing = engine.persist_arrays({"dq_code": np.concatenate(clashes)})
+    is_clash = exp.In(this=code, query=exp.Subquery(this=clashing.select()))
+    if not is_exact:
+        [count] = plain.totals(engine, relation, [metric.within(is_clash)]).values()
+    repeats = Repeats(count)
+    repeats.rows = is_clash
+    return repeats

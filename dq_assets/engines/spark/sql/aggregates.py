@@ -7,7 +7,7 @@ from sqlglot import exp
 from dq_assets.engines.spark.sql import casts
 from dq_assets.engines.spark.sql.logic import check_comparable
 from dq_assets.engines.spark.sql.rules import Call, rule
-from dq_assets.engines.spark.sql.values import Value, call, refused_if, spark_cast, sql
+from dq_assets.engines.spark.sql.values import call, refused_if, spark_cast, sql
 from dq_assets.sql import types
 
 _SPREADS: dict[type[exp.Expr], str] = {
@@ -19,29 +19,23 @@ _SPREADS: dict[type[exp.Expr], str] = {
 }
 
 
-def _only(it: Call) -> Value:
-    if len(it.operands) != 1:
-        raise it.refusal()
-    return it.operands[0]
-
-
 @rule(exp.Count)
 def _count(it: Call) -> exp.Expr:
     if it.operands and isinstance(it.node.this, exp.Distinct):
-        check_comparable(_only(it).type, ordered=False)
-    return it.aggregate("COUNT", _only(it).tree if it.operands else exp.Literal.number(1))
+        check_comparable(it.single().type, ordered=False)
+    return it.aggregate("COUNT", it.single().tree if it.operands else exp.Literal.number(1))
 
 
 @rule(exp.CountIf)
 def _count_if(it: Call) -> exp.Expr:
     """It is NULL where the condition always is."""
-    return it.aggregate("SUM", sql("INT(:x)", x=it.cast(_only(it), "BOOLEAN")))
+    return it.aggregate("SUM", sql("INT(:x)", x=it.cast(it.single(), "BOOLEAN")))
 
 
 @rule(exp.Sum)
 def _sum(it: Call) -> exp.Expr:
     """DuckDB's has 128 bits. Spark's has 64, or ten more digits than a decimal that it is given."""
-    value = _only(it)
+    value = it.single()
     if types.kind(it.type) not in types.NUMBERS:
         raise it.refusal()
     is_small = value.kind == "boolean" or value.type in ("TINYINT", "SMALLINT", "INT")
@@ -54,7 +48,7 @@ def _sum(it: Call) -> exp.Expr:
 
 @rule(exp.Avg, "mean")
 def _mean(it: Call) -> exp.Expr:
-    if (value := _only(it)).kind not in casts.EXACT:
+    if (value := it.single()).kind not in casts.EXACT:
         return it.aggregate("AVG", *it.taking("DOUBLE"))
     # Summed as floats, large numbers of both signs would swallow the small ones.
     total = it.aggregate("TRY_SUM", spark_cast(value.tree, f"DECIMAL(38, {casts.digits(value.type)[1]})"))
@@ -84,8 +78,8 @@ def _correlation(it: Call) -> exp.Expr:
 
 @rule(exp.Min, exp.Max)
 def _extreme(it: Call) -> exp.Expr:
-    check_comparable(_only(it).type, ordered=True)
-    return it.aggregate(it.node.key.upper(), _only(it).tree)
+    check_comparable(it.single().type, ordered=True)
+    return it.aggregate(it.node.key.upper(), it.single().tree)
 
 
 @rule(exp.LogicalAnd, exp.LogicalOr)
@@ -95,7 +89,7 @@ def _all_or_any(it: Call) -> exp.Expr:
 
 @rule(exp.AnyValue)
 def _any_value(it: Call) -> exp.Expr:
-    return it.aggregate("ANY_VALUE", _only(it).tree, True)
+    return it.aggregate("ANY_VALUE", it.single().tree, True)
 
 
 @rule(exp.ArgMin, exp.ArgMax)
@@ -145,7 +139,7 @@ def share_percentiles(tree: exp.Expr) -> None:
 @rule(exp.ArrayAgg)
 def _listed(it: Call) -> exp.Expr:
     """Spark's list leaves NULL out, unless it is wrapped. Neither engine promises an order."""
-    wrapped = it.aggregate("COLLECT_LIST", call("NAMED_STRUCT", "v", _only(it)))
+    wrapped = it.aggregate("COLLECT_LIST", call("NAMED_STRUCT", "v", it.single()))
     unwrap = exp.Lambda(this=exp.column("v", table="dq_v"), expressions=[exp.to_identifier("dq_v")])
     return sql("IF(SIZE(:all) = 0, NULL, :items)", all=wrapped, items=call("TRANSFORM", wrapped, unwrap))
 
@@ -166,4 +160,4 @@ def _neighbour(it: Call) -> exp.Expr:
 
 @rule(exp.FirstValue, exp.LastValue)
 def _of_frame(it: Call) -> exp.Expr:
-    return it.over(call("FIRST_VALUE" if isinstance(it.node, exp.FirstValue) else "LAST_VALUE", _only(it)))
+    return it.over(call("FIRST_VALUE" if isinstance(it.node, exp.FirstValue) else "LAST_VALUE", it.single()))

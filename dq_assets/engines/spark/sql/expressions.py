@@ -10,7 +10,7 @@ from sqlglot import exp
 from dq_assets.engines.spark.sql import aggregates, casts, logic, numbers, texts, times  # noqa: F401 (their rules)
 from dq_assets.engines.spark.sql.binding import Binder, stand_ins
 from dq_assets.engines.spark.sql.rules import RULES, Call, key_of, name_of
-from dq_assets.engines.spark.sql.scopes import Columns, Scope
+from dq_assets.engines.spark.sql.scopes import Columns, Scope, table_alias
 from dq_assets.engines.spark.sql.values import UNKNOWN, Value, call, enclosed, refusal, spark_cast, sql
 from dq_assets.errors import QueryError
 from dq_assets.sql import trees, types
@@ -152,9 +152,7 @@ class Expressions:
             return Value(exp.In(this=enclosed(value.tree), query=query), "BOOLEAN")
         item = Value(trees.column("dq_item"), columns[0][1])
         left, right = logic.comparable(self.binder, [value, item])
-        rows = exp.Subquery(
-            this=query.unnest(), alias=exp.TableAlias(this=trees.identifier("dq_items"), columns=[item.tree.this])
-        )
+        rows = exp.Subquery(this=query.unnest(), alias=table_alias("dq_items", ["dq_item"]))
         test: exp.Expr = exp.In(this=left, query=exp.Subquery(this=trees.select([right], rows)))
         if dialect_of(node):  # Outside a plain WHERE, Spark's is false where it should be NULL.
             some, nulls = (

@@ -105,9 +105,7 @@ def _null_if(it: Call) -> exp.Expr:
 
 @rule(exp.Cast, exp.TryCast, exp.Date)
 def _cast(it: Call) -> exp.Expr:
-    if len(it.operands) != 1:
-        raise it.refusal()
-    return casts.cast(it.binder, it.operands[0], it.type, isinstance(it.node, exp.TryCast))
+    return casts.cast(it.binder, it.single(), it.type, isinstance(it.node, exp.TryCast))
 
 
 plain_rule("error", "RAISE_ERROR(:x)", TEXT)
@@ -144,24 +142,22 @@ def _struct(it: Call) -> exp.Expr:
     return call("NAMED_STRUCT", *(part for pair in pairs for part in pair))
 
 
-def _items(it: Call) -> Value:
-    """The first operand, which must be a list."""
-    if types.shape(it.operands[0].type) != "list":
+def _items(it: Call, operand: Value) -> Value:
+    """The operand, which must be a list."""
+    if types.shape(operand.type) != "list":
         raise it.refusal()
-    return it.operands[0]
+    return operand
 
 
 @rule(exp.ArraySize)
 def _size(it: Call) -> exp.Expr:
-    if len(it.operands) != 1:
-        raise it.refusal()
-    return call("ARRAY_SIZE", _items(it))
+    return call("ARRAY_SIZE", _items(it, it.single()))
 
 
 @rule(exp.ArrayContains)
 def _list_contains(it: Call) -> exp.Expr:
     """Spark's is NULL if the list has a NULL and no match."""
-    items, wanted = _items(it), it.operands[1]
+    items, wanted = _items(it, it.operands[0]), it.operands[1]
     item = Value(exp.column("dq_listed"), types.parts(items.type)[ITEMS])
     left, right = comparable(it.binder, [item, wanted])
     test = exp.Lambda(this=exp.NullSafeEQ(this=left, expression=right), expressions=[item.tree.this])
@@ -172,6 +168,4 @@ def _list_contains(it: Call) -> exp.Expr:
 
 @rule(exp.Explode)
 def _unnest(it: Call) -> exp.Expr:
-    if len(it.operands) != 1:
-        raise it.refusal()
-    return exp.Explode(this=_items(it).tree)
+    return exp.Explode(this=_items(it, it.single()).tree)

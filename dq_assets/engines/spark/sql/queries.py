@@ -12,31 +12,19 @@ from dq_assets.engines.spark.sql import casts, logic
 from dq_assets.engines.spark.sql.aggregates import share_percentiles
 from dq_assets.engines.spark.sql.binding import Binder
 from dq_assets.engines.spark.sql.expressions import Expressions
-from dq_assets.engines.spark.sql.scopes import Columns, Scope
+from dq_assets.engines.spark.sql.scopes import Columns, Scope, table_alias
 from dq_assets.engines.spark.sql.values import Value, refusal, spark_cast
 from dq_assets.errors import QueryError
 from dq_assets.sql import trees
 from dq_assets.sql.types import BLANK, Schema
 from dq_assets.sql.user_sql import dialect_of
 
+_AGGREGATING = {"group", "having", "qualify", "windows"}
 _ENDING = {"with_", "order", "limit", "offset"}
 # The clauses that mean the same on both engines.
 _CLAUSES: dict[type[exp.Expr], set[str]] = {
-    exp.Select: {
-        "expressions",
-        "distinct",
-        "from_",
-        "joins",
-        "where",
-        "group",
-        "having",
-        "qualify",
-        "windows",
-        *_ENDING,
-    },
-    **{
-        kind: {"this", "expression", "distinct", "by_name", *_ENDING} for kind in (exp.Union, exp.Except, exp.Intersect)
-    },
+    exp.Select: {"expressions", "distinct", "from_", "joins", "where", *_AGGREGATING, *_ENDING},
+    **dict.fromkeys((exp.Union, exp.Except, exp.Intersect), {"this", "expression", "distinct", "by_name"} | _ENDING),
     exp.Subquery: {"this", "alias"},
     exp.Table: {"this", "db", "catalog", "alias"},
     exp.Values: {"expressions", "alias"},
@@ -118,7 +106,7 @@ class Translator:
         return ctes
 
     def _source(self, node: exp.Expr, scope: Scope) -> Schema | None:
-        """Translates it where it stands."""
+        """Translates it in place."""
         outer = replace(scope.outer or Scope(), ctes=scope.ctes)
         if isinstance(node, exp.Table):
             _check_clauses(node)
@@ -203,34 +191,38 @@ class Translator:
         by_name = node.args.get("by_name")
         node.set("by_name", None)
         if left is None or right is None:
-            wanted = None
+            unified = None
         elif by_name:
             ours, theirs = Schema(left), Schema(right)
             names = [*ours, *(name for name in theirs if name not in ours)]
-            wanted = [(name, self._union_type(ours.get(name, BLANK), theirs.get(name, BLANK))) for name in names]
+            unified = [(name, self._union_type(ours.get(name, BLANK), theirs.get(name, BLANK))) for name in names]
         elif len(left) != len(right):
             raise QueryError("The two sides of a set operation have different numbers of columns.")
         else:
-            wanted = [(name, self._union_type(one, other)) for (name, one), (_, other) in zip(left, right, strict=True)]
+            unified = [
+                (name, self._union_type(one, other)) for (name, one), (_, other) in zip(left, right, strict=True)
+            ]
         for key, (query, columns) in zip(("this", "expression"), sides, strict=True):
-            is_aligned = wanted is None or columns is None or columns == wanted
-            node.set(key, query if is_aligned else self._aligned(query, columns or [], wanted or [], bool(by_name)))
-        return wanted
+            is_aligned = unified is None or columns is None or columns == unified
+            node.set(key, query if is_aligned else self._aligned(query, columns or [], unified or [], bool(by_name)))
+        return unified
 
     def _union_type(self, one: str, other: str) -> str:
         return one and other and self._binder.union_type(one, other)
 
-    def _aligned(self, query: exp.Expr, columns: Columns, wanted: Columns, by_name: bool) -> exp.Expr:
-        own = [Value(trees.column(f"dq_{index}"), type_) for index, (_, type_) in enumerate(columns)]
-        named = {name.lower(): value for (name, _), value in zip(columns, own, strict=True)}
+    def _aligned(self, query: exp.Expr, columns: Columns, unified: Columns, by_name: bool) -> exp.Expr:
+        originals = [Value(trees.column(f"dq_{index}"), type_) for index, (_, type_) in enumerate(columns)]
+        named = {name.lower(): value for (name, _), value in zip(columns, originals, strict=True)}
         values = (
-            [named.get(name.lower(), Value(exp.null(), BLANK, exp.null())) for name, _ in wanted] if by_name else own
+            [named.get(name.lower(), Value(exp.null(), BLANK, exp.null())) for name, _ in unified]
+            if by_name
+            else originals
         )
         selected = [
             trees.named(casts.cast(self._binder, value, type_) if type_ else value.tree, name or f"dq_{index}")
-            for index, (value, (name, type_)) in enumerate(zip(values, wanted, strict=True))
+            for index, (value, (name, type_)) in enumerate(zip(values, unified, strict=True))
         ]
-        alias = exp.TableAlias(this=trees.identifier("dq_side"), columns=[value.tree.this for value in own])
+        alias = table_alias("dq_side", [value.tree.name for value in originals])
         return trees.select(selected, exp.Subquery(this=query.unnest(), alias=alias))
 
     def _values(self, node: exp.Values, scope: Scope) -> tuple[exp.Expr, Columns]:
@@ -241,12 +233,7 @@ class Translator:
             row.set("expressions", [spark_cast(casts.cast(self._binder, *cell), cell[1]) for cell in cells])
         given = node.alias_column_names
         names = [*given, *(f"col{index}" for index in range(len(given), len(kinds)))]
-        node.set(
-            "alias",
-            exp.TableAlias(
-                this=trees.identifier(node.alias or "dq_values"), columns=list(map(trees.identifier, names))
-            ),
-        )
+        node.set("alias", table_alias(node.alias or "dq_values", names))
         return node, list(zip(names, kinds, strict=True))
 
 

@@ -33,15 +33,21 @@ class Call:
     def cast(self, value: Value, to: str) -> exp.Expr:
         return casts.cast(self.binder, value, to)
 
-    def taking(self, *wanted: str) -> list[exp.Expr]:
+    def taking(self, *type_names: str) -> list[exp.Expr]:
         """The operands as these types. DuckDB's other functions of the same name are refused."""
-        if len(wanted) != len(self.operands):
+        if len(type_names) != len(self.operands):
             raise self.refusal()
-        for value, type_ in zip(self.operands, wanted, strict=True):
+        for value, type_ in zip(self.operands, type_names, strict=True):
             kinds = {value.kind, types.kind(type_)} - {"blank"}
             if len(kinds) > 1 and not kinds <= set(NUMBERS) and value.constant is None:
                 raise self.refusal()
-        return [self.cast(value, type_) for value, type_ in zip(self.operands, wanted, strict=True)]
+        return [self.cast(value, type_) for value, type_ in zip(self.operands, type_names, strict=True)]
+
+    def single(self) -> Value:
+        """The operand of a call that must have just one."""
+        if len(self.operands) != 1:
+            raise self.refusal()
+        return self.operands[0]
 
     def text(self, index: int) -> str:
         """An operand that must be a constant."""
@@ -78,9 +84,9 @@ def rule(*keys: type[exp.Expr] | str) -> Callable[[Rule], Rule]:
     return register
 
 
-def plain_rule(key: type[exp.Expr] | str, template: str, *wanted: str) -> None:
+def plain_rule(key: type[exp.Expr] | str, template: str, *type_names: str) -> None:
     """A function of fixed types, which are `:x`, `:y` and `:z` in the template."""
-    RULES[key] = lambda call: sql(template, **dict(zip("xyz", call.taking(*wanted), strict=False)))
+    RULES[key] = lambda call: sql(template, **dict(zip("xyz", call.taking(*type_names), strict=False)))
 
 
 def key_of(node: exp.Expr) -> type[exp.Expr] | str:

@@ -42,6 +42,10 @@ class Scope:
         return self.outer.find(parts) if self.outer else None
 
 
+def table_alias(name: str, columns: list[str]) -> exp.TableAlias:
+    return exp.TableAlias(this=trees.identifier(name), columns=list(map(trees.identifier, columns)))
+
+
 def _inside(value: Value, names: list[str]) -> Value | None:
     for name in names:
         if value.type == UNKNOWN:

@@ -9,9 +9,8 @@ from dq_assets.engines.spark.sql.values import call, refusal, refused_if, sql
 from dq_assets.sql import regex, types
 from dq_assets.sql.types import TEXT
 
-_SPACES = (
-    " \u00a0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
-)  # Spark trims only the first.
+# Spark trims only the first of these.
+_SPACES = " \u00a0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
 _HEX = "[0-9a-fA-F]"
 _UNICODE = rf"u(?:[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|(?![dD][89a-fA-F]){_HEX}{{4}})"
 _STRING = rf'"(?:[^"\\\x00-\x1f]++|\\(?:["\\/bfnrt]|{_UNICODE}))*+"'

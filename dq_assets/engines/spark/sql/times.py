@@ -86,10 +86,8 @@ def _shifted(time: Value, clock: exp.Expr, microseconds: exp.Expr | int) -> exp.
 def _boundaries_between(it: Call) -> exp.Expr:
     unit, common = _unit(it.node.text("unit")), it.binder.common_type(it.operands)
     numbered = {"year": "YEAR(:x)", "month": "YEAR(:x) * 12 + MONTH(:x)", "day": "UNIX_DATE(DATE(:x))"}
-    if types.kind(common) not in TIMES or unit not in (
-        *numbered,
-        *(() if types.kind(common) == "zoned" else _MICROSECONDS),
-    ):
+    units = numbered if types.kind(common) == "zoned" else [*numbered, *_MICROSECONDS]
+    if types.kind(common) not in TIMES or unit not in units:
         raise it.refusal()
 
     def number(value: Value) -> exp.Expr:
