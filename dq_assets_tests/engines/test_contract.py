@@ -59,6 +59,11 @@ def test_a_query_means_what_it_does_in_duckdb(runner, orders):
     assert (list(built.schema), rows_of(runner, built)) == (["half", "cry"], [(0, "a!"), (1, "!"), (1, "a!")])
 
 
+def test_a_hash_is_a_number_that_tells_where_a_null_is(runner, orders):
+    hashes = map(trees.template, ["HASH(HASH(id, NULL) // 3)", "HASH(HASH(NULL, id) // 3)"])
+    assert len({value for row in runner.rows(orders.select(*hashes)) for value in row}) == 6
+
+
 @pytest.mark.parametrize("value", ["missing", "CAST(city AS INT)"])
 def test_a_failed_query_raises_query_error(runner, orders, value):
     with pytest.raises(QueryError):

@@ -118,7 +118,8 @@ class Expressions:
             return Value(as_written(), UNKNOWN)
         if dialect not in (None, "duckdb"):
             return self._of_other_dialect(bare, operands, only, window)
-        if key_of(node) == "hash":  # Spark's skips NULL, so that (1, NULL) and (NULL, 1) would be the same.
+        if key_of(node) in ("hash", exp.Hash) and not dialect:
+            # Spark's skips NULL, so that (1, NULL) and (NULL, 1) would be the same.
             parts = (part for value in operands for part in (call("STRING", value), call("ISNULL", value)))
             return Value(call("XXHASH64", *parts), "BIGINT")
         if isinstance(node, exp.Grouping) or str(key_of(node)).startswith("bitmap_") or node.key.startswith("bitmap"):
