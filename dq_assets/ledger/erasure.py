@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from dq_assets.ledger.attempts import Attempts, chunks
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.facts import read_fact as read_fact
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.tables import alerts, attempts, outbox, results
 

@@ -1,11 +1,6 @@
 """The hook through which the ledger passes each record that it reads, so that sensitive values can be hidden."""
 
-from typing import TYPE_CHECKING
-
-from dq_assets.ledger.records import Attempt, DriftDay, Incident
-
-if TYPE_CHECKING:
-    from dq_assets.ledger.alerts import Alert, Message
+from dq_assets.ledger.records import Alert, Attempt, DriftDay, Incident, Message
 
 
 class Mask:

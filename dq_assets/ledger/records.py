@@ -1,4 +1,4 @@
-"""What the ledger holds of attempts and of drift, as plain data. `tables.py` has a column for each field."""
+"""What the ledger holds of attempts, drift and alerts, as plain data. `tables.py` has a column for each field."""
 
 import getpass
 import json
@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from dq_assets.clock import now
 from dq_assets.partitions import PartitionKey, PartitionRef
@@ -234,3 +234,59 @@ class Recompute:
     table: str
     first: date
     last: date
+
+
+Kind = Literal["red", "late", "crashed", "yellow", "drift", "blocked", "check", "warning"]
+# Apprise's message types, and "close": it resolves an on-call incident, and is sent to no other service.
+Tone = Literal["info", "warning", "failure", "success", "close"]
+
+
+class Sighting(TypedDict):
+    """When one cause of an alert was last seen, and on which partitions."""
+
+    at: str
+    days: list[str]
+
+
+@dataclass
+class Alert:
+    """One problem, however many partitions it affects."""
+
+    subject: str  # A table, or the key of another asset.
+    kind: Kind
+    causes: list[str]  # Such as the names of checks.
+    days: list[str]  # The partitions that still have it.
+    batch: str = ""  # The backfill or command that last touched it.
+    title: str = ""
+    body: str = ""
+    audience: list[list[str]] = field(default_factory=list)  # Each route's name, and the hash of its URL.
+    opened_at: datetime = field(default_factory=now)
+    touched_at: datetime = field(default_factory=now)
+    closed_at: datetime | None = None
+    called_off: bool = False  # The last that its audience heard was that it is over.
+    sightings: dict[str, Sighting] = field(default_factory=dict)  # By cause.
+    id: int | None = None
+
+
+@dataclass
+class Message:
+    """One notification of an alert, on one route."""
+
+    alert_id: int | None
+    route: str
+    url_hash: str
+    tone: Tone
+    title: str
+    body: str
+    not_before: datetime
+    tries: int = 0
+    last_error: str | None = None
+    ended_at: datetime | None = None
+    recipients: dict[str, list[str]] = field(default_factory=dict)  # A hash of each, with its status and the reason.
+    destination: str | None = None  # Once tried, a hash of the on-call account that it went to, or empty.
+    rejected_since: datetime | None = None
+    id: int | None = None
+
+    @property
+    def is_recovery(self) -> bool:
+        return self.tone in ("success", "close")

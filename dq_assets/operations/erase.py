@@ -2,15 +2,21 @@
 
 import hashlib
 from dataclasses import replace
+from datetime import date
 
 from dq_assets.ledger import erasure
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.facts import write_fact
+from dq_assets.ledger.facts import read_fact, write_fact
 from dq_assets.ledger.marks import touch
+from dq_assets.ledger.records import new_id
 from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
 from dq_assets.project.masking.mask import TableMask, erased_fact
+from dq_assets.project.masking.series import HiddenSeries
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
+from dq_assets.sql import trees
+from dq_assets.status.summaries import SummaryCache
+from dq_assets.stores.delta.lake import Part
 
 _COMPACTED = "compacted under marks"
 
@@ -21,7 +27,7 @@ def erase_marked(project: Project, table: Table) -> None:
     Each step can be done again, and the fact is written last, so the next call finishes what a kill cut short.
     """
     database, key = project.database, table.sensitive.key if table.sensitive else None
-    if erasure.read_fact(database, erased_fact(table.name)) == key:
+    if read_fact(database, erased_fact(table.name)) == key:
         return
     if key is None or _erase(project, table):
         write_fact(database, erased_fact(table.name), key)
@@ -30,7 +36,7 @@ def erase_marked(project: Project, table: Table) -> None:
 
 def _erase(project: Project, table: Table) -> bool:
     """Returns whether nothing is left to do."""
-    database, mask = project.database, TableMask(project, table)
+    database, mask = project.database, TableMask(project.database, table)
     # A run that began under the old marks has yet to store its results.
     at_rest = not any(map(database.is_held, erasure.running_leases(database, table.name)))
     with database.lock(table.name), database.connect(write=True) as connection:
@@ -42,17 +48,13 @@ def _erase(project: Project, table: Table) -> bool:
     if table.sensitive.hides_any:
         with database.lock(table.name + STATISTICS):
             _erase_drift(project, table)
-    (project.folder.state / "status.json").unlink(missing_ok=True)  # It quotes messages and incidents.
+    SummaryCache.path(project).unlink(missing_ok=True)  # It quotes messages and incidents.
     return _compact(project) and at_rest
 
 
 def _erase_drift(project: Project, table: Table) -> None:
-    database, hidden = project.database, TableMask(project, table).series
-    ledger, rewritten = DriftLedger(database), []
-    if project.lake.snapshot(table.name + STATISTICS).version is not None:
-        from dq_assets.project.masking.statistics import erase_series  # It brings in NumPy and Polars.
-
-        rewritten = erase_series(project, hidden)
+    database, hidden = project.database, TableMask(project.database, table).series
+    ledger, rewritten = DriftLedger(database), _erase_series(project, hidden)
     with database.connect(write=True):
         incidents = [new for old in ledger.incidents(table.name) if (new := hidden.incident(old)) != old]
         known, profile = ledger.days(table.name), ledger.profile(table.name)
@@ -66,10 +68,34 @@ def _erase_drift(project: Project, table: Table) -> None:
             write_fact(database, _COMPACTED, None)
 
 
+def _erase_series(project: Project, hidden: HiddenSeries) -> list[date]:
+    """Writes the days that hold such series again, and deletes every other version. Returns those days."""
+    lake, name = project.lake, hidden.table.name + STATISTICS
+    snapshot, write_id, parts = lake.snapshot(name), new_id(), []
+    if snapshot.version is None:
+        return []
+    from dq_assets.drift.statistics import SCHEMA, stored  # It brings in NumPy and Polars.
+    from dq_assets.status.statistics import hidden_rows
+
+    with project.engine() as engine:
+        if (condition := hidden_rows(engine, snapshot, hidden)) is not None:
+            for (day,) in engine.rows(stored(snapshot).select(trees.column("day"), where=condition).distinct()):
+                rows = stored(snapshot, [day]).where(trees.negated(condition))
+                parts.append(Part(day, write_id, engine.write(rows, lake.staging(name, write_id), str(day)).files))
+    if parts:
+        lake.publish(name, snapshot, parts, SCHEMA, "day", [])
+    lake.discard(name, "")  # With whatever a killed run left there.
+    current = {file.rpartition("/")[2] for files in lake.snapshot(name).files.values() for file in files}
+    for file in list(lake.folder(name).glob("day=*/*.parquet")):
+        if file.name not in current:
+            file.unlink(missing_ok=True)
+    return [part.key for part in parts if part.key]
+
+
 def _compact(project: Project) -> bool:
     """Once for each state of the project's marks even if no row changed, since deleted rows may have held values."""
     marks = hashlib.sha256("".join(table.sensitive.key for table in project.tables.values()).encode()).hexdigest()
-    if erasure.read_fact(project.database, _COMPACTED) == marks:
+    if read_fact(project.database, _COMPACTED) == marks:
         return True
     if done := erasure.compact(project.database):
         write_fact(project.database, _COMPACTED, marks)

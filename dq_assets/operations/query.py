@@ -62,9 +62,9 @@ def _published(project: Project, engine: DuckDBEngine, table: Table) -> Relation
 
 
 def _statistics(project: Project, engine: DuckDBEngine, table: Table) -> Relation:
-    from dq_assets.project.masking.statistics import VisibleStatistics
+    from dq_assets.status.statistics import Statistics
 
-    return VisibleStatistics(project, engine, table.name).rows()
+    return Statistics(project, engine, table.name).rows()
 
 
 def _quarantined(project: Project, engine: DuckDBEngine, table: Table) -> Relation:

@@ -22,7 +22,7 @@ from dq_assets.status.drift import drift_due, waits_until
 from dq_assets.status.view import StatusView
 
 if TYPE_CHECKING:
-    from dq_assets.status.series import Statistics
+    from dq_assets.status.statistics import Statistics
 
 _BREACHES_SHOWN = 15
 _DAYS_CHARTED = 60
@@ -74,7 +74,7 @@ def drift_result(record: DriftDay, incidents: Sequence[Incident]) -> Result:
 def _run(context: dg.AssetExecutionContext, project: Project, table: Table) -> Iterator[Any]:
     # These bring in NumPy and Polars, which loading the definitions can do without.
     from dq_assets.runs.drift import update_drift
-    from dq_assets.status.series import Statistics
+    from dq_assets.status.statistics import Statistics
 
     step_keys = keys_of_step(context, table)
     also_due = drift_due(project, table) if ALL_DUE_TAG in context.run.tags and table.partition else []
@@ -132,7 +132,7 @@ def _evidence(record: DriftDay, incidents: Sequence[Incident], statistics: Stati
     """A table of the day's worst breaches, and a chart of the series that matters most."""
     from dq_assets.drift.descriptions import title
     from dq_assets.drift.series import Series
-    from dq_assets.status.series import series_of
+    from dq_assets.status.statistics import series_of
 
     worst = statistics.worst(record.day, _BREACHES_SHOWN) if record.judged else []
     if not worst:

@@ -16,7 +16,7 @@ from dq_assets.project.selection import one_partition
 from dq_assets.project.table import Table
 from dq_assets.redaction import redact_in
 from dq_assets.results import plain
-from dq_assets.status.series import Statistics
+from dq_assets.status.statistics import Statistics
 from dq_assets.status.view import StatusView
 
 router = APIRouter(prefix="/api")

@@ -38,7 +38,6 @@ class Project:
         self.folder = path if isinstance(path, ProjectFolder) else find_folder(path)
         self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
         self.tables, self.broken = load_tables(self.folder, self.lake, only and only.lower())
-        self.mask = ProjectMask(self)
 
     @property
     def timezone(self) -> str:
@@ -70,6 +69,10 @@ class Project:
         check_lake(self.folder, self.lake, database, facts := read_facts(database))
         upgrade_tables(database, self.tables, facts)
         return database
+
+    @cached_property
+    def mask(self) -> ProjectMask:
+        return ProjectMask(self.database, self.sensitive_tables)
 
     @cached_property
     def attempts(self) -> Attempts:

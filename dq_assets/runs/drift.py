@@ -29,7 +29,6 @@ from dq_assets.ledger.records import Attempt, new_id
 from dq_assets.partitions import add_days
 from dq_assets.project.column_usage import usage_of
 from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
-from dq_assets.project.masking.statistics import VisibleStatistics
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
 from dq_assets.runs.published import PublishedTable
@@ -37,6 +36,7 @@ from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
 from dq_assets.status.drift import is_measured
+from dq_assets.status.statistics import Statistics
 from dq_assets.stores.delta.lake import Part
 
 
@@ -56,7 +56,7 @@ class _DriftRun:
         self.project, self.engine, self.table, self.drift = project, engine, table, table.file.drift
         self.name, self.fingerprint = table.name + STATISTICS, DriftFingerprint.of(table)
         self.source = PublishedTable(project, engine, table)
-        self.stored = VisibleStatistics(project, engine, table.name)
+        self.stored = Statistics(project, engine, table.name)
         self.snapshot = self.stored.snapshot
         self.records = {
             day: record for day, record in project.drift.days(table.name).items() if day in self.snapshot.files

@@ -15,7 +15,7 @@ from dq_assets.portal.context import NotFound, Portal
 from dq_assets.portal.pages.project import incidents_by_week
 from dq_assets.portal.rendering import Page
 from dq_assets.project.table import Table, downstream
-from dq_assets.status.series import Statistics, series_of
+from dq_assets.status.statistics import Statistics, series_of
 
 _SERIES_PER_PAGE, _DAYS_SHOWN, _SEGMENTS_SHOWN = 24, 60, 60
 

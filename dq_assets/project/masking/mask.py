@@ -1,12 +1,13 @@
 """Masks a project's records as they are read, for the tables whose newest marks have not been erased yet."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from dq_assets.ledger.alerts import Alert, Message
 from dq_assets.ledger.attempts import Attempts
+from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
 from dq_assets.ledger.drift_records import DriftDay, Incident
 from dq_assets.ledger.erasure import stored_attempts, subject_and_kind
@@ -19,9 +20,6 @@ from dq_assets.project.masking.attempts import masked_attempt
 from dq_assets.project.masking.series import HiddenSeries
 from dq_assets.project.table import Table
 
-if TYPE_CHECKING:
-    from dq_assets.project.project import Project
-
 _FRESH_FOR = 2  # Seconds after which the portal notices that another process has erased.
 
 
@@ -33,8 +31,8 @@ def erased_fact(table: str) -> str:
 class TableMask:
     """One table's records under its present marks."""
 
-    def __init__(self, project: Project, table: Table) -> None:
-        self._database, self._table = project.database, table
+    def __init__(self, database: Database, table: Table) -> None:
+        self._database, self._table = database, table
 
     def attempt(self, attempt: Attempt) -> Attempt:
         if attempt.outcome == "published" and not attempt.results:
@@ -71,8 +69,8 @@ class TableMask:
 
 
 class ProjectMask(Mask):
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, database: Database, sensitive_tables: Sequence[Table]) -> None:
+        self._database, self._tables = database, sensitive_tables
         self._pending: dict[str, TableMask] | None = None
         self._read_at = 0.0
 
@@ -93,7 +91,7 @@ class ProjectMask(Mask):
     def message(self, message: Message) -> Message:
         if not self._all_pending():
             return message
-        subject, kind = subject_and_kind(self._project.database, message.alert_id)
+        subject, kind = subject_and_kind(self._database, message.alert_id)
         title, body = self._texts(
             subject, "resolved" if message.tone == "success" else kind, message.title, message.body
         )
@@ -112,11 +110,10 @@ class ProjectMask(Mask):
     def _all_pending(self) -> dict[str, TableMask]:
         pending = self._pending
         if pending is None or (pending and time.monotonic() - self._read_at > _FRESH_FOR):
-            marked = self._project.sensitive_tables
-            facts = read_facts(self._project.database) if marked else {}
+            facts = read_facts(self._database) if self._tables else {}
             self._pending = pending = {
-                table.name: (pending or {}).get(table.name) or TableMask(self._project, table)
-                for table in marked
+                table.name: (pending or {}).get(table.name) or TableMask(self._database, table)
+                for table in self._tables
                 if facts.get(erased_fact(table.name)) != table.sensitive.key
             }
             self._read_at = time.monotonic()

@@ -7,6 +7,9 @@ from sqlalchemy.dialects import mysql
 revision = "0001"
 down_revision = None
 
+_TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
+_TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+
 
 def upgrade() -> None:
     op.create_table(
@@ -17,36 +20,12 @@ def upgrade() -> None:
         sa.Column("causes", sa.JSON(), nullable=False),
         sa.Column("days", sa.JSON(), nullable=False),
         sa.Column("batch", sa.String(length=64), nullable=False),
-        sa.Column(
-            "title",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "body",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("title", _TEXT, nullable=False),
+        sa.Column("body", _TEXT, nullable=False),
         sa.Column("audience", sa.JSON(), nullable=False),
-        sa.Column(
-            "opened_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "touched_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "closed_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=True,
-        ),
+        sa.Column("opened_at", _TIME, nullable=False),
+        sa.Column("touched_at", _TIME, nullable=False),
+        sa.Column("closed_at", _TIME, nullable=True),
         sa.Column("called_off", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -64,25 +43,11 @@ def upgrade() -> None:
         sa.Column("step_name", sa.String(length=255), nullable=False),
         sa.Column("run_by", sa.String(length=255), nullable=False),
         sa.Column("lease", sa.String(length=32), nullable=False),
-        sa.Column(
-            "started_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "ended_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=True,
-        ),
+        sa.Column("started_at", _TIME, nullable=False),
+        sa.Column("ended_at", _TIME, nullable=True),
         sa.Column("outcome", sa.String(length=16), nullable=False),
         sa.Column("light", sa.String(length=8), nullable=True),
-        sa.Column(
-            "message",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("message", _TEXT, nullable=False),
         sa.Column("findings", sa.JSON(), nullable=False),
         sa.Column("table_version", sa.BigInteger(), nullable=True),
         sa.Column("row_count", sa.BigInteger(), nullable=True),
@@ -96,20 +61,8 @@ def upgrade() -> None:
         sa.Column("source_signature", sa.String(length=64), nullable=True),
         sa.Column("source_digest", sa.String(length=128), nullable=True),
         sa.Column("config_hash", sa.String(length=64), nullable=False),
-        sa.Column(
-            "staging",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=True,
-        ),
-        sa.Column(
-            "failed_checks",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("staging", _TEXT, nullable=True),
+        sa.Column("failed_checks", _TEXT, nullable=False),
         sa.Column("waived", sa.Boolean(), nullable=False),
         sa.Column("restores_id", sa.String(length=32), nullable=True),
         sa.Column("accepted_inputs", sa.JSON(), nullable=True),
@@ -145,25 +98,11 @@ def upgrade() -> None:
         sa.Column("first_day", sa.Date(), nullable=False),
         sa.Column("last_day", sa.Date(), nullable=False),
         sa.Column("status", sa.String(length=16), nullable=False),
-        sa.Column(
-            "sentence",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("sentence", _TEXT, nullable=False),
         sa.Column("series", sa.JSON(), nullable=False),
         sa.Column("spells", sa.JSON(), nullable=False),
-        sa.Column(
-            "found_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "closed_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=True,
-        ),
+        sa.Column("found_at", _TIME, nullable=False),
+        sa.Column("closed_at", _TIME, nullable=True),
         sa.Column("feedback", sa.String(length=16), nullable=True),
         sa.Column("feedback_by", sa.String(length=255), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -182,16 +121,8 @@ def upgrade() -> None:
         sa.Column("first_day", sa.Date(), nullable=False),
         sa.Column("last_day", sa.Date(), nullable=False),
         sa.Column("asked_by", sa.String(length=255), nullable=False),
-        sa.Column(
-            "asked_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "done_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=True,
-        ),
+        sa.Column("asked_at", _TIME, nullable=False),
+        sa.Column("done_at", _TIME, nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -205,58 +136,22 @@ def upgrade() -> None:
         sa.Column("byte_count", sa.BigInteger(), nullable=True),
         sa.Column("file_count", sa.Integer(), nullable=True),
         sa.Column("seconds", sa.Double(), nullable=True),
-        sa.Column(
-            "ended_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("ended_at", _TIME, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "outbox",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("alert_id", sa.Integer(), nullable=False),
-        sa.Column(
-            "route",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("route", _TEXT, nullable=False),
         sa.Column("url_hash", sa.String(length=16), nullable=False),
         sa.Column("tone", sa.String(length=16), nullable=False),
-        sa.Column(
-            "title",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "body",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "not_before",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("title", _TEXT, nullable=False),
+        sa.Column("body", _TEXT, nullable=False),
+        sa.Column("not_before", _TIME, nullable=False),
         sa.Column("tries", sa.Integer(), nullable=False),
-        sa.Column(
-            "last_error",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=True,
-        ),
-        sa.Column(
-            "ended_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=True,
-        ),
+        sa.Column("last_error", _TEXT, nullable=True),
+        sa.Column("ended_at", _TIME, nullable=True),
         sa.ForeignKeyConstraint(
             ["alert_id"],
             ["alerts.id"],
@@ -285,55 +180,19 @@ def upgrade() -> None:
         "results",
         sa.Column("attempt_id", sa.String(length=32), nullable=False),
         sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column(
-            "check_name",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("check_name", _TEXT, nullable=False),
         sa.Column("check_type", sa.String(length=32), nullable=False),
         sa.Column("severity", sa.String(length=16), nullable=False),
         sa.Column("status", sa.String(length=16), nullable=False),
         sa.Column("failed", sa.Boolean(), nullable=False),
-        sa.Column(
-            "message",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "value_json",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
-        sa.Column(
-            "limit_text",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("message", _TEXT, nullable=False),
+        sa.Column("value_json", _TEXT, nullable=False),
+        sa.Column("limit_text", _TEXT, nullable=False),
         sa.Column("failed_rows", sa.BigInteger(), nullable=True),
         sa.Column("column_names", sa.JSON(), nullable=False),
         sa.Column("samples", sa.JSON(), nullable=False),
-        sa.Column(
-            "query_text",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=True,
-        ),
-        sa.Column(
-            "waiver_reason",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=True,
-        ),
+        sa.Column("query_text", _TEXT, nullable=True),
+        sa.Column("waiver_reason", _TEXT, nullable=True),
         sa.ForeignKeyConstraint(
             ["attempt_id"],
             ["attempts.id"],
@@ -346,19 +205,9 @@ def upgrade() -> None:
         sa.Column("table_name", sa.String(length=255), nullable=False),
         sa.Column("partition_key", sa.String(length=10), nullable=False),
         sa.Column("check_names", sa.JSON(), nullable=False),
-        sa.Column(
-            "reason",
-            sa.Text()
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mariadb")
-            .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("reason", _TEXT, nullable=False),
         sa.Column("waived_by", sa.String(length=255), nullable=False),
-        sa.Column(
-            "waived_at",
-            sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mariadb").with_variant(mysql.DATETIME(fsp=6), "mysql"),
-            nullable=False,
-        ),
+        sa.Column("waived_at", _TIME, nullable=False),
         sa.ForeignKeyConstraint(
             ["attempt_id"],
             ["attempts.id"],
