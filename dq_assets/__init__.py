@@ -11,8 +11,8 @@ _MODULES = {
     "record_write": "dq_assets.operations.foreign_writes",
     "record_spark_writes": "dq_assets.operations.foreign_writes",
     "compare": "dq_assets.operations.compare",
-    "guard": "dq_assets.orchestration.adopting",
-    "DqProject": "dq_assets.orchestration.adopting",
+    "guard": "dq_assets.orchestration.integration",
+    "DqProject": "dq_assets.orchestration.integration",
     "build_definitions": "dq_assets.orchestration.definitions",
 }
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from dq_assets.audit.check_file import CheckFile
 from dq_assets.checks.check import TYPES, Check, ShareCheck
-from dq_assets.config.folder import Settings
 from dq_assets.config.model import Model
+from dq_assets.config.project import Settings
 from dq_assets.config.table import TableFile
 from dq_assets.errors import DqError, did_you_mean
 

@@ -11,8 +11,8 @@ import typer
 import dq_assets
 from dq_assets.checks.check import TYPES
 from dq_assets.cli.app import _spread, app
-from dq_assets.config.folder import Settings
 from dq_assets.config.model import parse
+from dq_assets.config.project import Settings
 from dq_assets.config.yaml_reader import read_yaml
 from dq_assets_tests.shop import dq, jan
 

@@ -23,7 +23,7 @@ from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.replay import DriftReport, ReplayOptions, dated_rows
 from dq_assets.drift.series import Catalogue, History, Series
 from dq_assets.engines.registry import open_engine
-from dq_assets.ledger.drift_records import BreachInterval, Incident
+from dq_assets.ledger.records import BreachInterval, Incident
 from dq_assets.partitions import days_between
 
 DAYS = days_between(date(2013, 5, 1), date(2013, 7, 30))

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from dq_assets.alerts.messages import Notification
 from dq_assets.alerts.routes import URGENT
 from dq_assets.clock import now
-from dq_assets.ledger.alerts import Alert, Kind, Message, Sighting, Tone
+from dq_assets.ledger.records import Alert, Kind, Message, Sighting, Tone
 from dq_assets.partitions import PartitionKey, days_apart, format_key
 from dq_assets.project.project import Project
 

@@ -10,7 +10,7 @@ from dq_assets.alerts.outcomes import DELIVERED, REFUSED, REJECTED, UNANSWERED, 
 from dq_assets.alerts.routes import Route, all_routes, digest
 from dq_assets.alerts.transport import Outgoing, destination_of
 from dq_assets.clock import now
-from dq_assets.ledger.alerts import Message
+from dq_assets.ledger.records import Message
 from dq_assets.project.project import Project
 
 ROUTES_AT_ONCE = 16

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dq_assets.alerts.routes import Route, routes_for
 from dq_assets.checks.wording import listing
-from dq_assets.ledger.alerts import Kind
+from dq_assets.ledger.records import Kind
 from dq_assets.partitions import PartitionKey, key_range
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream

@@ -12,7 +12,7 @@ from dq_assets.alerts.delivery import ROUTES_AT_ONCE, Delivery, send_test
 from dq_assets.alerts.routes import all_routes
 from dq_assets.alerts.transport import load_apprise
 from dq_assets.errors import DqError
-from dq_assets.ledger.alerts import Alert
+from dq_assets.ledger.records import Alert
 from dq_assets.partitions import parse_key
 from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from dq_assets.alerts.outcomes import DELIVERED, REFUSED, REJECTED, UNANSWERED, UNCONFIRMED, Outcome
 from dq_assets.clock import now
-from dq_assets.ledger.alerts import Message
+from dq_assets.ledger.records import Message
 
 _FIRST_WAIT, _LONGEST_WAIT = 15, 1800  # Seconds. Each wait is twice the one before.
 _UNANSWERED_WAIT = 600  # It gets only one more try, so the server is given time to recover.

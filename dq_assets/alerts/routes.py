@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from dq_assets.config.alerts import Routes
 from dq_assets.config.table import TableFile
-from dq_assets.ledger.alerts import Kind
+from dq_assets.ledger.records import Kind
 from dq_assets.project.project import Project
 
 URGENT: tuple[Kind, ...] = ("red", "late", "crashed", "check")

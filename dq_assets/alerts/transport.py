@@ -11,7 +11,7 @@ from dq_assets.alerts import on_call
 from dq_assets.alerts.formatting import fit
 from dq_assets.alerts.outcomes import DELIVERED, REFUSED, REJECTED, Outcome, failure_in
 from dq_assets.alerts.routes import Route, digest
-from dq_assets.ledger.alerts import Tone
+from dq_assets.ledger.records import Tone
 
 _REPLY_SECONDS = 15.0  # Unless the URL sets `rto`. Apprise's own 4 s is too short for many a webhook.
 _INVALID = Outcome(REJECTED, "This is not an Apprise URL, such as mailto://…, slack://… or json://….")

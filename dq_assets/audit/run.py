@@ -11,8 +11,8 @@ from dq_assets import privacy
 from dq_assets.audit.evidence import BadRows, Evidence
 from dq_assets.checks import evaluate
 from dq_assets.checks.check import Check, CheckPlan
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.metrics.fast.sorting import Repeats

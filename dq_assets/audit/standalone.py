@@ -15,8 +15,8 @@ from dq_assets.audit.run import Audit, Checked, run_audits
 from dq_assets.checks.built_in import ErrorCells
 from dq_assets.checks.check import Check
 from dq_assets.checks.contract import Contract
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.parsing import sql_of
-from dq_assets.checks.subject import CheckData
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.config.model import ENGINE_NAMES
 from dq_assets.config.source import ReadOptions

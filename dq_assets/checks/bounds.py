@@ -11,8 +11,8 @@ from pydantic import Field, PlainValidator, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import exact, wording
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import NUMBER_OR_TEXT, Model
 from dq_assets.sql import trees, types
 

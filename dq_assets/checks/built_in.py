@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, CheckPlan
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.metrics.metric import Aggregate, Count
 from dq_assets.partitions import PartitionKey
 from dq_assets.results import Result, Status

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from sqlglot import exp
 
 from dq_assets.checks import wording
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count, Lowered, Model, Names, Share
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count as Rows

@@ -7,8 +7,8 @@ from decimal import Decimal
 from sqlglot import exp
 
 from dq_assets.checks import exact
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.exact import Comparable
-from dq_assets.checks.subject import CheckData
 from dq_assets.errors import DqError
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.types import BLANK, ITEMS, NUMBERS

@@ -7,8 +7,8 @@ from typing import Any
 from dq_assets import privacy
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, CheckPlan
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.redaction import redact
 from dq_assets.results import Result
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from dq_assets.cli import check, drift, inspect, onboard, operate, run, serve
-from dq_assets.cli.as_json import print_json
+from dq_assets.cli.output import print_json
 from dq_assets.errors import DqError
 from dq_assets.redaction import redact
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from dq_assets.cli.as_json import print_json
 from dq_assets.cli.options import Data, Json, ProjectDir, ReadSettings, settings_of
+from dq_assets.cli.output import print_json
 
 
 def check(

@@ -32,7 +32,7 @@ def up(
     """
     import webbrowser
 
-    from dq_assets.config.folder import find_folder
+    from dq_assets.config.project import find_folder
     from dq_assets.portal.server import serving
     from dq_assets.project.live import LiveProject
 

@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database, Query
-from dq_assets.ledger.marks import touch
 from dq_assets.ledger.masks import UNMASKED, Mask
 from dq_assets.ledger.records import Attempt, Fingerprint, PartitionRecord, Run, Waiver
+from dq_assets.ledger.stamps import touch
 from dq_assets.ledger.tables import attempts, partitions, results, waivers
 from dq_assets.partitions import PartitionKey, PartitionRef
 from dq_assets.results import Result

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from dq_assets.clock import now
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.marks import touch
 from dq_assets.ledger.masks import UNMASKED, Mask
 from dq_assets.ledger.records import DriftDay, Incident, Recompute
+from dq_assets.ledger.stamps import touch
 from dq_assets.ledger.tables import drift_days, drift_profiles, incidents, recomputes
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.marks import touch
+from dq_assets.ledger.stamps import touch
 from dq_assets.ledger.tables import partitions
 from dq_assets.partitions import PartitionKey
 

@@ -3,7 +3,7 @@
 from dq_assets.alerts.outbox import close_removed
 from dq_assets.alerts.triggers.operational import announce_mistakes
 from dq_assets.errors import DqError
-from dq_assets.ledger.facts import read_facts
+from dq_assets.ledger.properties import read_facts
 from dq_assets.ledger.states import store_broken, store_removed
 from dq_assets.operations.erase import erase_marked
 from dq_assets.privacy import message_of

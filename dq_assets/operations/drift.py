@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 from dq_assets.alerts.triggers.quality import announce_incidents
 from dq_assets.errors import DqError, did_you_mean
-from dq_assets.ledger.drift_records import Feedback, Incident
+from dq_assets.ledger.records import Feedback, Incident
 from dq_assets.project.drift import STATISTICS
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table

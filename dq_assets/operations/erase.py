@@ -6,9 +6,9 @@ from datetime import date
 
 from dq_assets.ledger import erasure
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.facts import read_fact, write_fact
-from dq_assets.ledger.marks import touch
+from dq_assets.ledger.properties import read_fact, write_fact
 from dq_assets.ledger.records import new_id
+from dq_assets.ledger.stamps import touch
 from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
 from dq_assets.project.masking.mask import TableMask, erased_fact
 from dq_assets.project.masking.series import HiddenSeries

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from dq_assets.ledger.drift_records import DriftDay, Incident
+from dq_assets.ledger.records import DriftDay, Incident
 from dq_assets.orchestration import events, metadata
 from dq_assets.orchestration.charts import band_chart
 from dq_assets.orchestration.check_events import WITHIN_LIMITS

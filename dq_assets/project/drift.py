@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dq_assets.hashing import short_hash
-from dq_assets.ledger.drift_records import DriftDay
+from dq_assets.ledger.records import DriftDay
 from dq_assets.project.table import Table
 
 STATISTICS = "__statistics"  # After a table's name, it names the table of its series.

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from dq_assets.checks.suites import is_suite_file
-from dq_assets.config.folder import ProjectFolder
 from dq_assets.config.model import parse
+from dq_assets.config.project import ProjectFolder
 from dq_assets.config.table import TableFile
 from dq_assets.config.yaml_reader import read_yaml
 from dq_assets.drift.measure.plan import check_entries

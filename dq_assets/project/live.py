@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from dq_assets.config.folder import ProjectFolder, find_folder
+from dq_assets.config.project import ProjectFolder, find_folder
 from dq_assets.config.user_code import UserCode
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash

@@ -8,8 +8,8 @@ from typing import Any
 from dq_assets.checks.check import Check
 from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
 from dq_assets.checks.types.schema import SchemaCheck
-from dq_assets.config.folder import ProjectFolder
 from dq_assets.config.model import parse
+from dq_assets.config.project import ProjectFolder
 from dq_assets.config.source import SourceConfig
 from dq_assets.config.table import Input, TableFile
 from dq_assets.config.user_code import UserCode

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from dq_assets.config.alerts import Links
-from dq_assets.config.folder import ProjectFolder, find_folder
+from dq_assets.config.project import ProjectFolder, find_folder
 from dq_assets.engines.spark.session import Cluster, session_of
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.alerts import AlertLedger
@@ -17,7 +17,7 @@ from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.claims import Claims
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.facts import read_facts
+from dq_assets.ledger.properties import read_facts
 from dq_assets.ledger.records import Attempt
 from dq_assets.project.graph import load_tables
 from dq_assets.project.masking.mask import ProjectMask

@@ -10,7 +10,7 @@ from typing import Any
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.facts import read_facts, write_fact
+from dq_assets.ledger.properties import read_facts, write_fact
 from dq_assets.ledger.records import Attempt
 from dq_assets.partitions import add_days, midnight
 from dq_assets.project.table import Table

@@ -8,9 +8,9 @@ from dq_assets.errors import DqError, QueryError
 from dq_assets.ledger.records import Attempt
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.table import Table
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.partition_rows import for_partition
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql.relation import Relation
 from dq_assets.stores.records import Staged
 

@@ -24,8 +24,7 @@ from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.series import HISTORY_DAYS, Catalogue, History
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.drift_records import DriftDay
-from dq_assets.ledger.records import Attempt, new_id
+from dq_assets.ledger.records import Attempt, DriftDay, new_id
 from dq_assets.partitions import add_days
 from dq_assets.project.column_usage import usage_of
 from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint

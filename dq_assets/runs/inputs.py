@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from dq_assets.checks.subject import CheckData
+from dq_assets.checks.data import CheckData
 from dq_assets.clock import now
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError

@@ -7,8 +7,8 @@ from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.records import Attempt
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.table import Table
+from dq_assets.sources.expected import Styles
 from dq_assets.sources.source import Source
-from dq_assets.sources.wanted import Styles
 from dq_assets.sql.types import Schema
 
 _PARTITIONS_READ_AGAIN = 5

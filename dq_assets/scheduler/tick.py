@@ -13,8 +13,8 @@ from dq_assets.alerts.triggers.operational import announce_crash, announce_unrea
 from dq_assets.clock import now
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
-from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import Run
+from dq_assets.ledger.stamps import read_marks
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project

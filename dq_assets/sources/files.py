@@ -17,6 +17,7 @@ from dq_assets.errors import DqError, did_you_mean
 from dq_assets.partitions import PartitionKey
 from dq_assets.sources.conversion.convert import convert
 from dq_assets.sources.conversion.union import lined_up
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.formats.delta_table import delta_bytes
 from dq_assets.sources.formats.hudi_table import hudi_bytes
 from dq_assets.sources.locate import FileListing, format_of, locate
@@ -25,7 +26,6 @@ from dq_assets.sources.raw import RawRows, counted
 from dq_assets.sources.reader import read_parts, reading
 from dq_assets.sources.source import Source
 from dq_assets.sources.spec import SourceSpec
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema

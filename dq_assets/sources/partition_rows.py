@@ -9,8 +9,8 @@ from dq_assets.config.table import TableFile
 from dq_assets.engines.engine import Engine
 from dq_assets.partitions import PartitionKey, PartitionScheme
 from dq_assets.sources.conversion.partition_column import local_time_of
+from dq_assets.sources.expected import Styles
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Styles
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 

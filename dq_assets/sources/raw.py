@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlglot import exp
 
-from dq_assets.sources.wanted import Styles
+from dq_assets.sources.expected import Styles
 from dq_assets.sql import trees
 from dq_assets.sql.paths import Path
 from dq_assets.sql.relation import Relation

@@ -12,11 +12,11 @@ from typing import Any
 from dq_assets.config.source import Format, ReadOptions
 from dq_assets.errors import DqError, QueryError
 from dq_assets.sources.conversion.union import lined_up
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.formats import ReadContext, archives, hive
 from dq_assets.sources.formats.text_file import LocalFile
 from dq_assets.sources.locate import COMPRESSED, FileListing, format_of, sort_out
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql.relation import Session
 from dq_assets.storage import local
 

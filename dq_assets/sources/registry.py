@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def source_type(spec: SourceSpec) -> type[Source]:
     if spec.config.url:
-        from dq_assets.sources.database import DatabaseSource
+        from dq_assets.sources.databases.source import DatabaseSource
 
         return DatabaseSource
     from dq_assets.sources.files import FileSource

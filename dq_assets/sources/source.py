@@ -11,9 +11,9 @@ from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.partitions import PartitionKey
 from dq_assets.sources.conversion.convert import Typed, convert
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.spec import SourceSpec
-from dq_assets.sources.wanted import Expected
 
 
 class Source(ABC):

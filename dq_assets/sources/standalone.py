@@ -11,10 +11,10 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.sources.conversion.convert import Typed, convert, convert_into
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.locate import locate
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.reader import read, reading
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql.types import TEXT, Schema, repeated
 
 

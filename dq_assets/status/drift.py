@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from dq_assets.ledger.drift_records import DriftDay
+from dq_assets.ledger.records import DriftDay
 from dq_assets.partitions import add_days, days_apart
 from dq_assets.project.drift import DriftFingerprint
 from dq_assets.project.project import Project

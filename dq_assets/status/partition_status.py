@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dq_assets.ledger.drift_records import Incident
-from dq_assets.ledger.records import Attempt, Blocker
+from dq_assets.ledger.records import Attempt, Blocker, Incident
 from dq_assets.results import Light, plain
 from dq_assets.status.state import State
 

@@ -17,8 +17,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
-from dq_assets.ledger.marks import read_marks
 from dq_assets.ledger.records import DriftDay, Incident
+from dq_assets.ledger.stamps import read_marks
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream

@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo
 
 from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.drift_records import DriftDay, Incident
-from dq_assets.ledger.records import Attempt, Blocker, PartitionRecord, Run
+from dq_assets.ledger.records import Attempt, Blocker, DriftDay, Incident, PartitionRecord, Run
 from dq_assets.partitions import ALL_KEYS, PartitionKey, PartitionRef, in_order
 from dq_assets.project.commands import command
 from dq_assets.project.project import Project

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dq_assets.clock import now
-from dq_assets.config.folder import ProjectFolder
+from dq_assets.config.project import ProjectFolder
 from dq_assets.config.table import TableFile
 from dq_assets.config.timing import Retention
 from dq_assets.engines.engine import Engine
@@ -14,9 +14,9 @@ from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.records import Attempt, PartitionRecord
 from dq_assets.partitions import KeyRange, PartitionKey
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.registry import open_source, source_type
 from dq_assets.sources.spec import SourceSpec
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
 from dq_assets.stores.delta.clean import Cleaner

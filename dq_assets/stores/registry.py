@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from dq_assets.config.folder import ProjectFolder
+from dq_assets.config.project import ProjectFolder
 from dq_assets.config.table import TableFile
 from dq_assets.stores.delta.lake import Lake
 from dq_assets.stores.delta.store import DeltaStore

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from dq_assets.config.folder import ProjectFolder
+from dq_assets.config.project import ProjectFolder
 from dq_assets.config.table import TableFile
 from dq_assets.config.timing import Retention
 from dq_assets.engines.engine import Engine
@@ -13,9 +13,9 @@ from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.records import Attempt, PartitionRecord
 from dq_assets.partitions import KeyRange, PartitionKey
+from dq_assets.sources.expected import Expected, Styles
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.spec import SourceSpec
-from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import paths, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema

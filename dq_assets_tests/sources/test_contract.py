@@ -1,14 +1,14 @@
 """What every source must do. A new one joins by an entry in `feeds.SOURCES`."""
 
-from dq_assets.sql.types import Schema
 from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
 
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.registry import open_source, source_type
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees
+from dq_assets.sql.types import Schema
 from dq_assets_tests import feeds
 from dq_assets_tests.feeds import rows_of
 from dq_assets_tests.shop import jan

@@ -8,9 +8,8 @@ from dq_assets.alerts.dedup import LOST_SOURCE, MISTAKE, OUTSIDE_CHANGE, WHOLE_T
 from dq_assets.alerts.messages import Notification, on_days, table_notification
 from dq_assets.alerts.routes import routes_for
 from dq_assets.checks.wording import listing
-from dq_assets.ledger.alerts import Kind
 from dq_assets.ledger.attempts import Partitions
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.records import Attempt, Kind
 from dq_assets.partitions import PartitionKey, PartitionRef, format_key
 from dq_assets.project.commands import command
 from dq_assets.project.project import Project

@@ -7,9 +7,7 @@ from functools import partial
 from dq_assets.alerts.dedup import Deduplicator
 from dq_assets.alerts.messages import MAX_LINES, Notification, on_days, table_notification
 from dq_assets.checks.wording import listing
-from dq_assets.ledger.alerts import Alert, Kind
-from dq_assets.ledger.drift_records import Incident
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.records import Alert, Attempt, Incident, Kind
 from dq_assets.partitions import PartitionKey, PartitionRef, format_key
 from dq_assets.project.commands import command
 from dq_assets.project.project import Project

@@ -13,8 +13,8 @@ from sqlglot import exp
 from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside, without_noise
 from dq_assets.checks.check import CheckPlan, OnColumns, check_type
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Names, Share
 from dq_assets.errors import DqError
 from dq_assets.sql import trees

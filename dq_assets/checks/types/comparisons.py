@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, CheckPlan, check_type
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import NUMBER_OR_TEXT, Names, Number, number
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Aggregate, Count

@@ -8,8 +8,8 @@ from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, mode
 
 from dq_assets.checks import wording
 from dq_assets.checks.check import Check, CheckPlan, check_type
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count
 from dq_assets.errors import DqError
 from dq_assets.metrics.metric import Count as Rows

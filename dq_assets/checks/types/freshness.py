@@ -6,8 +6,8 @@ from pydantic import Field
 
 from dq_assets.checks import exact
 from dq_assets.checks.check import CheckPlan, OnColumns, check_type
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Duration, Zone
 from dq_assets.partitions import add_days, midnight
 from dq_assets.sql import trees

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from dq_assets.checks import exact
 from dq_assets.checks.check import CheckPlan, OnColumns, ShareCheck, check_type
+from dq_assets.checks.data import CheckData, exists, same_key
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData, exists, same_key
 from dq_assets.config.model import Names
 from dq_assets.metrics.metric import Count, Metric, Repeated
 from dq_assets.sql import trees

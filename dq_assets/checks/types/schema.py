@@ -6,7 +6,7 @@ from pydantic import Field
 
 from dq_assets.checks.check import Check, CheckPlan, check_type
 from dq_assets.checks.contract import Contract
-from dq_assets.checks.subject import CheckData
+from dq_assets.checks.data import CheckData
 from dq_assets.config.audit import ColumnTypes
 from dq_assets.errors import DqError
 from dq_assets.sql.types import Schema

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from dq_assets.checks.check import Check, CheckPlan, check_type
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
-from dq_assets.checks.subject import CheckData
 from dq_assets.config.model import Count
 from dq_assets.metrics.metric import Count as Rows
 

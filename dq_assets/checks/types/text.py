@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dq_assets.checks.bounds import Bounded
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
-from dq_assets.checks.subject import CheckData
+from dq_assets.checks.data import CheckData
 from dq_assets.config.model import Count, Lowered
 from dq_assets.sql import trees, types
 from dq_assets.sql.regex import found_in, portable

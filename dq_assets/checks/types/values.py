@@ -14,7 +14,7 @@ from sqlglot import exp
 from dq_assets.checks import exact, wording
 from dq_assets.checks.bounds import Bounded, outside
 from dq_assets.checks.check import OnColumns, ShareCheck, check_type
-from dq_assets.checks.subject import CheckData
+from dq_assets.checks.data import CheckData
 from dq_assets.config.model import listed, number
 from dq_assets.errors import DqError
 from dq_assets.sql import trees

@@ -17,7 +17,7 @@ from dq_assets.drift.detect.limits import alerting_limits
 from dq_assets.drift.detect.training import Training, training_of
 from dq_assets.drift.monitors import COUNTS, NULL_RATE, FixedLimits
 from dq_assets.drift.series import WHOLE, Bools, Catalogue, Floats, SeriesWindow
-from dq_assets.ledger.drift_records import Incident
+from dq_assets.ledger.records import Incident
 
 _HYSTERESIS = 2 / 3  # An open breach ends only when the value is back within this part of the way to its limit.
 

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from dq_assets.config.calendar import holiday_names
 from dq_assets.config.drift import Drift
 from dq_assets.config.user_code import Given, UserCode
-from dq_assets.drift.detect import baseline, prophet_batch
+from dq_assets.drift.detect import baseline, prophet_fit
 from dq_assets.drift.series import Floats
 from dq_assets.errors import DqError, did_you_mean
 
@@ -52,7 +52,7 @@ def detector_of(drift: Drift, base: Path, function: Any = None) -> Detector:
 def prophet_vectorised(
     history: Floats, days: Sequence[date], holidays: str | None = None, scale: float = 0.05
 ) -> Limits:
-    fitted, sigma = prophet_batch.fit(history, days, holidays, scale)
+    fitted, sigma = prophet_fit.fit(history, days, holidays, scale)
     return _around(fitted[:, -1], sigma)
 
 

@@ -14,7 +14,7 @@ from dq_assets.drift.detect.detectors import Detector
 from dq_assets.drift.detect.diagnosis import LEARNING
 from dq_assets.drift.monitors import COUNTS, MULTIPLICATIVE, PROPORTIONS, ROW_COUNT, SHARE, FixedLimits
 from dq_assets.drift.series import WHOLE, Bools, History, Series
-from dq_assets.ledger.drift_records import BreachInterval, Incident
+from dq_assets.ledger.records import BreachInterval, Incident
 from dq_assets.partitions import add_days, days_apart
 
 _MAX_NOTES = 20

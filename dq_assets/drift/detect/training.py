@@ -11,7 +11,7 @@ from dq_assets.config.calendar import holiday_names
 from dq_assets.drift.detect import baseline
 from dq_assets.drift.monitors import MULTIPLICATIVE, PROPORTIONS
 from dq_assets.drift.series import Bools, Catalogue, Floats, SeriesWindow
-from dq_assets.ledger.drift_records import BreachInterval, Incident
+from dq_assets.ledger.records import BreachInterval, Incident
 from dq_assets.partitions import add_days, days_apart
 
 SPARSE_SHARE = 0.25  # A count that is 0 on more of its days than this is intermittent.

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from dq_assets.config.folder import as_name
+from dq_assets.config.project import as_name
 from dq_assets.onboarding.importers.arguments import Untranslatable
 from dq_assets.onboarding.importers.conditions import Entry
 

@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 
 from dq_assets.checks.parsing import claim_name, parse_checks, sql_of
 from dq_assets.config.audit import known_dialect
-from dq_assets.config.folder import as_name
+from dq_assets.config.project import as_name
 from dq_assets.config.yaml_reader import read_yaml
 from dq_assets.config.yaml_writer import table_text
 from dq_assets.errors import DqError

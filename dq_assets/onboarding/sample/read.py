@@ -23,10 +23,10 @@ from dq_assets.partitions import days_between
 from dq_assets.sources.conversion.convert import convert_into
 from dq_assets.sources.conversion.partition_column import day_of
 from dq_assets.sources.conversion.union import lined_up
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.locate import locate
 from dq_assets.sources.reader import read, reading
 from dq_assets.sources.standalone import open_data
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema

@@ -5,7 +5,7 @@ from typing import Any
 
 from dq_assets.engines.engine import Engine
 from dq_assets.metrics.portions import portions
-from dq_assets.sources.wanted import Styles
+from dq_assets.sources.expected import Styles
 from dq_assets.sql import paths, trees, types
 from dq_assets.sql.relation import Relation
 

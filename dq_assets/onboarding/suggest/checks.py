@@ -7,9 +7,9 @@ from statistics import fmean, median
 
 from sqlglot import exp
 
+from dq_assets.checks.data import CheckData
 from dq_assets.checks.outcome import CheckOutcome
 from dq_assets.checks.parsing import parse_checks
-from dq_assets.checks.subject import CheckData
 from dq_assets.checks.wording import percent
 from dq_assets.clock import now
 from dq_assets.drift.measure.plan import DATE

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dq_assets.checks.parsing import parse_checks, with_names
-from dq_assets.config.folder import ProjectFolder, Settings
+from dq_assets.config.project import ProjectFolder, Settings
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Attempt, Run
 from dq_assets.onboarding.suggest import contracts

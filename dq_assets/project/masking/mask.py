@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dq_assets.ledger.alerts import Alert, Message
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.drift_records import DriftDay, Incident
 from dq_assets.ledger.erasure import stored_attempts, subject_and_kind
-from dq_assets.ledger.facts import read_facts
 from dq_assets.ledger.masks import Mask
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.properties import read_facts
+from dq_assets.ledger.records import Alert, Attempt, DriftDay, Incident, Message
 from dq_assets.project.drift import DriftFingerprint
 from dq_assets.project.masking.alerts import AlertMask
 from dq_assets.project.masking.attempts import masked_attempt

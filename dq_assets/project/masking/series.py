@@ -9,7 +9,7 @@ from typing import Any
 
 from dq_assets.drift.measure.plan import reveals
 from dq_assets.drift.monitors import MONITORS
-from dq_assets.ledger.drift_records import BreachInterval, DriftDay, Incident
+from dq_assets.ledger.records import BreachInterval, DriftDay, Incident
 from dq_assets.privacy import HIDDEN
 from dq_assets.project.table import Table
 

@@ -9,9 +9,9 @@ from sqlglot import exp
 from dq_assets.config.source import ReadOptions
 from dq_assets.sources.conversion import casts
 from dq_assets.sources.conversion.text_formats import ROUNDED_CELL, TextFormat, are_codes, text_formats
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, RawRows
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.types import BLANK, NUMBERS, TEXT, TIMES
 

@@ -20,9 +20,9 @@ from dq_assets.sources.conversion.choices import Choice
 from dq_assets.sources.conversion.headers import check_headers
 from dq_assets.sources.conversion.styles import StyleDecision, StyledField, StyleFinder
 from dq_assets.sources.conversion.text_formats import NANOSECONDS
+from dq_assets.sources.expected import Expected, Styles
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, RawRows, counted, key_of
-from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, has_rows
 from dq_assets.sql.types import TEXT, TIMES, Schema

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from dq_assets.errors import DqError
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Expected
 
 _LIKE_AN_ADDRESS = re.compile(r".+@.+")
 _LIKE_A_NUMBER = re.compile(r"[+(-]?\d.*")

@@ -13,9 +13,9 @@ from sqlglot import exp
 from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
 from dq_assets.sources.conversion.text_formats import text_formats
+from dq_assets.sources.expected import Styles
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Styles
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, Session, has_rows
 

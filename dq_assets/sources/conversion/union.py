@@ -7,9 +7,9 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.errors import DqError
 from dq_assets.sources import fields
 from dq_assets.sources.conversion.convert import convert
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.fields import Field
 from dq_assets.sources.raw import Notation, RawRows
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import BLANK, TEXT

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dq_assets.config.source import ReadOptions
-from dq_assets.sources.wanted import Expected
+from dq_assets.sources.expected import Expected
 from dq_assets.sql.relation import Session
 
 

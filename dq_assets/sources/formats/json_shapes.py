@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dq_assets.errors import DqError
+from dq_assets.sources.expected import Expected, Styles
 from dq_assets.sources.raw import Notation, key_of
-from dq_assets.sources.wanted import Expected, Styles
 from dq_assets.sql import types
 from dq_assets.sql.paths import Path, Step
 from dq_assets.sql.types import BLANK, ITEMS, TEXT

@@ -12,11 +12,11 @@ from sqlglot import exp
 
 from dq_assets.errors import DqError, located_at
 from dq_assets.sources import fields
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.fields import Field, TypedValue
 from dq_assets.sources.formats import ReadContext, hive
 from dq_assets.sources.formats.text_file import LocalFile, scratch_file
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees, types
 from dq_assets.sql.relation import Relation, Session, read_parquet
 from dq_assets.sql.types import TEXT, Schema

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dq_assets import storage
-from dq_assets.config.folder import ProjectFolder
+from dq_assets.config.project import ProjectFolder
 from dq_assets.errors import DqError
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.facts import read_facts, write_fact
+from dq_assets.ledger.properties import read_facts, write_fact
 from dq_assets.ledger.records import new_id
 from dq_assets.stores.delta.lake import Lake
 

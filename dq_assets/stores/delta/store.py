@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from dq_assets.config.folder import ProjectFolder
+from dq_assets.config.project import ProjectFolder
 from dq_assets.config.source import ReadOptions
 from dq_assets.config.table import TableFile
 from dq_assets.config.timing import Retention
@@ -18,8 +18,8 @@ from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.records import Attempt, PartitionRecord
 from dq_assets.partitions import KeyRange, PartitionKey, PartitionRef
 from dq_assets.results import FAILED_CHECKS
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.raw import RawRows
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import paths, trees
 from dq_assets.sql.relation import Relation, parquet_as, read_parquet
 from dq_assets.sql.types import BLANK, Schema

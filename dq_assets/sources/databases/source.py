@@ -12,13 +12,13 @@ from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.partitions import PartitionKey
 from dq_assets.sources.databases.query import SqlSource
+from dq_assets.sources.expected import Expected
 from dq_assets.sources.formats.text_file import scratch_file
 from dq_assets.sources.locate import FileListing
 from dq_assets.sources.raw import RawRows
 from dq_assets.sources.reader import reading
 from dq_assets.sources.source import Source
 from dq_assets.sources.spec import SourceSpec
-from dq_assets.sources.wanted import Expected
 from dq_assets.sql import trees
 
 _Checksums = Mapping[PartitionKey, tuple[int, int]]  # Each partition's number of rows, and their checksum.

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from dq_assets.config.folder import as_name, find_folder
+from dq_assets.config.project import as_name, find_folder
 from dq_assets.config.yaml_writer import table_text
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.onboarding.new_project import write_starter
