@@ -25,7 +25,7 @@ def plain_alerts(rows: pl.DataFrame, **options: object) -> dict[str, set[date]]:
 
     def evaluate(catalogue, window, *rest):
         today = ours(catalogue, window, *rest)
-        chosen = today.judged & ((~np.isnan(window.values[:, :-1])).sum(axis=1) >= diagnosis.MIN_DAYS)
+        chosen = today.evaluated & ((~np.isnan(window.values[:, :-1])).sum(axis=1) >= diagnosis.MIN_DAYS)
         history, today = window.values[chosen, :-1], window.values[chosen, -1]
         if chosen.any():
             _, lower, upper = prophet_vectorised(history, window.days, options.get("holidays"))

@@ -23,12 +23,12 @@ _REPEAT_WINDOW = timedelta(hours=12)
 class Deduplicator:
     """The alerts of one table or asset. Use it inside the transaction that records what they are about."""
 
-    def __init__(self, project: Project, subject: str, batch: str = "") -> None:
+    def __init__(self, project: Project, subject: str, invocation: str = "") -> None:
         self._ledger, self._settings = project.alerts, project.folder.settings
-        self._subject, self._batch = subject, batch
-        self._alerts = self._ledger.alerts(subject, only_open=True, batch=batch)
+        self._subject, self._batch = subject, invocation
+        self._alerts = self._ledger.alerts(subject, only_open=True, invocation=invocation)
 
-    def open(self, *kinds: Kind, cause: str | None = None) -> list[Alert]:
+    def open_alerts(self, *kinds: Kind, cause: str | None = None) -> list[Alert]:
         alerts = [alert for alert in self._alerts if alert.kind in kinds and not alert.closed_at]
         return [alert for alert in alerts if cause is None or cause in alert.causes]
 
@@ -49,7 +49,7 @@ class Deduplicator:
             self._extend(alert, [cause for cause in causes if alert_of[cause] is alert], days, compose)
         return affected[0]
 
-    def over(self, alert: Alert, keys: Keys | None, body: str | None, title: str = "") -> None:
+    def resolve(self, alert: Alert, keys: Keys | None, body: str | None, title: str = "") -> None:
         """Resolves the alert for these partitions, or for all. When none is left it closes, and sends `body`.
 
         With no `body`, people get no message, but the alert's on-call incidents are still resolved.
@@ -57,7 +57,7 @@ class Deduplicator:
         remaining = [] if keys is None else sorted(set(alert.days) - _as_stored(keys))
         if remaining and remaining == alert.days:
             return
-        alert.days, alert.batch = remaining, self._batch
+        alert.days, alert.invocation = remaining, self._batch
         if not remaining:
             alert.closed_at = now()
             if not alert.called_off:
@@ -80,12 +80,12 @@ class Deduplicator:
 
     def _extend(self, alert: Alert, causes: list[str], days: set[str], compose: Callable[[], Notification]) -> None:
         # Within a backfill, a warning that comes and goes is sent once.
-        should_send = alert.called_off and not (alert.id and self._batch and alert.batch == self._batch)
+        should_send = alert.called_off and not (alert.id and self._batch and alert.invocation == self._batch)
         alert.sightings = {cause: _sighting(alert, cause) for cause in alert.causes}
         for cause in causes:
             alert.sightings[cause] = {"at": now().isoformat(), "days": sorted({*alert.sightings[cause]["days"], *days})}
         alert.days = sorted({*alert.days, *days})
-        alert.batch, alert.touched_at, alert.closed_at = self._batch, now(), None
+        alert.invocation, alert.touched_at, alert.closed_at = self._batch, now(), None
         if should_send:
             title, alert.body, routes = compose()
             alert.title, alert.called_off = " ".join(title.split()), False

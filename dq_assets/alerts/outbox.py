@@ -37,7 +37,7 @@ def try_routes(project: Project) -> dict[str, str | None]:
         return {route.name: error for route, error in zip(routes, errors, strict=True)}
 
 
-def close_removed(project: Project, names: Collection[str]) -> None:
+def close_obsolete(project: Project, names: Collection[str]) -> None:
     """Closes the alerts of tables that are not among `names`, and those of days and settings that a table has lost.
 
     No run would ever close them. The next delivery sends their recoveries.
@@ -48,7 +48,7 @@ def close_removed(project: Project, names: Collection[str]) -> None:
         of_removed_tables = set()
         for alert in project.alerts.alerts(only_open=True):  # Again, since another process may have come first.
             if resolution := _obsolete(project, alert, names):
-                Deduplicator(project, alert.subject).over(alert, *resolution)
+                Deduplicator(project, alert.subject).resolve(alert, *resolution)
                 if alert.subject.removesuffix(DRIFT) not in names:
                     of_removed_tables.add(alert.id)
         Delivery(project).abandon_unroutable(of_removed_tables)
@@ -75,7 +75,7 @@ def _obsolete(project: Project, alert: Alert, names: Collection[str]) -> tuple[l
     return (removed, f"{name} no longer has the partitions that this was about.") if removed else None
 
 
-def listed(project: Project, only_open: bool, limit: int) -> list[dict[str, Any]]:
+def list_alerts(project: Project, only_open: bool, limit: int) -> list[dict[str, Any]]:
     """The latest alerts with their messages, as JSON values. The oldest comes first."""
     alerts = project.alerts.alerts(only_open=only_open, limit=limit)[::-1]
     messages = defaultdict(list)

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from dq_assets.checks.check import Check
-from dq_assets.checks.parsing import Placed, parse_checks, sql_of, suite_checks, with_names
+from dq_assets.checks.parsing import LocatedCheck, parse_checks, sql_of, suite_checks, with_names
 from dq_assets.checks.suites import Suite, is_suite_file, read_suites
 from dq_assets.config.audit import AuditSettings
 from dq_assets.config.model import Zone, parse
@@ -78,7 +78,7 @@ def is_database(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) and format_of(Path(data)) == "duckdb"
 
 
-def _of_suites(suites: Mapping[str, Suite], data: Any, base: Path, file: str) -> list[Placed]:
+def _of_suites(suites: Mapping[str, Suite], data: Any, base: Path, file: str) -> list[LocatedCheck]:
     """The checks of the suites. A database has each suite's table; other data is one table, so they must agree."""
     if not is_database(data):
         tables = {name: {table.rpartition(".")[2] for table in suite.tables()} for name, suite in suites.items()}

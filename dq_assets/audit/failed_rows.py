@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.audit.quarantine import part
+from dq_assets.audit.quarantine import split_rows
 from dq_assets.audit.run import Checked
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
@@ -28,7 +28,7 @@ def save_failed_rows(engine: Engine, findings: Sequence[Checked], path: Path, da
             by_relation[finding.fault.relation].append(finding)
     parts = [trees.select([trees.named(trees.cast(exp.null(), "TEXT[]"), FAILED_CHECKS)], None, exp.false())]
     for rows, of_rows in by_relation.items():
-        if split := part(rows, of_rows):
+        if split := split_rows(rows, of_rows):
             marks = [finding.fault.sensitive for finding in of_rows if finding.fault]
             shown = [name for name in rows.schema if not any(name in hidden for hidden in marks)]
             parts.append(split.bad.select(*map(trees.column, [*shown, FAILED_CHECKS])))

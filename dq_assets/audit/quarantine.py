@@ -25,7 +25,7 @@ class SplitRows:
     bad: Relation  # With the names of the checks that each row failed.
 
 
-def part(rows: Relation, findings: Sequence[Checked]) -> SplitRows | None:
+def split_rows(rows: Relation, findings: Sequence[Checked]) -> SplitRows | None:
     """Splits off the rows that failed any of these checks. None if there are none."""
     conditions = {
         finding.result.name: finding.fault.condition or exp.true()
@@ -49,7 +49,7 @@ def pointing_at(quarantined: Relation, result: Result) -> Result:
     return replace(result, query=trees.to_sql(quarantined.select(where=failed_it)))
 
 
-def judge_share(quarantined: int, rows: int, most: Decimal | None) -> Result:
+def share_result(quarantined: int, rows: int, most: Decimal | None) -> Result:
     if most is None:
         most = Decimal("0.5") if quarantined <= _FEW else _DEFAULT_SHARE
     failed, share, limit = quarantined > most * rows, quarantined / (rows or 1), f"at most {wording.percent(most)}"

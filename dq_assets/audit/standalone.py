@@ -67,20 +67,20 @@ def check(
             table=table,
             whole=table,
             frame=runner.frame,
-            contract=Contract(Schema(file.columns), misfits=typed.remarks.misfits) if file.columns else None,
+            contract=Contract(Schema(file.columns), misfits=typed.notes.misfits) if file.columns else None,
             sensitive=privacy.Sensitive.marked(file.sensitive, rows.schema),
             now=(now or datetime.now()).astimezone(UTC),
             timezone=file.timezone,
             dialect=file.dialect,
             decimal_mark=file.decimal,
         )
-        errors = [ErrorCells(errors=dict(typed.remarks.error_cells))] if typed.remarks.error_cells else []
+        errors = [ErrorCells(errors=dict(typed.notes.error_cells))] if typed.notes.error_cells else []
         findings = _audit(runner, check_data, replace(loaded, checks=[*loaded.checks, *errors]))
         if failed_rows:
             from dq_assets.audit.failed_rows import save_failed_rows
 
             save_failed_rows(runner, findings, Path(failed_rows), data)
-        return Report(tuple(_with_data_as_table(finding.result, rows) for finding in findings), typed.remarks.left_out)
+        return Report(tuple(_with_data_as_table(finding.result, rows) for finding in findings), typed.notes.left_out)
 
 
 def _audit(engine: Engine, check_data: CheckData, loaded: LoadedChecks) -> list[Checked]:
@@ -97,9 +97,9 @@ def _audit(engine: Engine, check_data: CheckData, loaded: LoadedChecks) -> list[
         [finding] = run(replace(check_data, relation=replace(rows, schema=named)), [SchemaCheck(name="schema")])
         extra = [finding] if finding.result.failed else []
     first = run(check_data, [check for check in loaded.checks if check.severity == "quarantine"])
-    if split := quarantine.part(rows, first):
+    if split := quarantine.split_rows(rows, first):
         total, bad = engine.count(rows), engine.count(split.bad)
-        if (share := quarantine.judge_share(bad, total, loaded.file.max_quarantined)).failed:
+        if (share := quarantine.share_result(bad, total, loaded.file.max_quarantined)).failed:
             extra.append(Checked(share))
         resolve = check_data.table
 

@@ -28,7 +28,7 @@ class CheckPlan:
     """What to measure for one check, and how to evaluate the values."""
 
     metrics: Mapping[str, Metric]
-    judge: Callable[..., CheckOutcome]  # Takes each metric's value by its name.
+    evaluate: Callable[..., CheckOutcome]  # Takes each metric's value by its name.
     bad: exp.Expr | None = None  # True of each bad row.
     bad_rows: exp.Expr | None = None  # A query for them instead, where they are not among the checked rows.
 

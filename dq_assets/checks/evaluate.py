@@ -18,10 +18,10 @@ def evaluate_groups(
 ) -> CheckOutcome:
     """The outcome of the worst group."""
     if not check.by:
-        return _masked(check, plan.judge(**groups[()]), data)
-    outcomes = {group: plan.judge(**values) for group, values in groups.items()}
+        return _masked(check, plan.evaluate(**groups[()]), data)
+    outcomes = {group: plan.evaluate(**values) for group, values in groups.items()}
     if not outcomes:
-        return plan.judge(**{name: metric.of_no_rows for name, metric in plan.metrics.items()})
+        return plan.evaluate(**{name: metric.of_no_rows for name, metric in plan.metrics.items()})
 
     def failing(outcome: CheckOutcome) -> bool:
         return outcome.status == "fail" or (outcome.status == "no_data" and not (outcome.excused or check.allow_empty))

@@ -20,7 +20,7 @@ from dq_assets.sql import user_sql
 
 
 @dataclass(frozen=True)
-class Placed:
+class LocatedCheck:
     """A check, and the `file:line` of its entry."""
 
     check: Check
@@ -29,7 +29,7 @@ class Placed:
     suite: tuple[str, Suite] | None = None
 
 
-def parse_checks(entries: Sequence[Any], base: Path, file: object) -> list[Placed]:
+def parse_checks(entries: Sequence[Any], base: Path, file: object) -> list[LocatedCheck]:
     """`base` is the folder that paths in the entries are relative to."""
     checks = []
     for position, entry in enumerate(entries, 1):
@@ -37,11 +37,11 @@ def parse_checks(entries: Sequence[Any], base: Path, file: object) -> list[Place
         if isinstance(entry, Mapping) and "suite" in entry:
             checks += _included(entry, base, location)
         else:
-            checks += [Placed(check, location) for check in _parse(entry, base, location).split()]
+            checks += [LocatedCheck(check, location) for check in _parse(entry, base, location).split()]
     return checks
 
 
-def suite_checks(name: str, suite: Suite, base: Path, location: str, defaults: Mapping[str, Any]) -> list[Placed]:
+def suite_checks(name: str, suite: Suite, base: Path, location: str, defaults: Mapping[str, Any]) -> list[LocatedCheck]:
     with located_at(location):
         query = suite.query()
     shared = {"query": query, **defaults} if query else defaults
@@ -49,7 +49,7 @@ def suite_checks(name: str, suite: Suite, base: Path, location: str, defaults: M
     return [replace(located, suite=(name, suite)) for located in parse_checks(tests, base, location)]
 
 
-def with_names(entries: Sequence[Placed], reserved: Iterable[str] = ()) -> list[Check]:
+def with_names(entries: Sequence[LocatedCheck], reserved: Iterable[str] = ()) -> list[Check]:
     """Names each check. Names that users gave must differ; default ones are numbered."""
     taken = {name.lower() for name in reserved}
     for entry in entries:
@@ -75,7 +75,7 @@ def sql_of(check: Check, key: PartitionKey, dialect: str) -> Iterator[exp.Expr]:
         yield user_sql.query(check.query, key, dialect)
 
 
-def _included(entry: Mapping[str, Any], base: Path, location: str) -> list[Placed]:
+def _included(entry: Mapping[str, Any], base: Path, location: str) -> list[LocatedCheck]:
     if entry.keys() != {"suite", "severity"}:
         raise DqError(
             "A suite takes `suite: FILE#NAME` and `severity`, since its file does not say whether it blocks.", location

@@ -40,11 +40,13 @@ def onboard(
     """
     from dq_assets.onboarding import onboard as onboarding
 
-    def announce(days: int) -> None:
+    def alert_on_attempts(days: int) -> None:
         if days > 30:
             say(f"Trying the file on {days:,} days. Nothing is published.", stderr=True)
 
-    path = onboarding.onboard(open_project(project), data, name, date_column, settings_of(settings), top, announce)
+    path = onboarding.onboard(
+        open_project(project), data, name, date_column, settings_of(settings), top, alert_on_attempts
+    )
     say(f"{path.read_text(encoding='utf-8')}\nWrote {path}. Read it over, then run `dq run {name}`.")
 
 

@@ -146,9 +146,9 @@ def _list(
     context.obj = project
     if context.invoked_subcommand:
         return
-    from dq_assets.alerts.outbox import listed
+    from dq_assets.alerts.outbox import list_alerts
 
-    newest = listed(open_project(project), only_open, limit)
+    newest = list_alerts(open_project(project), only_open, limit)
     if json:
         print_json(newest)
     elif newest:

@@ -131,7 +131,7 @@ def run_selection(project: Project, selection: Selection, json: bool) -> int:
     with _progress_bars() as advance, redirect_stdout(sys.stderr):  # What a builder prints must not get into the JSON.
         ran = runner.run(project, selection, advance)
     if selection.resumes:
-        keys = {name: set(ran_keys) for name, ran_keys in ran.days.items()}
+        keys = {name: set(ran_keys) for name, ran_keys in ran.keys.items()}
         keys[selection.tables[0].name].add(selection.first)
     else:
         keys = {
@@ -153,7 +153,7 @@ def run_selection(project: Project, selection: Selection, json: bool) -> int:
     elif not project.tables and not project.broken:
         say("The project has no tables yet. Describe one in tables/<schema>/<table>.yaml.")
     else:
-        count = sum(map(len, ran.days.values())) + sum(map(len, ran.drift.values()))
+        count = sum(map(len, ran.keys.values())) + sum(map(len, ran.drift.values()))
         say(f"Ran {count:,} partition{'' if count == 1 else 's'}." if count else _why_idle(selection, statuses))
         print_summaries([summarize(name, partitions) for name, partitions in by_table.items() if partitions])
         if closed := [incident.to_dict() for incident in incidents if not incident.open]:

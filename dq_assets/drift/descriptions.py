@@ -16,7 +16,7 @@ def shown(value: float, monitor: Monitor) -> str:
     return f"{value:.4g}"
 
 
-def place_of(series: Series) -> str:
+def describe_segment(series: Series) -> str:
     return ", ".join(f"{name}={_visible(value)}" for name, value in series.where.items())
 
 
@@ -43,7 +43,7 @@ def breach(series: Series, monitor: Monitor, value: float, lower: float, upper: 
 
 
 def _at_segment(series: Series) -> str:
-    return f" at {place_of(series)}" if series.where else ""
+    return f" at {describe_segment(series)}" if series.where else ""
 
 
 def _visible(value: object) -> str:

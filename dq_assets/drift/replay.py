@@ -14,7 +14,7 @@ from dq_assets.config.source import ReadOptions
 from dq_assets.config.table import ColumnTypes
 from dq_assets.drift import statistics
 from dq_assets.drift.detect.detectors import detector_of
-from dq_assets.drift.detect.incidents import IncidentTracker, Judged
+from dq_assets.drift.detect.incidents import DayResult, IncidentTracker
 from dq_assets.drift.measure import plan
 from dq_assets.drift.measure.measurer import Measurer
 from dq_assets.drift.measure.plan import DATE
@@ -114,8 +114,8 @@ def main_run(days: Iterable[object]) -> list[date]:
     return max(runs, key=len, default=[])
 
 
-def _add_day(report: DriftReport, catalogue: Catalogue, result: Judged) -> None:
-    today = result.verdicts
+def _add_day(report: DriftReport, catalogue: Catalogue, result: DayResult) -> None:
+    today = result.evaluation
 
     def breach(index: int) -> dict[str, Any]:
         series = catalogue.series[index]
@@ -128,7 +128,7 @@ def _add_day(report: DriftReport, catalogue: Catalogue, result: Judged) -> None:
             **{name: None if np.isnan(number) else float(number) for name, number in numbers.items()},
         }
 
-    status = "steady" if today.judged.any() else "learning"
+    status = "steady" if today.evaluated.any() else "learning"
     report.days.append({"date": today.day, "verdict": "drift" if result.incidents else status})
     report.alerts += map(breach, result.alerts)
     report.breaches += map(breach, sorted(result.incidents))

@@ -8,13 +8,13 @@ import polars as pl
 from sqlglot import exp
 
 from dq_assets.drift.detect import diagnosis
-from dq_assets.drift.detect.incidents import Judged
+from dq_assets.drift.detect.incidents import DayResult
 from dq_assets.drift.series import Catalogue, History, Series
 from dq_assets.engines.engine import Engine
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
-from dq_assets.stores.delta.lake import Snapshot
+from dq_assets.stores.delta.lake import DeltaSnapshot
 
 KEY = list(Series._fields)
 _NUMBERS = dict.fromkeys(("value", "rows", "expected", "base_lower", "base_upper", "lower", "upper"), "DOUBLE")
@@ -23,7 +23,7 @@ SCHEMA = Schema(
 )
 
 
-def stored(snapshot: Snapshot, days: Sequence[date] | None = None) -> Relation:
+def stored(snapshot: DeltaSnapshot, days: Sequence[date] | None = None) -> Relation:
     return snapshot.relation(days) if snapshot.files else parquet_as(SCHEMA, [])
 
 
@@ -65,8 +65,8 @@ class Frames:
         self._catalogue = catalogue
         self._keys = pl.DataFrame(schema={"series": pl.Int64, **dict.fromkeys(KEY, pl.String)})
 
-    def judged(self, result: Judged) -> pl.DataFrame:
-        today, base = result.verdicts, result.verdicts.forecast
+    def evaluated(self, result: DayResult) -> pl.DataFrame:
+        today, base = result.evaluation, result.evaluation.forecast
         numbers = (today.value, today.rows, today.expected, base.lower, base.upper, today.lower, today.upper)
         states = [today.breach, today.reason == diagnosis.LEARNING, today.reason != diagnosis.OK, np.isnan(today.value)]
         status = pl.Series(["breach", "learning", "muted", "no_data", "ok"]).gather(np.select(states, range(4), 4))

@@ -15,14 +15,16 @@ class AlertLedger:
         self._database, self._mask = database, mask
 
     def alerts(
-        self, subject: str | None = None, only_open: bool = False, batch: str = "", limit: int | None = None
+        self, subject: str | None = None, only_open: bool = False, invocation: str = "", limit: int | None = None
     ) -> list[Alert]:
-        """The newest first. With `only_open`, also those that `batch` closed."""
+        """The newest first. With `only_open`, also those that `invocation` closed."""
         query = sa.select(alerts).order_by(alerts.c.id.desc()).limit(limit)
         if subject:
             query = query.where(alerts.c.subject == subject)
         if only_open:
-            query = query.where(alerts.c.closed_at.is_(None) | (alerts.c.batch == batch if batch else sa.false()))
+            query = query.where(
+                alerts.c.closed_at.is_(None) | (alerts.c.invocation == invocation if invocation else sa.false())
+            )
         return [self._mask.alert(Alert(**row)) for row in self._database.read(query)]
 
     def key(self, alert_id: int | None) -> str:

@@ -24,7 +24,6 @@ class Converted(sa.TypeDecorator[Any]):
 
     impl = sa.types.TypeEngine
     cache_ok = True
-    coerce_to_is_types = ()  # `column == None` goes through `store` too, since None is a partition key.
 
     def __init__(
         self, stored_as: sa.types.TypeEngine[Any], store: Callable[[Any], Any], load: Callable[[Any], Any]
@@ -37,6 +36,11 @@ class Converted(sa.TypeDecorator[Any]):
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
         return self.load(value)
+
+
+class _PartitionKey(Converted):
+    cache_ok = True
+    coerce_to_is_types = ()  # `column == None` goes through `store` too, since None is a key. So does `is_(None)`.
 
 
 class Text(sa.TypeDecorator[str]):
@@ -59,7 +63,7 @@ UTC_TIME = Converted(
     store=lambda moment: moment and moment.astimezone(UTC).replace(tzinfo=None),
     load=lambda moment: moment and moment.replace(tzinfo=UTC),
 )
-PARTITION_KEY = Converted(sa.String(10), store=format_key, load=parse_key)  # Empty for an unpartitioned table.
+PARTITION_KEY = _PartitionKey(sa.String(10), store=format_key, load=parse_key)  # Empty for an unpartitioned table.
 JSON_TEXT = Converted(_LONG_TEXT, store=lambda value: json.dumps(plain(value)), load=json.loads)
 TUPLE = Converted(sa.JSON(), store=list, load=tuple)
 

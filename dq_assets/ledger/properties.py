@@ -6,16 +6,16 @@ from dq_assets.ledger.database import Database
 from dq_assets.ledger.tables import properties
 
 
-def read_facts(database: Database) -> dict[str, str]:
+def read_properties(database: Database) -> dict[str, str]:
     return database.read_pairs(sa.select(properties))
 
 
-def read_fact(database: Database, name: str) -> str | None:
+def read_property(database: Database, name: str) -> str | None:
     """Reads one alone, since a large project has one for each table."""
     return database.read_pairs(sa.select(properties).where(properties.c.name == name)).get(name)
 
 
-def write_fact(database: Database, name: str, value: str | None) -> None:
+def write_property(database: Database, name: str, value: str | None) -> None:
     """None removes it."""
     with database.connect(write=True) as connection:
         connection.execute(properties.delete().where(properties.c.name == name))

@@ -39,7 +39,7 @@ class Run:
     step: str = ""
     user: str = field(default_factory=_user)
     job_id: str = ""
-    batch: str = ""  # The same for all the runs of one backfill or command.
+    invocation: str = ""  # The same for all the runs of one backfill or command.
 
 
 class Fingerprint(NamedTuple):
@@ -152,7 +152,7 @@ class Incident:
     first: date
     series: tuple[Any, ...]  # The one that explains it best.
     sentence: str
-    spells: list[BreachInterval] = field(default_factory=list)
+    intervals: list[BreachInterval] = field(default_factory=list)
     table: str = ""
     found_at: datetime | None = None
     closed_at: datetime | None = None
@@ -162,7 +162,7 @@ class Incident:
 
     @property
     def last(self) -> date:
-        return max((interval.last for interval in self.spells), default=self.first)
+        return max((interval.last for interval in self.intervals), default=self.first)
 
     @property
     def accepted(self) -> bool:
@@ -170,7 +170,7 @@ class Incident:
 
     @property
     def open(self) -> bool:
-        return not (self.withdrawn or self.accepted) and any(interval.ended is None for interval in self.spells)
+        return not (self.withdrawn or self.accepted) and any(interval.ended is None for interval in self.intervals)
 
     @property
     def status(self) -> str:
@@ -180,7 +180,7 @@ class Incident:
 
     @property
     def columns(self) -> list[str]:
-        columns = [self.series[0], *(interval.series[0] for interval in self.spells)]
+        columns = [self.series[0], *(interval.series[0] for interval in self.intervals)]
         return list(dict.fromkeys(filter(None, columns)))
 
     def to_dict(self) -> dict[str, Any]:
@@ -202,7 +202,7 @@ class Incident:
         return fields
 
     def covers(self, day: date) -> bool:
-        return not self.withdrawn and any(interval.first <= day <= interval.last for interval in self.spells)
+        return not self.withdrawn and any(interval.first <= day <= interval.last for interval in self.intervals)
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,7 @@ class DriftDay:
     values_config: str
     limits_config: str  # Empty for a day that only serves as history.
     series: int = 0
-    judged: int = 0
+    evaluated: int = 0
     muted: int = 0
     breaches: int = 0
     notes: tuple[str, ...] = ()
@@ -223,7 +223,7 @@ class DriftDay:
     def verdict(self) -> str:
         if self.breaches:
             return "drift"
-        return "steady" if self.judged else "learning"
+        return "steady" if self.evaluated else "learning"
 
 
 @dataclass(frozen=True)
@@ -256,7 +256,7 @@ class Alert:
     kind: Kind
     causes: list[str]  # Such as the names of checks.
     days: list[str]  # The partitions that still have it.
-    batch: str = ""  # The backfill or command that last touched it.
+    invocation: str = ""  # The backfill or command that last touched it.
     title: str = ""
     body: str = ""
     audience: list[list[str]] = field(default_factory=list)  # Each route's name, and the hash of its URL.

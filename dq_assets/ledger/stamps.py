@@ -14,5 +14,5 @@ def touch(connection: sa.Connection, table: str) -> None:
         connection.execute(change_stamps.insert().values(table=table, stamp=new_id()))
 
 
-def read_marks(database: Database) -> dict[str, str]:
+def read_stamps(database: Database) -> dict[str, str]:
     return database.read_pairs(sa.select(change_stamps))

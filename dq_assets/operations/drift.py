@@ -3,7 +3,7 @@
 from datetime import date
 from typing import cast, get_args
 
-from dq_assets.alerts.triggers.quality import announce_incidents
+from dq_assets.alerts.triggers.quality import alert_on_incidents
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.records import Feedback, Incident
 from dq_assets.project.drift import STATISTICS
@@ -19,7 +19,7 @@ _EFFECTS = {
 
 
 def effect(incident: Incident) -> str:
-    over = incident.feedback == "expected" and not any(interval.lasting for interval in incident.spells)
+    over = incident.feedback == "expected" and not any(interval.lasting for interval in incident.intervals)
     return (
         "It was over, so there is no new level; its days are left out of training."
         if over
@@ -40,12 +40,12 @@ def give_feedback(project: Project, id_: int, feedback: str, user: str) -> Incid
     with project.database.lock(table + STATISTICS):  # A run would save the incident as it had read it.
         updated = incident(project, id_)
         updated.feedback, updated.feedback_by = cast(Feedback, kind), user
-        for interval in updated.spells:
+        for interval in updated.intervals:
             interval.lasting = kind == "expected" and (interval.lasting or interval.ended is None)
         with project.database.connect(write=True):
             project.drift.save(table, [updated])
             if table in project.tables:
-                announce_incidents(project, project.tables[table], [], [updated])
+                alert_on_incidents(project, project.tables[table], [], [updated])
     return updated
 
 

@@ -6,11 +6,11 @@ from datetime import date
 
 from dq_assets.ledger import erasure
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.properties import read_fact, write_fact
+from dq_assets.ledger.properties import read_property, write_property
 from dq_assets.ledger.records import new_id
 from dq_assets.ledger.stamps import touch
 from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
-from dq_assets.project.masking.mask import TableMask, erased_fact
+from dq_assets.project.masking.mask import TableMask, erased_property
 from dq_assets.project.masking.series import HiddenSeries
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table
@@ -22,15 +22,15 @@ _COMPACTED = "compacted under marks"
 
 
 def erase_marked(project: Project, table: Table) -> None:
-    """Reads one fact unless marks have changed. It takes the table's locks, so the caller must hold none.
+    """Reads one property unless marks have changed. It takes the table's locks, so the caller must hold none.
 
-    Each step can be done again, and the fact is written last, so the next call finishes what a kill cut short.
+    Each step can be done again, and the property is written last, so the next call finishes what a kill cut short.
     """
     database, key = project.database, table.sensitive.key if table.sensitive else None
-    if read_fact(database, erased_fact(table.name)) == key:
+    if read_property(database, erased_property(table.name)) == key:
         return
     if key is None or _erase(project, table):
-        write_fact(database, erased_fact(table.name), key)
+        write_property(database, erased_property(table.name), key)
     project.mask.refresh()
 
 
@@ -44,7 +44,7 @@ def _erase(project: Project, table: Table) -> bool:
         alerts = erasure.rewrite_alerts(database, [table.name, table.name + DRIFT], mask.alerts)
         if erasure.rewrite_attempts(database, table.name, mask.attempt) or alerts:
             touch(connection, table.name)
-            write_fact(database, _COMPACTED, None)
+            write_property(database, _COMPACTED, None)
     if table.sensitive.hides_any:
         with database.lock(table.name + STATISTICS):
             _erase_drift(project, table)
@@ -65,7 +65,7 @@ def _erase_drift(project: Project, table: Table) -> None:
         changed = [record for day, record in days.items() if record != known[day]]
         if incidents or changed or hidden.profile(profile) != profile:
             ledger.save(table.name, incidents, changed, hidden.profile(profile))
-            write_fact(database, _COMPACTED, None)
+            write_property(database, _COMPACTED, None)
 
 
 def _erase_series(project: Project, hidden: HiddenSeries) -> list[date]:
@@ -95,8 +95,8 @@ def _erase_series(project: Project, hidden: HiddenSeries) -> list[date]:
 def _compact(project: Project) -> bool:
     """Once for each state of the project's marks even if no row changed, since deleted rows may have held values."""
     marks = hashlib.sha256("".join(table.sensitive.key for table in project.tables.values()).encode()).hexdigest()
-    if read_fact(project.database, _COMPACTED) == marks:
+    if read_property(project.database, _COMPACTED) == marks:
         return True
     if done := erasure.compact(project.database):
-        write_fact(project.database, _COMPACTED, marks)
+        write_property(project.database, _COMPACTED, marks)
     return done

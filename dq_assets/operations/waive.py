@@ -17,7 +17,7 @@ from dq_assets.runs.recover import recovered
 from dq_assets.runs.waivers import signed
 from dq_assets.status.view import StatusView
 from dq_assets.status.waivable import waiver_refusal
-from dq_assets.stores.records import StoreSnapshot
+from dq_assets.stores.records import Snapshot
 
 
 def waive(
@@ -64,7 +64,7 @@ def _publish_withheld(
     project: Project,
     engine: Engine,
     table: Table,
-    snapshot: StoreSnapshot,
+    snapshot: Snapshot,
     red: Attempt,
     attempt: Attempt,
     waiver: Waiver,

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from dq_assets.alerts.outbox import deliver
-from dq_assets.alerts.triggers.operational import announce_check
+from dq_assets.alerts.triggers.operational import alert_on_check
 from dq_assets.orchestration.keys import check_name
 from dq_assets.orchestration.sensors import interval_of, status_of
 from dq_assets.project.drift import DRIFT
@@ -41,7 +41,7 @@ def alerts_sensor(live: LiveProject) -> dg.SensorDefinition:
                 urgent = evaluation.severity == dg.AssetCheckSeverity.ERROR
                 message = evaluation.description or "The check gave no description."
                 failure = None if evaluation.passed else ("check" if urgent else "warning", message[:2000])
-                announce_check(project, evaluation.asset_key.path, evaluation.check_name, evaluation.partition, failure)  # type: ignore[arg-type]
+                alert_on_check(project, evaluation.asset_key.path, evaluation.check_name, evaluation.partition, failure)  # type: ignore[arg-type]
         problems = deliver(project)
         return dg.SensorResult(skip_reason=" ".join(problems) or "No alert is waiting.", cursor=json.dumps(cursor))
 

@@ -64,7 +64,7 @@ def drift_result(record: DriftDay, incidents: Sequence[Incident]) -> Result:
     covering = [incident for incident in incidents if incident.covers(record.day)]
     message = {
         "drift": " ".join(f"Incident {incident.id}: {incident.sentence}" for incident in covering[:5]),
-        "steady": f"All {record.judged:,} series that can be evaluated are within their limits.",
+        "steady": f"All {record.evaluated:,} series that can be evaluated are within their limits.",
         "learning": "Learning: no series has enough history to be evaluated yet.",
     }[record.verdict]
     status = _STATUSES[record.verdict]
@@ -123,7 +123,7 @@ def _report(
     key: PartitionKey, record: DriftDay, incidents: Sequence[Incident], provenance: Provenance, evidence: dict[str, Any]
 ) -> events.PartitionReport:
     details = {"notes": "\n".join(record.notes), **evidence} if record.notes else evidence
-    counts = {"series": record.series, "judged": record.judged, "muted": record.muted, "breaches": record.breaches}
+    counts = {"series": record.series, "judged": record.evaluated, "muted": record.muted, "breaches": record.breaches}
     summary = {"verdict": record.verdict, **counts, **details}
     return events.PartitionReport(key, [drift_result(record, incidents)], provenance, summary, details)
 
@@ -134,7 +134,7 @@ def _evidence(record: DriftDay, incidents: Sequence[Incident], statistics: Stati
     from dq_assets.drift.series import Series
     from dq_assets.status.statistics import series_of
 
-    worst = statistics.worst(record.day, _BREACHES_SHOWN) if record.judged else []
+    worst = statistics.worst(record.day, _BREACHES_SHOWN) if record.evaluated else []
     if not worst:
         return {}
     breaches = [{"series": title(series_of(row)), **_rounded(row)} for row in worst if row["status"] == "breach"]

@@ -15,7 +15,7 @@ from dq_assets.hashing import short_hash
 from dq_assets.ledger.records import Run
 from dq_assets.project.project import Project
 
-BATCH_TAG = "dq/batch"  # The same on all the runs of one command.
+INVOCATION_TAG = "dq/batch"  # The same on all the runs of one command.
 ASSET_TAG = "dq/asset"  # On the runs of our sensor and schedules.
 PROJECT_TAG = "dq/project"  # On those, on a command's, and on any other once a step of ours has begun.
 ALL_DUE_TAG = "dq/all_due"  # A range is consecutive, but with this a drift run takes every other day that is due, too.
@@ -31,7 +31,7 @@ def project_tag(project: Project) -> str:
 @lru_cache(maxsize=1)
 def resources_of(project: Project) -> dict[str, Any]:
     resources: dict[str, Any] = {"dq_duckdb": DuckDBResource(database=":memory:", connection_config=CONFIG)}
-    if project.uses_spark:
+    if project.needs_cluster:
         with quiet_import():
             lazy = needs("dagster_pyspark", "spark").LazyPySparkResource
         resources["dq_spark"] = lazy(spark_config=spark_config(project.folder.settings.spark))
@@ -52,5 +52,7 @@ def engine_of(context: dg.AssetExecutionContext | dg.OpExecutionContext, project
 def run_of(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Run:
     run, tags = context.run, context.run.tags
     starter = next((tags[tag] for tag in ("user", "dagster/sensor_name", "dagster/schedule_name") if tag in tags), None)
-    batch = tags.get("dagster/backfill") or tags.get(BATCH_TAG, "")
-    return Run(run.run_id, run.job_name, context.op_def.name, starter or Run().user, run.job_snapshot_id or "", batch)
+    invocation = tags.get("dagster/backfill") or tags.get(INVOCATION_TAG, "")
+    return Run(
+        run.run_id, run.job_name, context.op_def.name, starter or Run().user, run.job_snapshot_id or "", invocation
+    )

@@ -8,7 +8,7 @@ from datetime import date
 import dagster as dg
 
 from dq_assets.alerts.outbox import deliver
-from dq_assets.alerts.triggers.operational import announce_unreadable, tell_of_late
+from dq_assets.alerts.triggers.operational import alert_on_late, alert_on_unreadable
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Run, new_id
@@ -17,7 +17,7 @@ from dq_assets.orchestration.drift_assets import drift_asset
 from dq_assets.orchestration.events import QUIET, catch_up, report_late
 from dq_assets.orchestration.instance import open_instance
 from dq_assets.orchestration.keys import range_of
-from dq_assets.orchestration.resources import BATCH_TAG, PROJECT_TAG, project_tag, resources_of
+from dq_assets.orchestration.resources import INVOCATION_TAG, PROJECT_TAG, project_tag, resources_of
 from dq_assets.orchestration.table_assets import table_asset
 from dq_assets.partitions import PartitionKey
 from dq_assets.privacy import message_of
@@ -38,11 +38,11 @@ Progress = Callable[[str, int, int], None]  # An asset's name, the partitions ju
 
 @dataclass
 class RunSummary:
-    days: dict[str, list[PartitionKey]] = field(default_factory=dict)
+    keys: dict[str, list[PartitionKey]] = field(default_factory=dict)
     drift: dict[str, list[date]] = field(default_factory=dict)
     crashes: list[str] = field(default_factory=list)
     undelivered: list[str] = field(default_factory=list)
-    batch: str = field(default_factory=new_id)
+    invocation: str = field(default_factory=new_id)
 
 
 def run(
@@ -56,16 +56,16 @@ def run(
     ):
         runner = _Runner(project, opened, engine, selection, progress, summary)
         for table in _databases_last(project, selection):
-            summary.days[table.name] = []
+            summary.keys[table.name] = []
             try:
                 if not table.file.asset:  # Its own team's job runs it.
                     runner.run(table)
             except (DqError, OSError) as error:  # Whatever is wrong with one table, the others must go on.
                 message = message_of(error, table.sensitive)
                 summary.crashes.append(f"{table.name} could not run: {message}")
-                announce_unreadable(project, table, message)
+                alert_on_unreadable(project, table, message)
             if table.file.freshness.due:
-                report_late(opened, table.name, tell_of_late(project, StatusView(project), table))
+                report_late(opened, table.name, alert_on_late(project, StatusView(project), table))
         catch_up(project, opened)
     if selection.resumes:
         project.claims.remove(selection.resumes)
@@ -91,10 +91,10 @@ class _Runner:
     summary: RunSummary
 
     def run(self, table: Table) -> None:
-        project, outside_step = self.project, Run(job="dq_run", batch=self.summary.batch)
+        project, outside_step = self.project, Run(job="dq_run", invocation=self.summary.invocation)
         for name in table.inputs:
             audit_if_changed(project, self.engine, project.tables[name], outside_step)
-        keys = self.summary.days[table.name] = keys_to_run(project, self.engine, self.selection, table)
+        keys = self.summary.keys[table.name] = keys_to_run(project, self.engine, self.selection, table)
         # As Dagster itself does with a step whose input failed, leave out the partitions that are known to be blocked.
         blocked = record_blocked(project, table, keys, outside_step) if keys and table.name not in table.inputs else []
         if runnable := [key for key in keys if key not in blocked]:
@@ -102,7 +102,7 @@ class _Runner:
         if table.file.drift:
             self._run_drift(table, keys)
         if not self.selection.first:
-            announce_unreadable(project, table, None)
+            alert_on_unreadable(project, table, None)
 
     def _run_table(self, table: Table, keys: Sequence[PartitionKey]) -> None:
         def advance(count: int) -> None:
@@ -128,7 +128,7 @@ class _Runner:
         partition_key, tags = range_of(keys)
         jobs = [dg.define_asset_job("dq_run", [asset])]
         job = dg.Definitions([asset], resources=resources_of(self.project), jobs=jobs).resolve_job_def("dq_run")
-        tags |= {BATCH_TAG: self.summary.batch, PROJECT_TAG: project_tag(self.project)}
+        tags |= {INVOCATION_TAG: self.summary.invocation, PROJECT_TAG: project_tag(self.project)}
         result = job.execute_in_process(
             QUIET, instance=self.instance, partition_key=partition_key, raise_on_error=False, tags=tags
         )

@@ -5,7 +5,7 @@ import time
 
 import dagster as dg
 
-from dq_assets.alerts.triggers.operational import announce_settings, announce_unloaded
+from dq_assets.alerts.triggers.operational import alert_on_broken_settings, alert_on_outdated_definitions
 from dq_assets.operations.config_changes import apply_config_changes
 from dq_assets.orchestration.check_events import checks_of
 from dq_assets.orchestration.events import catch_up, report_late
@@ -49,14 +49,14 @@ def sources_sensor(live: LiveProject, assets: list[dg.AssetsDefinition]) -> dg.S
         live.refresh()
         project, instance = live.project, context.instance
         if live.error:
-            announce_settings(project, live.error)
+            alert_on_broken_settings(project, live.error)
             return dg.SensorResult(skip_reason=live.error, cursor=context.cursor)
         cursor = json.loads(context.cursor or "{}")
         memory = {name: TableCursor(**seen) for name, seen in cursor.items() if name in project.tables}
         # Dagster would launch an edited table with the checks and partitions that it had, until it reads it again.
         tables = project.tables.items() if project is not loaded else ()
         edited = [name for name, table in tables if _definition(table) != _definition(loaded.tables.get(name))]
-        announce_unloaded(project, edited if time.monotonic() - live.changed_at > _RELOAD_SECONDS else [])
+        alert_on_outdated_definitions(project, edited if time.monotonic() - live.changed_at > _RELOAD_SECONDS else [])
         runs = active_runs(project, instance)
         tick = run_tick(project, memory, runs.automated, runs.manual, edited)
         for error in (*apply_config_changes(project), *project.mistakes, *tick.errors):

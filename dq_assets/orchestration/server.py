@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dq_assets.alerts.outbox import deliver
-from dq_assets.alerts.triggers.operational import announce_settings
+from dq_assets.alerts.triggers.operational import alert_on_broken_settings
 from dq_assets.errors import DqError
 from dq_assets.orchestration.compat import DAEMON_MODULE
 from dq_assets.orchestration.instance import dagster_home, open_instance
@@ -65,7 +65,7 @@ def _reload_if_edited(live: LiveProject, url: str) -> None:
             request = urllib.request.Request(f"{url}/graphql", reload, {"Content-Type": "application/json"})
             _DIRECT.open(request, timeout=_START_SECONDS).close()
         if live.error:  # Then the daemon cannot load the sensors.
-            announce_settings(live.project, live.error)
+            alert_on_broken_settings(live.project, live.error)
             deliver(live.project)
 
 

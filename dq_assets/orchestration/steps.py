@@ -7,7 +7,7 @@ import dagster as dg
 
 from dq_assets import privacy
 from dq_assets.alerts.outbox import deliver
-from dq_assets.alerts.triggers.operational import announce_crash
+from dq_assets.alerts.triggers.operational import alert_on_crash
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.orchestration.keys import keys_of_step
@@ -30,7 +30,7 @@ def step_scope(context: dg.AssetExecutionContext, project: Project, table: Table
     except BaseException as error:  # A panic in Polars is no `Exception`.
         message = privacy.message_of(error, table.sensitive)
         with suppress(DqError):  # The ledger may be what failed.
-            announce_crash(project, table, asset, keys_of_step(context, table), message)
+            alert_on_crash(project, table, asset, keys_of_step(context, table), message)
         if isinstance(error, DqError) or table.sensitive or in_traceback(error):
             error.__context__ = error.__cause__ = None
             raise dg.Failure(message) from None

@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 
+from dq_assets.engines.registry import ENGINES
 from dq_assets.ledger.records import Attempt
 from dq_assets.orchestration import compat, events
 from dq_assets.orchestration.check_events import checks_of
@@ -40,7 +41,7 @@ def table_asset(
             **({"owner": owner} if owner else {}),
         },
         kinds={
-            "polars" if table.python and table.engine == "duckdb" else table.engine,
+            ENGINES[table.engine].builder_kind if table.python else table.engine,
             *filter(None, [table.store.technology]),
         },
         partitions_def=partitions,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from dq_assets.alerts.outbox import listed
+from dq_assets.alerts.outbox import list_alerts
 from dq_assets.onboarding import edit_monitors
 from dq_assets.onboarding.suggest_monitors import suggested_monitors
 from dq_assets.operations import consumer_gate, drift
@@ -172,7 +172,7 @@ def give_feedback(portal: PortalDep, id_: int, body: Feedback) -> Any:
 @router.get("/alerts")
 def alerts(portal: PortalDep, only_open: Annotated[bool, Query(alias="open")] = False) -> Any:
     """As `dq alerts --json`."""
-    return listed(portal.project, only_open, 100)
+    return list_alerts(portal.project, only_open, 100)
 
 
 @router.get("/tables/{table}/waivers")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.checks.check import Check
-from dq_assets.checks.parsing import Placed, parse_checks, sql_of, with_names
+from dq_assets.checks.parsing import LocatedCheck, parse_checks, sql_of, with_names
 from dq_assets.checks.types.schema import SchemaCheck
 from dq_assets.config.model import parse
 from dq_assets.config.project import ProjectFolder
@@ -14,6 +14,7 @@ from dq_assets.config.source import SourceConfig
 from dq_assets.config.table import Input, TableFile
 from dq_assets.config.user_code import UserCode
 from dq_assets.config.yaml_reader import read_text, where
+from dq_assets.engines.registry import ENGINES
 from dq_assets.errors import DqError, did_you_mean, located_at
 from dq_assets.ledger.records import Fingerprint
 from dq_assets.partitions import PartitionKey
@@ -38,8 +39,7 @@ def parse_table(name: str, path: Path, raw: Any, folder: ProjectFolder, lake: La
     if file.sql:
         sql = read_text(path.parent / file.sql, where(raw, "sql"))
         with located_at(path.parent / file.sql):
-            if engine == "duckdb":
-                user_sql.as_duckdb(sql, any_key, file.dialect)
+            ENGINES[engine].check_syntax(sql, any_key, file.dialect)
             read = user_sql.tables(user_sql.query(sql, any_key, file.dialect))
         feeding |= dict.fromkeys(read, str(path.parent / file.sql))
     python = UserCode.find(file.python, path.parent, where(raw, "python")) if file.python else None
@@ -92,7 +92,7 @@ def parse_table(name: str, path: Path, raw: Any, folder: ProjectFolder, lake: La
     )
 
 
-def _check_applies(entry: Placed, file: TableFile, on_own_rows: bool) -> None:
+def _check_applies(entry: LocatedCheck, file: TableFile, on_own_rows: bool) -> None:
     """`on_own_rows`: it tests rows that this table writes. Only those have a last version to compare with."""
     needs_partitions = entry.check.needs_days() or (entry.check.looks_back and not on_own_rows)
     if needs_partitions and not file.partition:
@@ -110,7 +110,7 @@ def _check_waivers(file: TableFile, checks: Sequence[Check], location: object) -
             raise DqError(f"There is no check `{name}` to waive. {did_you_mean(name, waivable)}", location)
 
 
-def _tables_of(entry: Placed, key: PartitionKey, file: TableFile) -> list[str]:
+def _tables_of(entry: LocatedCheck, key: PartitionKey, file: TableFile) -> list[str]:
     with located_at(entry.where):
         in_sql = [name for tree in sql_of(entry.check, key, file.dialect) for name in user_sql.tables(tree)]
     return in_sql + [name.lower() for name in entry.check.compared_tables()]

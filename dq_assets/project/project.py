@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from dq_assets.config.alerts import Links
 from dq_assets.config.project import ProjectFolder, find_folder
+from dq_assets.engines.registry import ENGINES, open_engine
 from dq_assets.engines.spark.session import Cluster, session_of
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger.alerts import AlertLedger
@@ -17,7 +18,7 @@ from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.claims import Claims
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
-from dq_assets.ledger.properties import read_facts
+from dq_assets.ledger.properties import read_properties
 from dq_assets.ledger.records import Attempt
 from dq_assets.project.graph import load_tables
 from dq_assets.project.masking.mask import ProjectMask
@@ -47,15 +48,13 @@ class Project:
         self, connection: Any = None, spark: Callable[[], Any] | None = None
     ) -> AbstractContextManager[DuckDBEngine]:
         """DuckDB, whose `named` gives a table's own engine. `spark` gives the session, when it is first needed."""
-        from dq_assets.engines.registry import open_engine
-
         settings = self.folder.settings
         cluster = Cluster(spark or partial(session_of, settings.spark), self.lake.root / "_scratch")
         return open_engine(self.timezone, connection, settings.storage_options, cluster)
 
     @cached_property
-    def uses_spark(self) -> bool:
-        return any(table.engine == "spark" for table in self.tables.values())
+    def needs_cluster(self) -> bool:
+        return any(ENGINES[table.engine].needs_cluster for table in self.tables.values())
 
     @property
     def links(self) -> Links:
@@ -66,8 +65,8 @@ class Project:
         url = self.folder.settings.ledger or sa.URL.create("sqlite", database=".dq/ledger.db")
         locks = (self.folder.state if is_remote(self.lake.root) else self.lake.root) / "_locks"
         database = Database(url, self.folder.root, locks)
-        check_lake(self.folder, self.lake, database, facts := read_facts(database))
-        upgrade_tables(database, self.tables, facts)
+        check_lake(self.folder, self.lake, database, properties := read_properties(database))
+        upgrade_tables(database, self.tables, properties)
         return database
 
     @cached_property

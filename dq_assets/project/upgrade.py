@@ -10,7 +10,7 @@ from typing import Any
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.attempts import Attempts
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.properties import read_facts, write_fact
+from dq_assets.ledger.properties import read_properties, write_property
 from dq_assets.ledger.records import Attempt
 from dq_assets.partitions import add_days, midnight
 from dq_assets.project.table import Table
@@ -28,16 +28,16 @@ _CHECK = """
 """
 
 
-def upgrade_tables(database: Database, tables: Mapping[str, Table], facts: Mapping[str, str]) -> None:
+def upgrade_tables(database: Database, tables: Mapping[str, Table], properties: Mapping[str, str]) -> None:
     for table in tables.values():
-        if f"format {table.name}" not in facts:
+        if f"format {table.name}" not in properties:
             continue
         with database.connect(write=True):
-            if f"format {table.name}" in read_facts(database):  # Another process may have been first.
+            if f"format {table.name}" in read_properties(database):  # Another process may have been first.
                 attempts, hash_ = Attempts(database), _hash_0002(table)
                 history = attempts.history_of(table.name)
                 attempts.amend({attempt.id: _converted(table, attempt, hash_) for attempt in history})
-                write_fact(database, f"format {table.name}", None)
+                write_property(database, f"format {table.name}", None)
 
 
 def _converted(table: Table, attempt: Attempt, hash_: str) -> dict[str, Any]:

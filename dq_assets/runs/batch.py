@@ -79,7 +79,8 @@ class Batch:
             self.snapshot, self.partitions = current.snapshot, current.partitions
             shared = time.perf_counter() - began - sum(attempt.seconds for attempt in self.attempts.values())
             share = shared / len(self.keys)
-            ended = self._publish([replace(each, seconds=each.seconds + share) for each in self._audit_in_order()])
+            audited = [replace(attempt, seconds=attempt.seconds + share) for attempt in self._audit_in_order()]
+            ended = self._publish(audited)
             with self.project.database.connect(write=True):
                 self.ledger.amend({id_: {"rejected_by": red_id} for id_, red_id in self.rejected.items()})
                 record(self.project, table, ended, will_retry)
@@ -92,7 +93,10 @@ class Batch:
         try:
             self._stage_and_audit()
             attempts = self._audit_in_order()
-            return [replace(each, outcome="published") if each.outcome == "running" else each for each in attempts]
+            return [
+                replace(attempt, outcome="published") if attempt.outcome == "running" else attempt
+                for attempt in attempts
+            ]
         finally:
             for attempt in self.attempts.values():
                 self.store.discard(attempt.id)
@@ -236,12 +240,12 @@ class Batch:
     def _quarantine(self, key: PartitionKey) -> None:
         attempt, before = self.attempts[key], self.staged[key]
         total = before.rows + attempt.quarantined
-        if parted := quarantine.part(before.relation, self.checked[key]):
-            bad = self.store.quarantine(self.engine, attempt, parted.bad)
+        if split := quarantine.split_rows(before.relation, self.checked[key]):
+            bad = self.store.quarantine(self.engine, attempt, split.bad)
             # It is typed again, since a column may fit its type once the bad rows are gone.
             notes, expected = before.notes, replace(self.expected, styles=self.expected.styles | before.notes.styles)
             good = RawRows(
-                parted.good, notes.untyped, left_out=notes.left_out, error_cells=notes.error_cells, styles=notes.styles
+                split.good, notes.untyped, left_out=notes.left_out, error_cells=notes.error_cells, styles=notes.styles
             )
             self._note_staged(key, self.store.stage(self.engine, good, attempt, expected, replacing=before))
             moved = {checked.result.name for checked in self.checked[key] if checked.fault}
@@ -249,7 +253,7 @@ class Batch:
                 quarantine.pointing_at(bad, result) if result.name in moved else result for result in attempt.results
             )
             self.progress.update(key, quarantined=attempt.quarantined + (bad.size or 0), results=results)
-        self._add(key, quarantine.judge_share(self.attempts[key].quarantined, total, self.table.file.max_quarantined))
+        self._add(key, quarantine.share_result(self.attempts[key].quarantined, total, self.table.file.max_quarantined))
 
     def _recall_quarantine(self, key: PartitionKey) -> None:
         """Kept rows pass a check whose bad rows were set aside, but its finding still holds."""

@@ -11,11 +11,12 @@ import polars as pl
 from sqlglot import exp
 
 from dq_assets import privacy
-from dq_assets.alerts.triggers.quality import announce_incidents, desk_of
+from dq_assets.alerts.dedup import Deduplicator
+from dq_assets.alerts.triggers.quality import alert_on_incidents
 from dq_assets.drift import statistics
 from dq_assets.drift.detect import diagnosis
 from dq_assets.drift.detect.detectors import detector_of
-from dq_assets.drift.detect.incidents import IncidentTracker, Judged
+from dq_assets.drift.detect.incidents import DayResult, IncidentTracker
 from dq_assets.drift.measure import plan
 from dq_assets.drift.measure.layers import followed_columns
 from dq_assets.drift.measure.measurer import Measurer, stretches
@@ -73,9 +74,9 @@ class _DriftRun:
         if not (asked := {day for day in days if day in self.versions or day in self.records}):
             return
         first = min(asked)
-        judged = asked | {day for day, record in self.records.items() if day > first and record.limits_config}
+        evaluated = asked | {day for day, record in self.records.items() if day > first and record.limits_config}
         needed = sorted(
-            day for day in {*self.versions, *self.records} if add_days(first, -HISTORY_DAYS) <= day <= max(judged)
+            day for day in {*self.versions, *self.records} if add_days(first, -HISTORY_DAYS) <= day <= max(evaluated)
         )
         scanned = {
             day
@@ -101,9 +102,9 @@ class _DriftRun:
                 old = self.records.get(day)
                 record = DriftDay(day, self.versions[day], self.fingerprint.values, "") if day in scanned else old
                 assert record
-                if day in judged:
+                if day in evaluated:
                     step = tracker.step(day)
-                    frame, record = frames.judged(step), _with_result(record, step, self.fingerprint.limits)
+                    frame, record = frames.evaluated(step), _with_result(record, step, self.fingerprint.limits)
                 elif day in scanned:
                     frame = frames.history(day, *self.history.of_day(day))
                 else:
@@ -115,16 +116,16 @@ class _DriftRun:
         finally:
             self.project.lake.discard(self.name, write_id)
         changed = [incident for incident in tracker.incidents if incident not in before]
-        new, waiting = [incident for incident in changed if not incident.table], self.versions.keys() - judged
+        new, waiting = [incident for incident in changed if not incident.table], self.versions.keys() - evaluated
         with self.project.database.connect(write=True):
             self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
             self.project.drift.answered(
                 [request for request in requests if not any(request.first <= day <= request.last for day in waiting)]
             )
-            announce_incidents(self.project, self.table, new, changed)
-            alerts = desk_of(self.project, self.table.name + DRIFT)
-            for alert in alerts.open("crashed"):
-                alerts.over(alert, None, "It has run again.")
+            alert_on_incidents(self.project, self.table, new, changed)
+            alerts = Deduplicator(self.project, self.table.name + DRIFT)
+            for alert in alerts.open_alerts("crashed"):
+                alerts.resolve(alert, None, "It has run again.")
 
     def _fill(self, days: Sequence[date], scanned: set[date]) -> Iterator[date]:
         """Brings each day into the history, from the statistics table or else from the table's rows."""
@@ -171,16 +172,16 @@ class _DriftRun:
         return Part(day, write_id, written.files)
 
 
-def _with_result(record: DriftDay, judged: Judged, limits_config: str) -> DriftDay:
-    verdicts = judged.verdicts
+def _with_result(record: DriftDay, result: DayResult, limits_config: str) -> DriftDay:
+    evaluation = result.evaluation
     return replace(
         record,
         limits_config=limits_config,
-        series=int(verdicts.live.sum()),
-        judged=int(verdicts.judged.sum()),
-        muted=int((verdicts.live & (verdicts.reason > diagnosis.LEARNING)).sum()),
-        breaches=int(verdicts.breach.sum()),
-        notes=tuple(judged.notes),
+        series=int(evaluation.live.sum()),
+        evaluated=int(evaluation.evaluated.sum()),
+        muted=int((evaluation.live & (evaluation.reason > diagnosis.LEARNING)).sum()),
+        breaches=int(evaluation.breach.sum()),
+        notes=tuple(result.notes),
     )
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dq_assets.alerts.triggers.operational import announce_lost_source
-from dq_assets.alerts.triggers.quality import announce
+from dq_assets.alerts.triggers.operational import alert_on_lost_source
+from dq_assets.alerts.triggers.quality import alert_on_attempts
 from dq_assets.ledger.records import Attempt, PartitionRecord
 from dq_assets.ledger.states import StoredState, store_states
 from dq_assets.partitions import key_range
@@ -29,8 +29,10 @@ def record(project: Project, table: Table, ended: Sequence[Attempt], will_retry:
     lost = [partition.latest for partition in partitions if table.store.has_lost_source(partition)]
     with project.database.connect(write=True):
         save(project, table, ended, partitions)
-        announce(project, table, [attempt for attempt in ended if not (will_retry and attempt.outcome == "error")])
-        announce_lost_source(project, table, lost)
+        alert_on_attempts(
+            project, table, [attempt for attempt in ended if not (will_retry and attempt.outcome == "error")]
+        )
+        alert_on_lost_source(project, table, lost)
 
 
 def _supersedes(table: Table, attempt: Attempt, old: PartitionRecord) -> bool:

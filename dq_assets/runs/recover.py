@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dq_assets.alerts.triggers.operational import announce_altered
-from dq_assets.alerts.triggers.quality import announce
+from dq_assets.alerts.triggers.operational import alert_on_outside_change
+from dq_assets.alerts.triggers.quality import alert_on_attempts
 from dq_assets.ledger.attempts import Partitions
 from dq_assets.partitions import ALL_KEYS, KeyRange
 from dq_assets.project.project import Project
@@ -13,12 +13,12 @@ from dq_assets.project.table import Table
 from dq_assets.runs.record import record, save
 from dq_assets.status.abandoned import abandoned
 from dq_assets.stores.delta.identity import bind_lake
-from dq_assets.stores.records import StoreSnapshot, Verified
+from dq_assets.stores.records import Snapshot, Verified
 
 
 @dataclass(frozen=True)
 class Recovered:
-    snapshot: StoreSnapshot
+    snapshot: Snapshot
     partitions: Partitions
 
 
@@ -53,8 +53,8 @@ def _record_differences(project: Project, table: Table, verified: Verified) -> N
         if outside := [attempt for attempt in new if attempt.outcome != "published"]:
             project.attempts.start(outside, reported=True)
         save(project, table, committed, list(changed.values()))
-        announce(project, table, project.attempts.with_results(committed))
-        announce_altered(project, table, changed)
+        alert_on_attempts(project, table, project.attempts.with_results(committed))
+        alert_on_outside_change(project, table, changed)
 
 
 def _end_abandoned(project: Project, table: Table) -> None:

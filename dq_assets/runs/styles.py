@@ -27,5 +27,5 @@ def _styles_of(table: Table, source: Source, version: Attempt) -> list[tuple[str
     expected = table.store.expected(Schema(version.schema), frozenset())
     with suppress(DqError), source.engine.scope():
         if source.exists(version.partition_key):
-            return sorted(source.typed_rows(source.engine, version.partition_key, expected).remarks.styles)
+            return sorted(source.typed_rows(source.engine, version.partition_key, expected).notes.styles)
     return None

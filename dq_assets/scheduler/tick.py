@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dq_assets import privacy
-from dq_assets.alerts.triggers.operational import announce_crash, announce_unreadable, tell_of_late
+from dq_assets.alerts.triggers.operational import alert_on_crash, alert_on_late, alert_on_unreadable
 from dq_assets.clock import now
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.records import Run
-from dq_assets.ledger.stamps import read_marks
+from dq_assets.ledger.stamps import read_stamps
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.drift import DRIFT
 from dq_assets.project.project import Project
@@ -82,8 +82,8 @@ def run_tick(
     held: Collection[str] = (),
 ) -> TickResult:
     """Changes `cursors` in place. `busy` are the sensor's own runs, `reserved` others', and `held` tables wait."""
-    marks, tables = read_marks(project.database), project.tables
-    stamps, slow = _stamps(project, marks), {name for name, table in tables.items() if is_slow_to_poll(table)}
+    ledger_stamps, tables = read_stamps(project.database), project.tables
+    stamps, slow = _stamps(project, ledger_stamps), {name for name, table in tables.items() if is_slow_to_poll(table)}
     changed, in_turn = [], []
     for name in tables:
         cursor = cursors.setdefault(name, TableCursor())
@@ -95,7 +95,7 @@ def run_tick(
             in_turn.append(name)
     changed.sort(key=lambda name: name in slow)
     in_turn.sort(key=lambda name: cursors[name].at)
-    tick = _Tick(project, busy, reserved or {}, held, marks)
+    tick = _Tick(project, busy, reserved or {}, held, ledger_stamps)
     for names, seconds in ((changed, _MOST_SECONDS), (in_turn, _TURN_SECONDS)):
         deadline = time.monotonic() + seconds
         for name in names:
@@ -105,7 +105,7 @@ def run_tick(
     return tick.result
 
 
-def _stamps(project: Project, marks: Mapping[str, str]) -> dict[str, _Stamp]:
+def _stamps(project: Project, ledger_stamps: Mapping[str, str]) -> dict[str, _Stamp]:
     def of_data(table: Table) -> tuple[str | None, str]:
         recent = [table.scheme.shift(table.scheme.last_over(), -steps) for steps in range(_RECENT)]
         source = source_type(table.source).stamp(table.source, recent) if table.source else None
@@ -118,19 +118,24 @@ def _stamps(project: Project, marks: Mapping[str, str]) -> dict[str, _Stamp]:
         file, source, store = table.file, None, None
         with suppress(Exception):  # The visit to that table will meet the same, and tell of it.
             source, store = tasks[name].result(deadline - time.monotonic())
-        inputs, minute = [marks.get(other) for other in table.inputs], file.schedule and now().strftime("%H:%M")
+        inputs, minute = [ledger_stamps.get(other) for other in table.inputs], file.schedule and now().strftime("%H:%M")
         causes = short_hash(table.fingerprint, file.partition, file.drift, file.waivers, source, inputs)
-        effects = short_hash(table.today(), last_due(table), minute, marks.get(name), store)
+        effects = short_hash(table.today(), last_due(table), minute, ledger_stamps.get(name), store)
         stamps[name] = _Stamp(causes[:8], effects[:8])
     return stamps
 
 
 class _Tick:
     def __init__(
-        self, project: Project, busy: Running, reserved: Running, held: Collection[str], marks: Mapping[str, str]
+        self,
+        project: Project,
+        busy: Running,
+        reserved: Running,
+        held: Collection[str],
+        ledger_stamps: Mapping[str, str],
     ) -> None:
         self.project, self.view, self.result = project, StatusView(project), TickResult()
-        self.busy, self.reserved, self.marks = dict(busy), reserved, marks
+        self.busy, self.reserved, self.ledger_stamps = dict(busy), reserved, ledger_stamps
         self.deadline = time.monotonic() + _TICK_SECONDS
         running = [attempt for attempt in project.attempts.unreported() if attempt.outcome == "running"]
         alive = {lease for lease in {attempt.lease for attempt in running} if project.database.is_held(lease)}
@@ -139,7 +144,7 @@ class _Tick:
         self.held.update(attempt.table for attempt in running if attempt.lease in alive)
 
     def visit(self, table: Table, cursor: TableCursor, stamp: _Stamp) -> None:
-        found = Readiness()
+        polled = Readiness()
         cursor.quiet, cursor.at = "", time.time()
         if table.name in self.busy or table.name in self.held:
             return
@@ -147,17 +152,19 @@ class _Tick:
             self.view.pin(table.name, recover(self.project, table))
             with suppress(StillRunning):
                 if not table.file.asset:  # Its own job runs that.
-                    found = self._poll(table, cursor, stamp)
-                if table.file.asset or not self._start_due(table, cursor, stamp, found):
+                    polled = self._poll(table, cursor, stamp)
+                if table.file.asset or not self._start_due(table, cursor, stamp, polled):
                     cursor.quiet = stamp.text
                 if table.source or cursor.failures:  # `dq run` may have raised the alert.
-                    announce_unreadable(self.project, table, None)
+                    alert_on_unreadable(self.project, table, None)
                 cursor.failures = 0
         except Exception as error:  # Whatever is wrong with one table, the others must go on.
             self._failed(table, cursor, error)
         if table.file.freshness.due:
-            ready = [key for key in found.due if not self.view.gate_result(table, key).blockers]
-            self.result.late[table.name] = tell_of_late(self.project, self.view, table, ready, {*self.busy, *self.held})
+            ready = [key for key in polled.due if not self.view.gate_result(table, key).blockers]
+            self.result.late[table.name] = alert_on_late(
+                self.project, self.view, table, ready, {*self.busy, *self.held}
+            )
 
     def _poll(self, table: Table, cursor: TableCursor, stamp: _Stamp) -> Readiness:
         work = partial(readiness, self.project, self.view, table, list(cursor.arriving))
@@ -168,7 +175,7 @@ class _Tick:
         # Dagster's daemon replaces this process each minute, so with rare ticks no later one would find the answer.
         if asked_at and not self.result.starts and self.project.folder.settings.sensors.interval > _RARE_TICKS:
             seconds = self.deadline - time.monotonic()
-        task = Task((self.project.folder.root, table.name), (stamp.causes, self.marks.get(table.name)), work)
+        task = Task((self.project.folder.root, table.name), (stamp.causes, self.ledger_stamps.get(table.name)), work)
         try:
             return task.result(seconds)
         except StillRunning:
@@ -177,16 +184,16 @@ class _Tick:
                 raise DqError(f"It has not answered for {_SILENT_SECONDS} s.") from None
             raise
 
-    def _start_due(self, table: Table, cursor: TableCursor, stamp: _Stamp, found: Readiness) -> bool:
+    def _start_due(self, table: Table, cursor: TableCursor, stamp: _Stamp, polled: Readiness) -> bool:
         """Starts what the table needs. Returns False if that is nothing until something changes."""
         name, drift_asset = table.name, table.name + DRIFT
-        cursor.arriving = sorted(set(found.arriving.values()))
+        cursor.arriving = sorted(set(polled.arriving.values()))
         cursor.dead = {
             partition: [causes, died_at]
             for partition, (causes, died_at) in cursor.dead.items()
             if causes == stamp.causes and time.time() - died_at < _AFTER_CRASH
         }
-        ready, reserved = self._past_the_gate(table, found.due), set(self.reserved.get(name, ()))
+        ready, reserved = self._past_the_gate(table, polled.due), set(self.reserved.get(name, ()))
         free = [key for key in ready if key not in reserved and not self._inputs_are_busy(table, key)]
         if alive := [key for key in free if f"{name} {key}" not in cursor.dead]:
             # A Dagster run takes only partitions in a row.
@@ -195,7 +202,7 @@ class _Tick:
         drifting = drift_due(self.project, table) if table.file.drift and name not in self.busy else []
         if drifting and not (drift_asset in self.busy or reserved or self.reserved.get(drift_asset)):
             self._start(table, drift_asset, list(drifting) if table.partition else [None], cursor, stamp)
-        return bool(ready or found.arriving or drifting)
+        return bool(ready or polled.arriving or drifting)
 
     def _past_the_gate(self, table: Table, due: Sequence[PartitionKey]) -> list[PartitionKey]:
         """No run is needed to say that a partition is blocked or closed, so those are recorded here."""
@@ -232,14 +239,14 @@ class _Tick:
         # A run that died leaves these as they were; one that came to a result does not.
         partition = self.view.partitions(table.name).get(keys[0])
         last_result = partition.latest.id if partition and partition.latest.outcome != "interrupted" else None
-        start = short_hash(stamp.causes, keys[0], last_result if asset == table.name else self.marks.get(table.name))[
-            :12
-        ]
+        start = short_hash(
+            stamp.causes, keys[0], last_result if asset == table.name else self.ledger_stamps.get(table.name)
+        )[:12]
         last_start, tries = cursor.starts.get(asset, (None, 0))
         tries = tries if last_start == start else 0
         if tries >= _TRIES:
             why = f"{_TRIES} runs in a row ended without a verdict. See their logs in Dagster."
-            announce_crash(self.project, table, asset, keys[:1], why)
+            alert_on_crash(self.project, table, asset, keys[:1], why)
             cursor.dead[first], cursor.starts[asset] = [stamp.causes, time.time()], [start, _TRIES - 1]
             return
         cursor.starts[asset] = [start, tries + 1]
@@ -251,4 +258,4 @@ class _Tick:
         self.result.errors.append(f"{table.name}: {message}")
         cursor.failures += 1
         if cursor.failures >= _TRIES:
-            announce_unreadable(self.project, table, message)
+            alert_on_unreadable(self.project, table, message)

@@ -285,7 +285,7 @@ class FileSource(Source):
                 asked = trees.template(in_range, x=trees.column(_KEY), first=min(self._keys), last=max(self._keys))
                 rows = self.engine.persist(rows.where(asked))
         # A value that does not fit is its own partition's fault alone, so each converts those columns again.
-        return replace(raw, relation=rows, untyped=typed.remarks.untyped, styles=typed.remarks.styles)
+        return replace(raw, relation=rows, untyped=typed.notes.untyped, styles=typed.notes.styles)
 
 
 def _locate(spec: SourceSpec, key: PartitionKey) -> FileListing:

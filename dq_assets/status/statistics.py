@@ -15,7 +15,7 @@ from dq_assets.project.masking.series import HiddenSeries
 from dq_assets.project.project import Project
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation
-from dq_assets.stores.delta.lake import Snapshot
+from dq_assets.stores.delta.lake import DeltaSnapshot
 
 _BREACHES_FIRST = """
     status = 'breach' DESC, status = 'ok' DESC, monitor = 'row_count' DESC,
@@ -77,7 +77,7 @@ def series_of(row: dict[str, Any]) -> Series:
     return Series(*(row[name] for name in KEY))
 
 
-def hidden_rows(engine: Engine, snapshot: Snapshot, hidden: HiddenSeries) -> exp.Expr | None:
+def hidden_rows(engine: Engine, snapshot: DeltaSnapshot, hidden: HiddenSeries) -> exp.Expr | None:
     """A condition that is never NULL, or None if no row is hidden."""
     if not snapshot.files or not hidden.table.sensitive.hides_any:
         return None

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from dq_assets.errors import DqError
 from dq_assets.hashing import short_hash
 from dq_assets.ledger.records import DriftDay, Incident
-from dq_assets.ledger.stamps import read_marks
+from dq_assets.ledger.stamps import read_stamps
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
@@ -222,7 +222,7 @@ class SummaryCache:
 
 def _versions(project: Project) -> dict[str, str]:
     """For each table, a hash of whatever in the ledger or the project's files could change its summary."""
-    ledger_stamps, versions = read_marks(project.database), dict[str, str]()
+    ledger_stamps, versions = read_stamps(project.database), dict[str, str]()
     for name, table in project.tables.items():  # Inputs come first, and staleness is inherited from them.
         file, inputs = table.file, [versions.get(input_name) for input_name in table.inputs]
         settings = table.fingerprint, table.sensitive.key, file.drift, file.source and file.source.rolling

@@ -13,7 +13,7 @@ from dq_assets.partitions import PartitionKey
 from dq_assets.sql import trees
 from dq_assets.sql.relation import Relation, has_rows, read_parquet
 from dq_assets.sql.types import BLANK, TEXT, Schema
-from dq_assets.stores.records import KeptRows, Staged, StoreSnapshot
+from dq_assets.stores.records import KeptRows, Snapshot, Staged
 from dq_assets.stores.store import TableStore
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Ageing:
         return not _count_lacking(engine, left, [kept.rows, *quarantined], left.schema)
 
     def rows_to_audit_instead(
-        self, engine: Engine, snapshot: StoreSnapshot, key: PartitionKey, checks_fingerprint: str
+        self, engine: Engine, snapshot: Snapshot, key: PartitionKey, checks_fingerprint: str
     ) -> KeptRows | None:
         """The store's rows, if the source has aged out in part or, where they need a new audit, altogether."""
         if not self.store.keeps_rows or not (partition := self.partitions.get(key)):
@@ -95,7 +95,7 @@ class Ageing:
             return None
         return self.remainder(key) if staged.rows < _rows_read(version) and self._may_have_aged(version) else None
 
-    def loss(self, engine: Engine, snapshot: StoreSnapshot, key: PartitionKey, staged: Staged) -> str:
+    def loss(self, engine: Engine, snapshot: Snapshot, key: PartitionKey, staged: Staged) -> str:
         """What publishing the staged rows would lose because their source has aged, in words."""
         if self._shrinks_in_place or self.source.config.rolling is False or not (version := self._baseline(key)):
             return ""
@@ -116,7 +116,7 @@ class Ageing:
     def _shrinks_in_place(self) -> bool:
         return not self.store.keeps_rows and bool(self.source.config.rolling)
 
-    def _count_lost(self, engine: Engine, snapshot: StoreSnapshot, version: Attempt, new: Relation) -> int:
+    def _count_lost(self, engine: Engine, snapshot: Snapshot, version: Attempt, new: Relation) -> int:
         has_aged = self._has_aged(version)
         if not (has_aged or self._has_thinned(version)):
             return 0
@@ -130,9 +130,7 @@ class Ageing:
         lost = _count_lacking(engine, kept.rows, [new], new.schema) if kept else fewer
         return lost if has_aged or lost == fewer else 0
 
-    def _kept_rows(
-        self, engine: Engine, snapshot: StoreSnapshot, key: PartitionKey, version: Attempt
-    ) -> KeptRows | None:
+    def _kept_rows(self, engine: Engine, snapshot: Snapshot, key: PartitionKey, version: Attempt) -> KeptRows | None:
         """The partition's rows in the store or, if it has never been published, those that `version` withheld."""
         partition = self.partitions[key]
         if partition.published or partition.altered:

@@ -21,14 +21,14 @@ from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import TEXT, Schema
 from dq_assets.stores.delta.clean import Cleaner
 from dq_assets.stores.delta.lake import Lake
-from dq_assets.stores.records import Staged, StoreSnapshot, Verified
+from dq_assets.stores.records import Snapshot, Staged, Verified
 from dq_assets.stores.store import Passed, Reader, TableStore
 
 if TYPE_CHECKING:
     from dq_assets.sources.source import Source
 
 
-class ExternalStore(TableStore[StoreSnapshot]):
+class ExternalStore(TableStore[Snapshot]):
     keeps_rows = False
     source_kind = "external"
 
@@ -41,13 +41,13 @@ class ExternalStore(TableStore[StoreSnapshot]):
         assert self.source
         return self.source
 
-    def snapshot(self) -> StoreSnapshot:
-        return StoreSnapshot()
+    def snapshot(self) -> Snapshot:
+        return Snapshot()
 
     def stamp(self, commits_only: bool = False) -> str:
         return "" if commits_only else source_type(self.live_source).stamp(self.live_source)
 
-    def verify(self, ledger: Attempts, keys: KeyRange, snapshot: StoreSnapshot | None = None) -> Verified:
+    def verify(self, ledger: Attempts, keys: KeyRange, snapshot: Snapshot | None = None) -> Verified:
         stored = ledger.partitions(self.name, *keys)
         return Verified(stored, stored)
 
@@ -55,7 +55,7 @@ class ExternalStore(TableStore[StoreSnapshot]):
         """There is no earlier version to fall back on."""
         return partition.published if partition.latest.outcome == "published" else None
 
-    def reader(self, engine: Engine, ledger: Attempts, snapshot: StoreSnapshot, partitions: Partitions) -> Reader:
+    def reader(self, engine: Engine, ledger: Attempts, snapshot: Snapshot, partitions: Partitions) -> Reader:
         return _SourceReader(self, engine, ledger, partitions)
 
     def describe_version(self, attempt: Attempt) -> tuple[str | None, None]:
@@ -70,15 +70,15 @@ class ExternalStore(TableStore[StoreSnapshot]):
     def is_ageing(self, partition: PartitionRecord) -> bool:
         return self.has_aged_out(partition) or (self._is_rolling and partition.latest.remainder is not None)
 
-    def published_schema(self, ledger: Attempts, snapshot: StoreSnapshot, key: PartitionKey) -> Schema:
+    def published_schema(self, ledger: Attempts, snapshot: Snapshot, key: PartitionKey) -> Schema:
         """That of the last version before it."""
         versions = ledger.published_before(self.name, key, 1)
         return Schema(versions[0].schema if versions else {})
 
-    def schema_with(self, snapshot: StoreSnapshot, schema: Schema) -> Schema:
+    def schema_with(self, snapshot: Snapshot, schema: Schema) -> Schema:
         return snapshot.schema
 
-    def is_new(self, snapshot: StoreSnapshot) -> bool:
+    def is_new(self, snapshot: Snapshot) -> bool:
         return False
 
     def types_after(self, published: Schema, staged: Staged) -> Schema:
@@ -91,7 +91,7 @@ class ExternalStore(TableStore[StoreSnapshot]):
         typed = source.typed_rows(engine, key, expected)
         with source.reading(key):
             rows = engine.count(typed.relation)
-            return Staged(typed.relation, rows, source.bytes(key, rows), typed.remarks, source.file_count(key))
+            return Staged(typed.relation, rows, source.bytes(key, rows), typed.notes, source.file_count(key))
 
     def has_staged(self, withheld: Attempt) -> bool:
         return True
@@ -99,7 +99,7 @@ class ExternalStore(TableStore[StoreSnapshot]):
     def restage(self, engine: Engine, withheld: Attempt, attempt: Attempt) -> tuple[Attempt, Mapping[str, int]]:
         return attempt, {}
 
-    def publish(self, engine: Engine, ledger: Attempts, snapshot: StoreSnapshot, passed: Passed) -> list[Attempt]:
+    def publish(self, engine: Engine, ledger: Attempts, snapshot: Snapshot, passed: Passed) -> list[Attempt]:
         return [replace(attempt, outcome="published", ended=now()) for attempt, _ in passed]
 
     def clean(self, ledger: Attempts, retention: Retention, dry_run: bool) -> Mapping[str, int]:

@@ -22,7 +22,7 @@ UNREADABLE = "its Delta log cannot be read"
 
 
 @dataclass(frozen=True)
-class StoreSnapshot:
+class Snapshot:
     """What a store holds of a table at one moment. It is empty for a store that keeps no rows."""
 
     version: int | None = None

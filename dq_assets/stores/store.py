@@ -19,7 +19,7 @@ from dq_assets.sources.spec import SourceSpec
 from dq_assets.sql import paths, types
 from dq_assets.sql.relation import Relation
 from dq_assets.sql.types import Schema
-from dq_assets.stores.records import KeptRows, Staged, StoreSnapshot, Verified
+from dq_assets.stores.records import KeptRows, Snapshot, Staged, Verified
 
 if TYPE_CHECKING:
     from dq_assets.sources.source import Source
@@ -38,7 +38,7 @@ class Reader(Protocol):
         """Of these partitions, or of all."""
 
 
-class TableStore[S: StoreSnapshot](ABC):
+class TableStore[S: Snapshot](ABC):
     """It holds no connection or state, so that it can be made while a project's files are read."""
 
     keeps_rows: ClassVar[bool]  # It has its own copy of the rows, and so can have versions and a quarantine.

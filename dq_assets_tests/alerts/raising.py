@@ -4,7 +4,7 @@ import json
 
 from dq_assets.alerts.dedup import Deduplicator
 from dq_assets.alerts.messages import Notification
-from dq_assets.alerts.outbox import deliver, listed
+from dq_assets.alerts.outbox import deliver, list_alerts
 from dq_assets.alerts.routes import routes_for
 
 LOOK = "Look: http://127.0.0.1:3001/tables/raw.orders/days/2026-01-01"
@@ -24,9 +24,9 @@ def raise_alert(shop, title="red", details="It failed.", subject="raw.orders", k
 
 def recover(shop, title="red"):
     alerts = Deduplicator(shop.project, "raw.orders")
-    alerts.over(next(alert for alert in alerts.open("red") if alert.title == title), None, "It is back.")
+    alerts.resolve(next(alert for alert in alerts.open_alerts("red") if alert.title == title), None, "It is back.")
     return deliver(shop.project)
 
 
 def states(shop):
-    return [message["state"] for alert in listed(shop.project, False, 100) for message in alert["messages"]]
+    return [message["state"] for alert in list_alerts(shop.project, False, 100) for message in alert["messages"]]

@@ -2,7 +2,7 @@ import pytest
 
 from dq_assets.alerts.dedup import Deduplicator
 from dq_assets.alerts.messages import Notification
-from dq_assets.alerts.triggers.operational import announce_check
+from dq_assets.alerts.triggers.operational import alert_on_check
 from dq_assets_tests.shop import LOADED
 
 COLUMNS = "abcdefghijklm"
@@ -72,6 +72,6 @@ def test_a_failed_check_leaves_a_red_alert_of_another_sort_open(shop):
 
 def test_each_check_of_another_asset_has_its_own_alert(shop):
     for check, failure in [("a", ("check", "No.")), ("b", ("check", "No.")), ("a", ("check", "No.")), ("a", None)]:
-        announce_check(shop.project, ["theirs"], check, None, failure)
+        alert_on_check(shop.project, ["theirs"], check, None, failure)
     assert reported(shop) == ["theirs failed its check a", "theirs failed its check b"]
     assert reported(shop, only_open=True) == ["theirs failed its check b"]

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dq_assets.alerts.outbox import close_removed, deliver
-from dq_assets.alerts.triggers.quality import announce_incidents
+from dq_assets.alerts.outbox import close_obsolete, deliver
+from dq_assets.alerts.triggers.quality import alert_on_incidents
 from dq_assets_tests.alerts.raising import raise_alert, recover, route, states
 from dq_assets_tests.alerts.services import ON_CALL, URLS
 from dq_assets_tests.shop import LOADED
@@ -75,7 +75,7 @@ def test_drift_that_a_backfill_finds_leaves_no_incident_open_and_is_one_message_
         for day in (1, 5)
     ]
     project = shop.project
-    announce_incidents(project, project.table("raw.orders"), past, past)
+    alert_on_incidents(project, project.table("raw.orders"), past, past)
     assert deliver(project) == []
     assert (counts(services), len(services.texts["webhook"]), states(shop)) == ((1, 0), 1, ["sent"] * 5)
 
@@ -138,7 +138,7 @@ def test_a_removed_tables_alerts_close_and_no_others(shop, services):
     for subject, kind in {"raw.gone": "red", "raw.gone__drift": "crashed", **kept}.items():
         raise_alert(shop, subject, subject=subject, kind=kind)
     for _ in range(2):
-        close_removed(shop.project, ["raw.kept"])
+        close_obsolete(shop.project, ["raw.kept"])
         assert deliver(shop.project) == []
     assert [services.open(name) for name in ON_CALL] == [list(kept)] * 4
     assert [text.splitlines()[1] for text in services.texts["webhook"][6:]] == [
@@ -152,7 +152,7 @@ def test_a_removed_tables_owner_hears_of_it_and_its_own_route_is_given_up(shop, 
     file.write_text(file.read_text() + f"\nowner: ops\nsubscribers: [{{url: '{URLS['webhook']}'}}]")
     play(shop, 1, ",x,x")
     file.unlink()
-    close_removed(shop.project, [])
+    close_obsolete(shop.project, [])
     assert (deliver(shop.project), services.open("pagerduty")) == ([], [])
     assert states(shop) == ["sent", "sent", "sent", "given up"]
 

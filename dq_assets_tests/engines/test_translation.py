@@ -71,7 +71,7 @@ def test_what_is_not_known_to_agree_is_refused_by_name(tmp_path, text, named):
     assert named in str(refusal.value)
 
 
-def verdicts(data, checks, **options):
+def evaluation(data, checks, **options):
     return [(result.status, result.value) for result in dq_assets.check(data, checks, engine="spark", **options).checks]
 
 
@@ -91,7 +91,7 @@ def test_columns_that_spark_has_no_type_for(tmp_path):
         {"type": "unique", "column": "key"},
     ]
     for data in (rows, tmp_path / "a.parquet"):
-        assert verdicts(data, checks) == [("pass", 2**64 - 2), ("pass", 0.5), ("pass", 1)]
+        assert evaluation(data, checks) == [("pass", 2**64 - 2), ("pass", 0.5), ("pass", 1)]
 
 
 def test_checks_in_other_dialects(tmp_path):
@@ -106,7 +106,7 @@ def test_checks_in_other_dialects(tmp_path):
         {"type": "sum", "column": "half", "max": 3, "query": "select n div 2 as half from data"},
     ]
     assert dq_assets.check(rows, own[:1], dialect="spark").checks[0].status == "error"  # DuckDB has no soundex.
-    assert verdicts(rows, own, dialect="spark") == [("pass", 1), ("pass", 1), ("pass", 3)]
-    assert verdicts(
+    assert evaluation(rows, own, dialect="spark") == [("pass", 1), ("pass", 1), ("pass", 3)]
+    assert evaluation(
         rows, [{"type": "rule", "condition": "ifnull(net, 0) < 2 and char_length(word) = 6"}], dialect="mysql"
     ) == [("pass", 1)]

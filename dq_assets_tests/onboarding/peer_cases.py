@@ -37,7 +37,7 @@ _SELECTED = {"blank": "* EXCLUDE (hours_old, lo), lo, 1 AS extra"}  # One table 
 
 
 class Case(NamedTuple):
-    verdicts: str  # For each table: pass, warn, fail, or - where the tool itself breaks.
+    evaluation: str  # For each table: pass, warn, fail, or - where the tool itself breaks.
     test: str
     arguments: str
 
@@ -112,9 +112,9 @@ def imported_gx_verdicts(root):
 
 def differences(cases, ours, theirs=None):
     """The cases in which we, the tool and the record do not all agree. Where the tool breaks, we must fail."""
-    rows = zip(cases, ours, theirs or [case.verdicts for case in cases], strict=True)
+    rows = zip(cases, ours, theirs or [case.evaluation for case in cases], strict=True)
     return [
-        f"theirs {their}, ours {our}, recorded {case.verdicts}: {case.test} {case.arguments}"
+        f"theirs {their}, ours {our}, recorded {case.evaluation}: {case.test} {case.arguments}"
         for case, our, their in rows
-        if their != case.verdicts or their.replace("-", "f") != our
+        if their != case.evaluation or their.replace("-", "f") != our
     ]

@@ -19,7 +19,7 @@ def test_the_verdicts_are_those_that_dbt_gave(tmp_path):
 
 
 def test_each_translation_is_seen_to_pass_and_to_fail():
-    covered = {case.test for case in DBT_CASES if {"p", "f"} <= set(case.verdicts)}
+    covered = {case.test for case in DBT_CASES if {"p", "f"} <= set(case.evaluation)}
     assert {name.rpartition("_to_be_")[2] for name in TESTS.keys() - covered if not name.startswith("dbt.")} == {
         "of_type",  # These three only say why they are not carried over.
         "in_type_list",

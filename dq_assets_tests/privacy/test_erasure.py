@@ -6,7 +6,7 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
-from dq_assets.alerts.triggers.operational import announce_crash, announce_mistakes
+from dq_assets.alerts.triggers.operational import alert_on_crash, alert_on_mistakes
 from dq_assets.ledger.records import Run
 from dq_assets.operations.erase import erase_marked
 from dq_assets.runs.drift import update_drift
@@ -153,9 +153,9 @@ def test_a_row_that_was_taken_for_a_header_is_erased(shop):
 
 def test_an_alert_loses_only_the_text_of_its_error(shop):
     shop.table("raw.p", "load: {path: p.csv}\nchekcs: []")
-    announce_mistakes(shop.project)
+    alert_on_mistakes(shop.project)
     shop.table("raw.p", "load: {path: p.csv}")
-    announce_crash(shop.project, shop.project.table("raw.p"), "raw.p", [None], "KeyError: zq1x\n\nzq2x")
+    alert_on_crash(shop.project, shop.project.table("raw.p"), "raw.p", [None], "KeyError: zq1x\n\nzq2x")
     shop.table("raw.p", "load: {path: p.csv}\nsensitive: [email]")
     erase(shop)
     crash, mistake = (alert.body for alert in shop.project.alerts.alerts())

@@ -312,7 +312,7 @@ def test_dagster_shows_the_breaches_and_a_chart(table):
         event = instance.get_latest_materialization_event(dg.AssetKey(["raw", "orders__drift"])).asset_materialization
     assert event.partition == str(day(20))
     assert "city=Ribe" in event.metadata["breaching"].value
-    assert "data:image/png" in event.metadata["chart"].value
+    assert "data:image/svg+xml" in event.metadata["chart"].value
 
 
 def test_new_limits_need_no_scan_and_a_new_monitor_does(table):

@@ -81,7 +81,7 @@ def outcome(path, options):
             typed = open_data(engine, path, options, Schema())
         except DqError as error:
             return str(error)
-        return list(typed.relation.schema.items()), repr(engine.rows(typed.relation.select())), typed.remarks
+        return list(typed.relation.schema.items()), repr(engine.rows(typed.relation.select())), typed.notes
 
 
 def test_it_agrees_with_the_plain_reading(tmp_path, monkeypatch):

@@ -27,12 +27,12 @@ def test_a_range_equals_its_days_run_singly(days, one_file):
             attempts = [
                 each for table in ("raw.t", "mart.t") for stretch in stretches for each in shop.run(table, *stretch)
             ]
-            verdicts = [
+            evaluation = [
                 (each.outcome, each.light, each.schema, [(r.name, r.status, r.value) for r in each.results])
                 for each in attempts
             ]
             published = any(each.outcome == "published" for each in attempts)
-            return verdicts, published and [
+            return evaluation, published and [
                 shop.rows(f"select * from {table} order by all") for table in ("raw.t", "mart.t")
             ]
 

@@ -62,7 +62,7 @@ def driver(request, shop):
 
 def test_staged_rows_cannot_be_read_until_they_are_published(driver):
     first = driver.stage(1, 1, 2)
-    with pytest.raises(DqError, match="dq run raw.t"):
+    with pytest.raises(DqError, match=r"dq run raw\.t"):
         driver.read()
     [version] = driver.publish(first)
     driver.stage(2, 3)
@@ -94,7 +94,7 @@ def test_an_earlier_version_is_restored_or_refused_by_name(driver):
     [earlier] = driver.publish(driver.stage(1, 1))
     driver.publish(driver.stage(1, 5, 6))
     if not driver.store.keeps_rows:
-        with pytest.raises(DqError, match="raw.t is external, so it has none"):
+        with pytest.raises(DqError, match=r"raw\.t is external, so it has none"):
             driver.store.require_rows("it has none")
         return
     snapshot = driver.store.snapshot()

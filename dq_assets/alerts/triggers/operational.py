@@ -18,7 +18,7 @@ from dq_assets.status.lateness import overdue
 from dq_assets.status.view import StatusView
 
 
-def tell_of_late(
+def alert_on_late(
     project: Project, view: StatusView, table: Table, ready: Collection[PartitionKey] = (), busy: Collection[str] = ()
 ) -> dict[PartitionKey, str]:
     """Alerts on the partitions that have just become late, and returns why each is. `ready` ones are about to run."""
@@ -34,13 +34,15 @@ def tell_of_late(
 
     late = view.late(table.name)
     at_fault = [key for key in late if key not in ready and not is_held_up(table, key)]
-    if not late and not Deduplicator(project, table.name).open("late"):
+    if not late and not Deduplicator(project, table.name).open_alerts("late"):
         return {}
     with _locked(project, table.name, lock=table.name) as alerts:
         still_late = overdue(table, project.attempts.partitions(table.name))  # A run may have ended since the view.
-        for alert in alerts.open("late"):
-            alerts.over(alert, set(alert.days) - set(map(format_key, still_late)), f"{table.name} is no longer late.")
-        reported = {key for alert in alerts.open("late") for key in alert.days}
+        for alert in alerts.open_alerts("late"):
+            alerts.resolve(
+                alert, set(alert.days) - set(map(format_key, still_late)), f"{table.name} is no longer late."
+            )
+        reported = {key for alert in alerts.open_alerts("late") for key in alert.days}
         if new := [key for key in at_fault if key in still_late and format_key(key) not in reported]:
             title, next_step = f"{table.name} is late{on_days(new)}", command("why", table.name, new[-1])
             compose = partial(table_notification, project, table, "late", title, [late[new[-1]]], next_step)
@@ -48,7 +50,7 @@ def tell_of_late(
         return {key: late[key] for key in new}
 
 
-def announce_crash(project: Project, table: Table, asset: str, keys: Sequence[PartitionKey], message: str) -> None:
+def alert_on_crash(project: Project, table: Table, asset: str, keys: Sequence[PartitionKey], message: str) -> None:
     """`asset` is the table's name, or its drift asset's, whose crash blocks only what blocks on drift."""
     title, next_step = f"{asset} crashed{on_days(keys)}", command("run", table.name, keys[0])
     kind: Kind = "crashed" if asset == table.name else "check"
@@ -57,7 +59,7 @@ def announce_crash(project: Project, table: Table, asset: str, keys: Sequence[Pa
         alerts.report("crashed", ["crashed"], keys, compose)
 
 
-def announce_unreadable(project: Project, table: Table, error: str | None) -> None:
+def alert_on_unreadable(project: Project, table: Table, error: str | None) -> None:
     """The table's source cannot be read or, with no `error`, can again."""
     if error:
         title = f"The source of {table.name} cannot be read"
@@ -67,7 +69,7 @@ def announce_unreadable(project: Project, table: Table, error: str | None) -> No
         _resolve_whole(project, table.name, "unreadable", "It can be read again.")
 
 
-def announce_mistakes(project: Project) -> None:
+def alert_on_mistakes(project: Project) -> None:
     """Alerts once on each table whose files have a mistake, and resolves the alerts of those that are fixed."""
     broken = {name[:255]: table for name, table in project.broken.items() if table.cause == name}
     reported = {alert.subject for alert in project.alerts.alerts(only_open=True) if MISTAKE in alert.causes}
@@ -82,13 +84,13 @@ def announce_mistakes(project: Project) -> None:
         _resolve_whole(project, subject, MISTAKE, "Its files no longer have the mistake.")
 
 
-def announce_settings(project: Project, error: str) -> None:
+def alert_on_broken_settings(project: Project, error: str) -> None:
     """dq.yaml has a mistake. `project` is the last that could be opened."""
     title, body = "dq.yaml has a mistake, and nothing runs", f"Next: dq validate\n\n{error}"
     _report_whole(project, "dq.yaml", MISTAKE, Notification(title, body, routes_for(project, "crashed")))
 
 
-def announce_unloaded(project: Project, names: Sequence[str]) -> None:
+def alert_on_outdated_definitions(project: Project, names: Sequence[str]) -> None:
     """Dagster has long had outdated definitions of these tables or, with no `names`, has not."""
     cause, title = "outdated definitions", "Dagster has not read the edited tables"
     body = f"Next: reload the code location in Dagster.\n\nUntil then the sensor starts no run of {listing(names, 12)}."
@@ -98,12 +100,12 @@ def announce_unloaded(project: Project, names: Sequence[str]) -> None:
         _resolve_whole(project, "dq.yaml", cause, "It has read them.")
 
 
-def announce_altered(project: Project, table: Table, partitions: Partitions) -> None:
+def alert_on_outside_change(project: Project, table: Table, partitions: Partitions) -> None:
     """These partitions were changed in the lake from outside or, if they are not `altered`, are as they were again."""
     alerts = Deduplicator(project, table.name)
     altered = [key for key, partition in partitions.items() if partition.altered]
-    for alert in alerts.open("red", cause=OUTSIDE_CHANGE):
-        alerts.over(alert, partitions.keys() - altered, "Its files are as they were audited again.")
+    for alert in alerts.open_alerts("red", cause=OUTSIDE_CHANGE):
+        alerts.resolve(alert, partitions.keys() - altered, "Its files are as they were audited again.")
     if altered:
         first = altered[0]
         title = f"{table.name} was changed in the lake from outside{on_days([key for key in altered if key])}"
@@ -115,7 +117,7 @@ def announce_altered(project: Project, table: Table, partitions: Partitions) -> 
         alerts.report("red", [OUTSIDE_CHANGE], altered, compose)
 
 
-def announce_lost_source(project: Project, table: Table, attempts: Sequence[Attempt]) -> None:
+def alert_on_lost_source(project: Project, table: Table, attempts: Sequence[Attempt]) -> None:
     """An external table's data is gone from partitions that had passed."""
     if keys := [attempt.partition_key for attempt in attempts]:
         title = f"{table.name} has lost its source{on_days(keys)}"
@@ -124,7 +126,7 @@ def announce_lost_source(project: Project, table: Table, attempts: Sequence[Atte
         Deduplicator(project, table.name).report("red", [LOST_SOURCE], keys, compose)
 
 
-def announce_check(
+def alert_on_check(
     project: Project, asset: Sequence[str], check: str, partition: str | None, failure: tuple[Kind, str] | None
 ) -> None:
     """An evaluation of a check on an asset that is not the project's. `failure` is None if it passed."""
@@ -136,8 +138,8 @@ def announce_check(
             body = f"Look: {project.links.in_dagster(asset)}?view=checks\n\n{message}"
             alerts.report(kind, [check], [partition], partial(Notification, title, body, routes_for(project, kind)))
         else:
-            for alert in alerts.open("check", "warning", cause=check):
-                alerts.over(alert, [partition], f"{check} passes again.")
+            for alert in alerts.open_alerts("check", "warning", cause=check):
+                alerts.resolve(alert, [partition], f"{check} passes again.")
 
 
 def _report_whole(project: Project, subject: str, cause: str, notification: Notification) -> None:
@@ -147,10 +149,10 @@ def _report_whole(project: Project, subject: str, cause: str, notification: Noti
 
 
 def _resolve_whole(project: Project, subject: str, cause: str, body: str) -> None:
-    if Deduplicator(project, subject).open("crashed", cause=cause):  # Mostly there is none, and no need to lock.
+    if Deduplicator(project, subject).open_alerts("crashed", cause=cause):  # Mostly there is none, and no need to lock.
         with _locked(project, subject) as alerts:
-            for alert in alerts.open("crashed", cause=cause):
-                alerts.over(alert, None, body)
+            for alert in alerts.open_alerts("crashed", cause=cause):
+                alerts.resolve(alert, None, body)
 
 
 @contextmanager

@@ -17,35 +17,34 @@ from dq_assets.status.waivable import waiver_refusal
 
 _ERROR = "an error"  # The cause of an attempt that could not be audited.
 _STATES = {"red": "is red and was withheld", "blocked": "is withheld, since an input is red", "yellow": "is yellow"}
-desk_of = Deduplicator
 
 
-def announce(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
+def alert_on_attempts(project: Project, table: Table, ended: Sequence[Attempt]) -> None:
     """Opens alerts for what these attempts found, and resolves those that they fix."""
     if not ended:
         return
-    alerts = Deduplicator(project, table.name, ended[0].run.batch or ended[0].run.id)
+    alerts = Deduplicator(project, table.name, ended[0].run.invocation or ended[0].run.id)
     succeeded = [attempt for attempt in ended if attempt.outcome in ("published", "closed")]
-    for alert in alerts.open("late"):
+    for alert in alerts.open_alerts("late"):
         if arrived := _within(alert, [attempt for attempt in ended if attempt.light or attempt in succeeded]):
             body = f"{_name(arrived[-1])} has arrived, and is {arrived[-1].light or 'closed'}."
-            alerts.over(alert, _keys(arrived), body)
+            alerts.resolve(alert, _keys(arrived), body)
     for (kind, causes), attempts in _by_problem(table, ended).items():
         to_name = alerts.new_causes(kind, causes, _keys(attempts)) or causes
         alerts.report(kind, causes, _keys(attempts), partial(_notification, project, table, kind, attempts, to_name))
     for attempt in ended:
         if attempt.outcome == "withheld":
             _resolve_passed(alerts, attempt)
-    for alert in alerts.open("red", "blocked", "crashed"):
+    for alert in alerts.open_alerts("red", "blocked", "crashed"):
         if fixed := _within(alert, succeeded):
             title = f"Resolved: {table.name} is back{on_days(_keys(fixed))}"
-            alerts.over(alert, _keys(fixed), _recovery(fixed[-1]), title)
-    for alert in alerts.open("yellow"):
+            alerts.resolve(alert, _keys(fixed), _recovery(fixed[-1]), title)
+    for alert in alerts.open_alerts("yellow"):
         clean = [attempt for attempt in succeeded if attempt.light and set(alert.causes).isdisjoint(attempt.findings)]
         if clean:
             # A warning is resolved once a later partition is free of it. No one is expected to fix the past.
             is_later = format_key(clean[-1].partition_key) >= alert.days[-1]
-            alerts.over(alert, None if is_later else _keys(clean), f"{_name(clean[-1])} has no such finding.")
+            alerts.resolve(alert, None if is_later else _keys(clean), f"{_name(clean[-1])} has no such finding.")
 
 
 def _name(attempt: Attempt) -> PartitionRef:
@@ -64,11 +63,11 @@ def _resolve_passed(alerts: Deduplicator, withheld: Attempt) -> None:
     """Takes a partition that is still red out of the alerts whose causes are all known to be gone."""
     passed = {_ERROR, *(result.name for result in withheld.results if result.status == "pass")}
     blocking = [result.name for result in withheld.results if result.blocks]
-    for alert in alerts.open("red"):
+    for alert in alerts.open_alerts("red"):
         if passed.issuperset(alert.causes):
             name, fixed = _name(withheld), listing(alert.causes, 3)
             body = f"{name} is no longer red for {fixed}. It is still withheld for {listing(blocking, 3)}."
-            alerts.over(alert, [withheld.partition_key], body, f"Resolved: {fixed}, but {name} is still red")
+            alerts.resolve(alert, [withheld.partition_key], body, f"Resolved: {fixed}, but {name} is still red")
 
 
 def _by_problem(table: Table, attempts: Sequence[Attempt]) -> dict[tuple[Kind, tuple[str, ...]], list[Attempt]]:
@@ -119,7 +118,7 @@ def _recovery(attempt: Attempt) -> str:
     return f"{_name(attempt)} is closed: no data is expected."
 
 
-def announce_incidents(project: Project, table: Table, new: Sequence[Incident], changed: Sequence[Incident]) -> None:
+def alert_on_incidents(project: Project, table: Table, new: Sequence[Incident], changed: Sequence[Incident]) -> None:
     def compose(incidents: Sequence[Incident]) -> Notification:
         first, last = incidents[0], incidents[-1]
         title = f"{table.name} drifted on {first.first}: {first.sentence}"
@@ -136,11 +135,11 @@ def announce_incidents(project: Project, table: Table, new: Sequence[Incident], 
     # The past incidents that a backfill finds are one message, and no recovery follows.
     if past := [incident for incident in new if incident.status == "closed"]:
         alert = alerts.report("drift", [str(incident.id) for incident in past], [None], partial(compose, past))
-        alerts.over(alert, None, None)
-    for alert in alerts.open("drift"):
+        alerts.resolve(alert, None, None)
+    for alert in alerts.open_alerts("drift"):
         for incident in changed:
             if not incident.open and alert.causes == [str(incident.id)]:
-                alerts.over(alert, None, f"Incident {incident.id} {_why_closed(incident)}.")
+                alerts.resolve(alert, None, f"Incident {incident.id} {_why_closed(incident)}.")
 
 
 def _why_closed(incident: Incident) -> str:

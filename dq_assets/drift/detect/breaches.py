@@ -40,7 +40,7 @@ class DriftEvaluation:
     new: Bools  # A segment or a category that no earlier day had.
 
     @property
-    def judged(self) -> Bools:
+    def evaluated(self) -> Bools:
         return self.live & np.equal(self.reason, OK) & ~np.isnan(self.value)
 
 

@@ -24,8 +24,8 @@ _SPREAD_DAYS = 14  # For so long, a fault can surface in the other dimensions. A
 
 
 @dataclass(frozen=True)
-class Judged:
-    verdicts: DriftEvaluation
+class DayResult:
+    evaluation: DriftEvaluation
     incidents: Mapping[int, Incident]  # By the index of each series in breach.
     alerts: Sequence[int]  # Those of them that open an incident, and so notify someone.
     notes: Sequence[str]
@@ -44,12 +44,12 @@ class IncidentTracker:
             if incident.first >= first:
                 incident.withdrawn = True
                 continue
-            incident.spells = [interval for interval in incident.spells if interval.first < first]
-            for interval in incident.spells:
+            incident.intervals = [interval for interval in incident.intervals if interval.first < first]
+            for interval in incident.intervals:
                 interval.last = min(interval.last, add_days(first, -1))
                 interval.ended = interval.ended if interval.ended and interval.ended < first else None
 
-    def step(self, day: date) -> Judged:
+    def step(self, day: date) -> DayResult:
         """Evaluates a day that has been added to the history. Days must come in order."""
         window = self.history.window(day)
         today = evaluate(self.catalogue, window, self.incidents, self._drift, self._detector, self._fixed)
@@ -60,9 +60,9 @@ class IncidentTracker:
             if (incident := self._matching_incident(cause, today)) is None:
                 incident = self._open_incident(cause, today)
                 alerts += sorted(cause.indexes, key=lambda index: index != cause.lead)
-            incident.spells += [self._new_interval(index, today) for index in cause.indexes]
+            incident.intervals += [self._new_interval(index, today) for index in cause.indexes]
             by_index |= dict.fromkeys(cause.indexes, incident)
-        return Judged(today, by_index, alerts, self._notes(today))
+        return DayResult(today, by_index, alerts, self._notes(today))
 
     def _due_to_new_segments(self, today: DriftEvaluation) -> Bools:
         """A new segment is a note. The rows that it adds to others are no fault, unless it replaced an old one."""
@@ -84,10 +84,10 @@ class IncidentTracker:
         """Extends or ends each open breach interval, and returns the incident of each series still in breach."""
         if not (incidents := [incident for incident in self.incidents if incident.open]):
             return {}
-        by_index, evaluated, has_rows = {}, today.judged, today.value[self.catalogue.table_count]
+        by_index, evaluated, has_rows = {}, today.evaluated, today.value[self.catalogue.table_count]
         measured = {self.catalogue.series[index].column_monitor for index in np.flatnonzero(today.live)}
         for incident in incidents:
-            for interval in [interval for interval in incident.spells if not interval.ended]:
+            for interval in [interval for interval in incident.intervals if not interval.ended]:
                 series = Series(*interval.series)
                 index = self.catalogue.indexes.get(series)
                 is_gone = (
@@ -110,7 +110,7 @@ class IncidentTracker:
             first, age = Series(*incident.series), days_apart(incident.first, today.day)
             if not incident.open or age <= 0 or first.column != lead.column or today.total_loss[cause.lead]:
                 continue
-            monitors = {first.monitor, *(Series(*interval.series).monitor for interval in incident.spells)}
+            monitors = {first.monitor, *(Series(*interval.series).monitor for interval in incident.intervals)}
             if age < _ONSET_DAYS:
                 is_alike = lead.monitor in monitors or first.segment == lead.segment
             else:  # A new kind of breach in an old incident's column is another fault, and so is a new category.
@@ -124,9 +124,13 @@ class IncidentTracker:
         lead, sentence = self.catalogue.series[cause.lead], self._sentence(cause.lead, today)
         members = {self.catalogue.series[index] for index in cause.indexes}
         for old in self.incidents:
-            if old.withdrawn and old.first <= today.day <= old.last and members & {span.series for span in old.spells}:
+            if (
+                old.withdrawn
+                and old.first <= today.day <= old.last
+                and members & {span.series for span in old.intervals}
+            ):
                 old.first, old.series, old.sentence = today.day, lead, sentence
-                old.spells, old.withdrawn = [], False
+                old.intervals, old.withdrawn = [], False
                 return old
         self.incidents.append(Incident(len(self.incidents) + 1, today.day, lead, sentence))
         return self.incidents[-1]
@@ -161,6 +165,6 @@ class IncidentTracker:
         new = [self.catalogue.series[index] for index in np.flatnonzero(today.new)]
         segments = [series for series in new if series.monitor == ROW_COUNT and series.where]
         categories = [series for series in new if series.monitor == SHARE and not series.where]
-        notes = [f"New segment: {descriptions.place_of(series)}." for series in segments]
+        notes = [f"New segment: {descriptions.describe_segment(series)}." for series in segments]
         notes += [f"New value of {series.column}: {series.category}." for series in categories]
         return notes[:_MAX_NOTES] + ([f"… and {len(notes) - _MAX_NOTES:,} more."] if len(notes) > _MAX_NOTES else [])

@@ -47,7 +47,7 @@ def training_of(
             last = max(min(incident.last, add_days(incident.first, _MAX_EXCLUDED_DAYS - 1)), window.days[0])
             for column in incident.columns or [incident.series[0]]:
                 values[catalogue.by_column[column], between(incident.first, last)] = np.nan
-        for interval in incident.spells:
+        for interval in incident.intervals:
             index = catalogue.indexes.get(tuple(interval.series))
             if index is None or interval.first >= today:
                 continue

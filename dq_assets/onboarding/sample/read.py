@@ -165,6 +165,6 @@ def _read_with(engine: Engine, data: str, settings: dict[str, Any], files: Daily
     with reading(replace(located, path=files.path)):
         whole = lined_up(engine, parts)
         kept = replace(whole, relation=engine.persist(whole.relation))
-        rows, remarks = convert_into(engine, kept, Expected(), options, engine.persist)
-        inferred = style_settings(engine, kept.relation, remarks.styles)
+        rows, notes = convert_into(engine, kept, Expected(), options, engine.persist)
+        inferred = style_settings(engine, kept.relation, notes.styles)
     return _Loaded(rows, {**inferred, **settings}, files, [part.relation.schema for part in parts])

@@ -45,7 +45,7 @@ class Backtest:
         for probe, days in zip(probes, measure(self._engine, requests), strict=True):
             measured = [] if isinstance(days, DqError) else days.values()
             arguments = ({name: values[metric] for name, metric in probe.metrics.items()} for values in measured)
-            outcomes.append([probe.judge(**values) for values in arguments])
+            outcomes.append([probe.evaluate(**values) for values in arguments])
         return outcomes
 
     def shares(self, entries: Sequence[Entry]) -> list[list[float]]:

@@ -31,7 +31,7 @@ def series(portal: Portal, name: str, segment: int | None = None, page: int = 1)
         segments = statistics.segments(day)
         for row in segments:
             row_count = Series(None, "row_count", row["segment"])
-            row["id"], row["name"] = row_count.id, descriptions.place_of(row_count) or "Whole table"
+            row["id"], row["name"] = row_count.id, descriptions.describe_segment(row_count) or "Whole table"
         chosen_id = segment or Series(None, "row_count", WHOLE).id
         chosen = next((row for row in segments if row["id"] == chosen_id), None)
         pages = math.ceil(chosen["series"] / _SERIES_PER_PAGE) if chosen else 0
@@ -56,13 +56,13 @@ def series(portal: Portal, name: str, segment: int | None = None, page: int = 1)
 def incident(portal: Portal, id_: int) -> Page:
     project, incident = portal.project, portal.incident(id_)
     table, lead = portal.table(incident.table), Series(*incident.series)
-    breached = dict.fromkeys(Series(*interval.series) for interval in incident.spells)
+    breached = dict.fromkeys(Series(*interval.series) for interval in incident.intervals)
     others = [series for series in breached if series != lead]
     first, last = add_days(incident.first, -45), add_days(min(incident.last, add_days(incident.first, 90)), 14)
     with project.engine() as engine:
         cards = _cards(table, Statistics(project, engine, table.name), [lead, *others[:6]], first, last)
     values = {
-        "segment": descriptions.place_of(lead) or "the whole table",
+        "segment": descriptions.describe_segment(lead) or "the whole table",
         "cards": cards,
         "more": list(map(descriptions.title, others[6:60])),
         "effect": effect(incident) if incident.feedback else None,

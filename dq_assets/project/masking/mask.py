@@ -10,7 +10,7 @@ from dq_assets.ledger.database import Database
 from dq_assets.ledger.drift import DriftLedger
 from dq_assets.ledger.erasure import stored_attempts, subject_and_kind
 from dq_assets.ledger.masks import Mask
-from dq_assets.ledger.properties import read_facts
+from dq_assets.ledger.properties import read_properties
 from dq_assets.ledger.records import Alert, Attempt, DriftDay, Incident, Message
 from dq_assets.project.drift import DriftFingerprint
 from dq_assets.project.masking.alerts import AlertMask
@@ -21,8 +21,8 @@ from dq_assets.project.table import Table
 _FRESH_FOR = 2  # Seconds after which the portal notices that another process has erased.
 
 
-def erased_fact(table: str) -> str:
-    """The fact that holds the key of the marks under which the table was last erased."""
+def erased_property(table: str) -> str:
+    """The property that holds the key of the marks under which the table was last erased."""
     return f"erased {table}"
 
 
@@ -108,11 +108,11 @@ class ProjectMask(Mask):
     def _all_pending(self) -> dict[str, TableMask]:
         pending = self._pending
         if pending is None or (pending and time.monotonic() - self._read_at > _FRESH_FOR):
-            facts = read_facts(self._database) if self._tables else {}
+            properties = read_properties(self._database) if self._tables else {}
             self._pending = pending = {
                 table.name: (pending or {}).get(table.name) or TableMask(self._database, table)
                 for table in self._tables
-                if facts.get(erased_fact(table.name)) != table.sensitive.key
+                if properties.get(erased_property(table.name)) != table.sensitive.key
             }
             self._read_at = time.monotonic()
         return pending

@@ -32,12 +32,12 @@ class HiddenSeries:
         return any(name in self.table.sensitive for name in json.loads(segment))
 
     def incident(self, incident: Incident) -> Incident:
-        spells = [self._interval(interval) for interval in incident.spells]
+        intervals = [self._interval(interval) for interval in incident.intervals]
         if not self._hides(incident.series, incident.first):
-            return replace(incident, spells=spells)
+            return replace(incident, intervals=intervals)
         column, monitor, _, _ = self._anonymous(incident.series)
         sentence = f"{monitor}{f' of {column}' if column else ''} left its limits; the values are hidden."
-        return replace(incident, series=self._anonymous(incident.series), sentence=sentence, spells=spells)
+        return replace(incident, series=self._anonymous(incident.series), sentence=sentence, intervals=intervals)
 
     def day(self, day: DriftDay) -> DriftDay:
         notes = tuple(note for note in day.notes if not any(name in self.table.sensitive for name in _named(note)))

@@ -47,7 +47,7 @@ class ReadNotes:
 @dataclass(frozen=True)
 class Typed:
     relation: Relation
-    remarks: ReadNotes
+    notes: ReadNotes
 
 
 def convert(
@@ -69,12 +69,12 @@ def convert_into[T](
     conversion = _Conversion(session, raw, expected, options, as_text)
     try:
         typed = conversion.guessed()
-        return store(typed.relation), typed.remarks
+        return store(typed.relation), typed.notes
     except QueryError as error:
         if _WRONG_GUESS not in str(error):
             raise
     typed = conversion.proven()
-    return store(typed.relation), typed.remarks
+    return store(typed.relation), typed.notes
 
 
 class _Conversion:

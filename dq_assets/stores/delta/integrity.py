@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from dq_assets import storage
 from dq_assets.partitions import PartitionKey, format_key
-from dq_assets.stores.delta.lake import Snapshot
+from dq_assets.stores.delta.lake import DeltaSnapshot
 from dq_assets.stores.records import CHANGED, LOST
 
 _TAIL = 4096  # Bytes. A Parquet file ends with the sizes and statistics of its columns.
@@ -53,7 +53,7 @@ class Integrity:
 
 
 class Inspection:
-    def __init__(self, folder: Path, snapshot: Snapshot) -> None:
+    def __init__(self, folder: Path, snapshot: DeltaSnapshot) -> None:
         self._folder, self._snapshot = folder, snapshot
         self._commits: dict[int, list[dict[str, Any]] | None] = {}
 

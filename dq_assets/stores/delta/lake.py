@@ -23,7 +23,7 @@ from dq_assets.sql.delta_types import from_delta, to_delta
 from dq_assets.sql.relation import Relation, parquet_as
 from dq_assets.sql.types import Schema
 from dq_assets.stores.delta.shapes import by_shape
-from dq_assets.stores.records import StoreSnapshot
+from dq_assets.stores.records import Snapshot
 
 DAY_COLUMN = "dq_day"  # Partitions a table whose own partition column is not a plain date.
 _REWRITTEN = re.compile(r"\w+-[0-9a-f]{21}-")  # By a later attempt, which changed a type.
@@ -41,7 +41,7 @@ def is_of_an_attempt(file: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Snapshot(StoreSnapshot):
+class DeltaSnapshot(Snapshot):
     """One version of a Delta table."""
 
     partition_by: str | None = None
@@ -106,14 +106,14 @@ class Lake:
     def discard_quarantine(self, table: str, attempt: str) -> None:
         storage.remove_tree(self.quarantine(table, attempt))
 
-    def snapshot(self, table: str) -> Snapshot:
+    def snapshot(self, table: str) -> DeltaSnapshot:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
 
         folder = self.folder(table)
         with storage.reaching(folder):
             if not any((folder / "_delta_log").glob("*.json")):
-                return Snapshot()
+                return DeltaSnapshot()
         try:
             delta = DeltaTable(str(folder), storage_options=self._options)
             return replace(_snapshot_of(delta, folder), path_of=self.file)
@@ -140,7 +140,7 @@ class Lake:
         named = any(attempt_of(file) == attempt for files in snapshot.files.values() for file in files)
         return named or (snapshot.delta is not None and self.version_of(snapshot, attempt) is not None)
 
-    def partition_by(self, table: str, before: Snapshot, column: str | None, schema: Schema) -> str | None:
+    def partition_by(self, table: str, before: DeltaSnapshot, column: str | None, schema: Schema) -> str | None:
         is_plain_date = column and schema.get(column) == "DATE" and re.fullmatch(r"\w+", column, re.A)
         needed = column and (schema.name(column) if is_plain_date else DAY_COLUMN)
         if before.version is None:
@@ -157,7 +157,13 @@ class Lake:
         return folder / f"{part.attempt}-{Path(file).name}"
 
     def publish(
-        self, table: str, before: Snapshot, parts: Sequence[Part], schema: Schema, partition_by: str | None, note: Any
+        self,
+        table: str,
+        before: DeltaSnapshot,
+        parts: Sequence[Part],
+        schema: Schema,
+        partition_by: str | None,
+        note: Any,
     ) -> int:
         """Replaces these partitions in one commit, which carries the note. Returns the new version.
 
@@ -201,7 +207,7 @@ class Lake:
         except deltalake.exceptions.DeltaError as error:
             raise DqError(f"The commit failed: {str(error).splitlines()[0]}", self.folder(table)) from None
 
-    def files_of(self, table: str, snapshot: Snapshot, key: PartitionKey, attempt: str) -> list[Path]:
+    def files_of(self, table: str, snapshot: DeltaSnapshot, key: PartitionKey, attempt: str) -> list[Path]:
         """As the attempt published them. They are found by name, since Delta's log forgets versions after 30 days."""
         folder = self.destination(table, snapshot.partition_by, Part(key, attempt, {}), "").parent
         return sorted(file for file in folder.glob(f"{attempt}-*.parquet") if not _REWRITTEN.match(file.name))
@@ -218,12 +224,12 @@ class Lake:
         names = delta.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
         return [self.folder(table) / name for name in names]
 
-    def version_of(self, snapshot: Snapshot, attempt: str) -> int | None:
+    def version_of(self, snapshot: DeltaSnapshot, attempt: str) -> int | None:
         """The version whose commit names the attempt."""
         return next((commit["version"] for commit in snapshot.delta.history() if attempt in commit.get("dq", "")), None)
 
 
-def _snapshot_of(delta: Any, folder: Path) -> Snapshot:
+def _snapshot_of(delta: Any, folder: Path) -> DeltaSnapshot:
     partition_by, actions = next(iter(delta.metadata().partition_columns), None), delta.get_add_actions(flatten=True)
     paths, counts, sizes = (actions.column(name).to_pylist() for name in ("path", "num_records", "size_bytes"))
     values = actions.column(f"partition.{partition_by}").to_pylist() if partition_by and paths else [None] * len(paths)
@@ -238,7 +244,7 @@ def _snapshot_of(delta: Any, folder: Path) -> Snapshot:
     columns = from_delta(delta.schema().to_json()).items()
     schema = Schema((name, type_) for name, type_ in columns if name != DAY_COLUMN)
     by_file, unreadable = dict(zip(paths, sizes, strict=True)), _unreadable_keys(delta, files)
-    return Snapshot(delta.version(), schema, dict(files), rows, partition_by, by_file, unreadable, delta)
+    return DeltaSnapshot(delta.version(), schema, dict(files), rows, partition_by, by_file, unreadable, delta)
 
 
 def _unreadable_keys(delta: Any, files: Mapping[PartitionKey, Sequence[str]]) -> set[PartitionKey]:

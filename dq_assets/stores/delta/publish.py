@@ -17,13 +17,13 @@ from dq_assets.sql import nested, trees, types
 from dq_assets.sql.relation import Relation, has_rows
 from dq_assets.sql.types import Schema
 from dq_assets.stores.delta.integrity import Inspection, signature_of
-from dq_assets.stores.delta.lake import Lake, Part, Snapshot, attempt_of
+from dq_assets.stores.delta.lake import DeltaSnapshot, Lake, Part, attempt_of
 from dq_assets.stores.store import Passed, TableStore
 
 
 class Publication:
     def __init__(
-        self, lake: Lake, engine: Engine, store: TableStore[Snapshot], before: Snapshot, passed: Passed
+        self, lake: Lake, engine: Engine, store: TableStore[DeltaSnapshot], before: DeltaSnapshot, passed: Passed
     ) -> None:
         self._lake, self._engine, self._store, self._before, self._name = lake, engine, store, before, store.name
         self._parts = [Part(attempt.partition_key, attempt.id, files) for attempt, files in passed]

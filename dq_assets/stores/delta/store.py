@@ -26,7 +26,7 @@ from dq_assets.sql.types import BLANK, Schema
 from dq_assets.storage import link
 from dq_assets.stores.delta.clean import Cleaner
 from dq_assets.stores.delta.integrity import Inspection, has_paths, were_overwritten
-from dq_assets.stores.delta.lake import DAY_COLUMN, Lake, Snapshot
+from dq_assets.stores.delta.lake import DAY_COLUMN, DeltaSnapshot, Lake
 from dq_assets.stores.delta.publish import Publication
 from dq_assets.stores.delta.verify import verify
 from dq_assets.stores.records import LOST, KeptRows, Staged, Verified
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from dq_assets.sources.source import Source
 
 
-class DeltaStore(TableStore[Snapshot]):
+class DeltaStore(TableStore[DeltaSnapshot]):
     keeps_rows = True
     source_kind = "loaded"
     technology = "deltalake"
@@ -45,31 +45,31 @@ class DeltaStore(TableStore[Snapshot]):
         super().__init__(name, path, file, folder)
         self._lake = lake
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> DeltaSnapshot:
         return self._lake.snapshot(self.name)
 
     def stamp(self, commits_only: bool = False) -> str:
         return self._lake.stamp(self.name, all_partitions=not commits_only)
 
-    def verify(self, ledger: Attempts, keys: KeyRange, snapshot: Snapshot | None = None) -> Verified:
+    def verify(self, ledger: Attempts, keys: KeyRange, snapshot: DeltaSnapshot | None = None) -> Verified:
         return verify(self._lake, ledger, self.name, self.scheme, keys, snapshot)
 
     def current_version(self, partition: PartitionRecord) -> Attempt | None:
         return None if partition.altered else partition.published
 
-    def reader(self, engine: Engine, ledger: Attempts, snapshot: Snapshot, partitions: Partitions) -> Reader:
+    def reader(self, engine: Engine, ledger: Attempts, snapshot: DeltaSnapshot, partitions: Partitions) -> Reader:
         return _SnapshotReader(self.name, self.file.columns, snapshot, partitions)
 
     def describe_version(self, attempt: Attempt) -> tuple[int | None, str]:
         return attempt.version, str(self._lake.folder(self.name))
 
-    def published_schema(self, ledger: Attempts, snapshot: Snapshot, key: PartitionKey) -> Schema:
+    def published_schema(self, ledger: Attempts, snapshot: DeltaSnapshot, key: PartitionKey) -> Schema:
         return snapshot.schema
 
-    def schema_with(self, snapshot: Snapshot, schema: Schema) -> Schema:
+    def schema_with(self, snapshot: DeltaSnapshot, schema: Schema) -> Schema:
         return snapshot.schema.merged(schema)
 
-    def is_new(self, snapshot: Snapshot) -> bool:
+    def is_new(self, snapshot: DeltaSnapshot) -> bool:
         return snapshot.version is None
 
     def stage_source(self, engine: Engine, source: Source, attempt: Attempt, expected: Expected) -> Staged:
@@ -107,7 +107,7 @@ class DeltaStore(TableStore[Snapshot]):
             link(file, self._lake.quarantine(self.name, attempt.id) / file.name)
         return replace(attempt, results=results, rows=sum(files.values())), files
 
-    def publish(self, engine: Engine, ledger: Attempts, snapshot: Snapshot, passed: Passed) -> list[Attempt]:
+    def publish(self, engine: Engine, ledger: Attempts, snapshot: DeltaSnapshot, passed: Passed) -> list[Attempt]:
         return Publication(self._lake, engine, self, snapshot, passed).commit(ledger)
 
     def discard(self, attempt_id: str, with_quarantine: bool = True) -> None:
@@ -129,7 +129,7 @@ class DeltaStore(TableStore[Snapshot]):
     def quarantined_files(self, attempt: Attempt) -> list[Path]:
         return list(self._lake.quarantine(self.name, attempt.id).glob("*.parquet"))
 
-    def earlier_rows(self, ledger: Attempts, snapshot: Snapshot, version: Attempt) -> Relation:
+    def earlier_rows(self, ledger: Attempts, snapshot: DeltaSnapshot, version: Attempt) -> Relation:
         """From the files that it published or, if those were vacuumed, those that it had when replaced."""
         key, folder = version.partition_key, self._lake.folder(self.name)
         files = list(map(str, self._lake.files_of(self.name, snapshot, key, version.id)))
@@ -144,7 +144,7 @@ class DeltaStore(TableStore[Snapshot]):
             raise DqError(f"{subject} have been changed in the lake.")
         return replace(snapshot, schema=Schema(version.schema), files={key: files}, unreadable=()).relation()
 
-    def current_rows(self, engine: Engine, snapshot: Snapshot, partition: PartitionRecord) -> KeptRows:
+    def current_rows(self, engine: Engine, snapshot: DeltaSnapshot, partition: PartitionRecord) -> KeptRows:
         key, version = partition.latest.partition_key, partition.published
         files = Inspection(self._lake.folder(self.name), snapshot).present(key)
         known = audited = Schema(version.schema if version else {})
@@ -193,7 +193,7 @@ class DeltaStore(TableStore[Snapshot]):
 class _SnapshotReader:
     name: str
     declared: Mapping[str, str]
-    snapshot: Snapshot
+    snapshot: DeltaSnapshot
     partitions: Partitions
     unpinned = ()
 

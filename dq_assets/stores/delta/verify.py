@@ -9,14 +9,19 @@ from dq_assets.ledger.attempts import Attempts, Partitions
 from dq_assets.ledger.records import Attempt, PartitionRecord, Run
 from dq_assets.partitions import KeyRange, PartitionKey, PartitionScheme, in_order
 from dq_assets.stores.delta.integrity import Inspection
-from dq_assets.stores.delta.lake import Lake, Snapshot, attempt_of, is_of_an_attempt
+from dq_assets.stores.delta.lake import DeltaSnapshot, Lake, attempt_of, is_of_an_attempt
 from dq_assets.stores.records import ADDED, ANOTHER_LEDGER, UNREADABLE, Verified
 
 _OUTSIDE = Run("", user="outside")  # Stands in for whatever wrote a partition that no attempt has published.
 
 
 def verify(
-    lake: Lake, ledger: Attempts, table: str, scheme: PartitionScheme, key_range: KeyRange, snapshot: Snapshot | None
+    lake: Lake,
+    ledger: Attempts,
+    table: str,
+    scheme: PartitionScheme,
+    key_range: KeyRange,
+    snapshot: DeltaSnapshot | None,
 ) -> Verified:
     """With no `snapshot` it needs no lock: the lake is read second, and a newer commit of ours names its attempt."""
     first, last = key_range
@@ -50,7 +55,7 @@ def verify(
 
 
 def _committed(
-    lake: Lake, snapshot: Snapshot, stored: Partitions, attempts: Sequence[Attempt]
+    lake: Lake, snapshot: DeltaSnapshot, stored: Partitions, attempts: Sequence[Attempt]
 ) -> dict[PartitionKey, PartitionRecord]:
     """Those of the attempts that have committed their files since the ledger was read, or died before recording it."""
     partitions = {}
