@@ -39,7 +39,7 @@ def test_links_and_named_files_are_there(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles]
     if page.name == "architecture.md":
         for name in re.findall(r"`(\w+/[\w/]+\.py)`", text):
-            assert (ROOT / name).exists() or (ROOT / "dq_assets" / name).exists(), name
+            assert any((ROOT / folder / name).exists() for folder in ("", "dq_assets", "dq_assets_tests")), name
 
 
 def test_each_command_is_one_that_dq_takes():

@@ -1,5 +1,6 @@
 """An open project: its tables, its lake and its ledger."""
 
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
@@ -39,6 +40,7 @@ class Project:
         self.folder = path if isinstance(path, ProjectFolder) else find_folder(path)
         self.lake = Lake(self.folder.lake, self.folder.settings.storage_options)
         self.tables, self.broken = load_tables(self.folder, self.lake, only and only.lower())
+        self._opening = threading.Lock()
 
     @property
     def timezone(self) -> str:
@@ -60,18 +62,26 @@ class Project:
     def links(self) -> Links:
         return self.folder.settings.links
 
-    @cached_property
+    @property
     def database(self) -> Database:
+        return self._ledger()[0]
+
+    @property
+    def mask(self) -> ProjectMask:
+        return self._ledger()[1]
+
+    def _ledger(self) -> tuple[Database, ProjectMask]:
+        with self._opening:  # With a second `Database`, a transaction inside another would wait for it for ever.
+            return self._opened
+
+    @cached_property
+    def _opened(self) -> tuple[Database, ProjectMask]:
         url = self.folder.settings.ledger or sa.URL.create("sqlite", database=".dq/ledger.db")
         locks = (self.folder.state if is_remote(self.lake.root) else self.lake.root) / "_locks"
         database = Database(url, self.folder.root, locks)
         check_lake(self.folder, self.lake, database, properties := read_properties(database))
         upgrade_tables(database, self.tables, properties)
-        return database
-
-    @cached_property
-    def mask(self) -> ProjectMask:
-        return ProjectMask(self.database, self.sensitive_tables)
+        return database, ProjectMask(database, self.sensitive_tables)
 
     @cached_property
     def attempts(self) -> Attempts:

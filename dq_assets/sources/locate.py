@@ -1,9 +1,12 @@
 """Finds the files that a path names, and tells cheaply whether they have changed."""
 
+import errno
 import glob
 import hashlib
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path, PurePath
@@ -104,6 +107,8 @@ def _files_at(path: Path, text: str, base: Path, options: storage.Options | None
         parts = text.rstrip("/").split("/")
         fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
         root = storage.place("/".join([*parts[:fixed], ""]), base, options)
+        if not storage.is_remote(root):
+            _check_searchable(path, root, parts[fixed:])
         matches = [match for match in root.glob("/".join(parts[fixed:])) if not _is_hidden(match.relative_to(root))]
     files, doubtful, left_out, tables = [], [], [], []
     for match in matches:
@@ -152,14 +157,32 @@ def sort_out[P: PurePath](names: Iterable[P], size_of: Callable[[P], int]) -> Co
 
 
 def _files_below(folder: Path) -> Iterator[Path]:
-    for entry in folder.rglob("*"):
-        if entry.is_file():
-            yield entry
-        elif not storage.is_remote(entry) and entry.is_symlink():  # `rglob` does not follow links.
-            if not entry.exists():
-                yield entry  # Reading it will say that it is broken.
-            elif not any(entry.resolve() == parent.resolve() for parent in entry.parents):
+    """Links are followed. A folder that cannot be read is an error, unless it holds no data by its name."""
+    if storage.is_remote(folder):
+        yield from (entry for entry in folder.rglob("*") if entry.is_file())
+        return
+    for entry in folder.iterdir():
+        if not entry.is_dir():
+            if entry.is_file() or not entry.exists():  # Reading a broken link will say what is wrong.
+                yield entry
+        elif not (entry.is_symlink() and any(entry.resolve() == parent.resolve() for parent in entry.parents)):
+            with suppress(PermissionError) if _is_no_data_folder(entry) else nullcontext():
                 yield from _files_below(entry)
+
+
+def _check_searchable(path: Path, root: Path, pattern: Sequence[str]) -> None:
+    """`exists` and `glob` take what they may not read for absent, which would leave rows out in silence."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()
+    for depth in range(len(pattern) if glob.has_magic(pattern[0]) else 0):
+        for folder in root.glob("/".join(pattern[:depth])) if depth else [root]:
+            is_data = folder.is_dir() and not (depth and _is_no_data_folder(folder))
+            if is_data and not os.access(folder, os.R_OK | os.X_OK, effective_ids=True):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
+
+
+def _is_no_data_folder(folder: Path) -> bool:
+    return folder.name == "lost+found" or _is_hidden(PurePath(folder.name))
 
 
 def _is_hidden(relative: PurePath) -> bool:

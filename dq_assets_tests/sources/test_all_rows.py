@@ -4,8 +4,11 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import random
+import tempfile
 import zipfile
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -14,6 +17,7 @@ from deltalake import write_deltalake
 
 import dq_assets
 from dq_assets import DqError
+from dq_assets.sources.locate import locate
 from dq_assets_tests.shop import DAILY
 from dq_assets_tests.sources.files import read, saved, workbook, zipped
 
@@ -232,3 +236,26 @@ def test_filtered_rows_are_counted(shop, path, note):
     shop.land(1, "day,n", "2026-01-01,1", "2026-01-01,2", "soon,3")
     [attempt] = shop.run("raw.t", 1)
     assert (attempt.rows, attempt.left_out) == (2, (f"1 row of {note}",))
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/*/*.csv", "in/**/*.csv", "in/b/*.csv", "in/b/1.csv"])
+def test_a_folder_that_may_not_be_read_is_not_passed_over(pattern):
+    with tempfile.TemporaryDirectory() as name:  # Other users cannot reach pytest's own.
+        (root := Path(name)).chmod(0o755)
+        for folder in ("a", "b", "lost+found"):
+            (root / "in" / folder).mkdir(parents=True, mode=0o755)
+        for folder in ("a", "b"):
+            (root / "in" / folder / "1.csv").write_text("n\n1\n")
+
+        def files_without(folder):
+            (root / "in" / folder).chmod(0)
+            user = os.geteuid()
+            os.seteuid(user or 65534)  # Root may read anything.
+            try:
+                return locate(pattern, root).files
+            finally:
+                os.seteuid(user)
+
+        assert root / "in/b/1.csv" in files_without("lost+found")
+        with pytest.raises(PermissionError, match="in/b"):
+            files_without("b")
