@@ -60,6 +60,7 @@ class PartitionScheme(ABC):
     """How a table's rows are divided into partitions."""
 
     timezone: str
+    keys_are_dates: ClassVar[bool] = False  # A row's date is its key.
 
     @abstractmethod
     def covers(self, key: PartitionKey) -> bool:
@@ -195,6 +196,7 @@ class CalendarScheme(PartitionScheme):
 @dataclass(frozen=True)
 class Daily(CalendarScheme):
     cron = "0 0 * * *"
+    keys_are_dates = True
 
     def floor(self, day: date) -> date:
         return day

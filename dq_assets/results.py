@@ -42,8 +42,7 @@ class Result:
         return self.failed and self.severity == "block" and self.waived is None
 
     def to_dict(self) -> dict[str, Any]:
-        fields: dict[str, Any] = plain(asdict(self))
-        return fields
+        return dict(plain(asdict(self)))
 
 
 def light_of(results: Iterable[Result]) -> Light:

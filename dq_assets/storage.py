@@ -22,7 +22,7 @@ _S3 = {
 }
 
 
-def place(text: str, base: Path, options: Options | None = None) -> Path:
+def resolve(text: str, base: Path, options: Options | None = None) -> Path:
     """The path that a setting names: a URL, or a local path from `base`."""
     protocol, is_url, _ = text.partition("://")
     if not is_url:
@@ -56,6 +56,13 @@ def reaching(path: object) -> Iterator[None]:
         if type(error).__module__.partition(".")[0] not in _CLIENT_LIBRARIES:
             raise
         raise DqError(f"The store cannot be reached: {error}. See `storage_options`.", path) from None
+
+
+def check_readable(path: Path) -> None:
+    """Raises if the path may not be looked at or listed. To `exists` and `glob` it would just be absent."""
+    if not is_remote(path):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.scandir(path).close()
 
 
 def is_remote(path: Path) -> bool:

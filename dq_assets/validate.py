@@ -31,7 +31,7 @@ def validate(project: Project) -> tuple[list[str], list[dict[str, Any]]]:
     with project.engine() as engine:
         for table in project.tables.values():
             # A contract may leave columns out, and then only published data shows them.
-            published = project.lake.snapshot(table.name).schema
+            published = table.store.snapshot().schema
             built = _bind_sql(engine, table, schemas)
             if known := built or (published and paths.declaring(published, table.file.columns)):
                 schemas[table.name] = known

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 
+import polars as pl
 import pytest
 
 from dq_assets.config.table import TableFile
@@ -87,7 +88,9 @@ def test_a_new_grain_is_gated_built_and_published_with_no_other_change(shop, mon
         TableFile, "scheme", lambda file, zone: Monthly(zone, file.partition.start) if file.sql else daily(file, zone)
     )
     shop.table("raw.t", "load: {path: t.csv}\npartition: {column: day, start: 2026-01-01}")
-    shop.table("mart.t", "partition: {column: month, start: 2026-01-01}", "select sum(n)::int as n from raw.t")
+    shop.table(
+        "mart.t", "partition: {column: last, start: 2026-01-01}", "select max(day) as last, sum(n)::int as n from raw.t"
+    )
     shop.write("t.csv", "day,n\n" + "".join(f"{jan(day)},{day}\n" for day in range(1, 32)) + "2026-02-01,1000\n")
     shop.run("raw.t", *range(1, 31))
     assert shop.run("mart.t", 1)[0].message == "raw.t 2026-01-31 has no verdict yet."
@@ -96,4 +99,5 @@ def test_a_new_grain_is_gated_built_and_published_with_no_other_change(shop, mon
     with project.engine() as engine, project.database.lease() as lease:
         run_table(project, engine, project.table("raw.t"), [jan(31), date(2026, 2, 1)], Run(), lease)
     assert shop.lights("mart.t", 1) == ["green"]
-    assert shop.rows("select month, n from mart.t") == [("2026-01-01", 496)]
+    assert shop.rows("select last, n from mart.t") == [("2026-01-31", 496)]
+    assert pl.read_delta(str(shop.project.lake.folder("mart.t")))["last"].to_list() == [jan(31)]

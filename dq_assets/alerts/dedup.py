@@ -25,7 +25,7 @@ class Deduplicator:
 
     def __init__(self, project: Project, subject: str, invocation: str = "") -> None:
         self._ledger, self._settings = project.alerts, project.folder.settings
-        self._subject, self._batch = subject, invocation
+        self._subject, self._invocation = subject, invocation
         self._alerts = self._ledger.alerts(subject, only_open=True, invocation=invocation)
 
     def open_alerts(self, *kinds: Kind, cause: str | None = None) -> list[Alert]:
@@ -57,7 +57,7 @@ class Deduplicator:
         remaining = [] if keys is None else sorted(set(alert.days) - _as_stored(keys))
         if remaining and remaining == alert.days:
             return
-        alert.days, alert.invocation = remaining, self._batch
+        alert.days, alert.invocation = remaining, self._invocation
         if not remaining:
             alert.closed_at = now()
             if not alert.called_off:
@@ -80,12 +80,12 @@ class Deduplicator:
 
     def _extend(self, alert: Alert, causes: list[str], days: set[str], compose: Callable[[], Notification]) -> None:
         # Within a backfill, a warning that comes and goes is sent once.
-        should_send = alert.called_off and not (alert.id and self._batch and alert.invocation == self._batch)
+        should_send = alert.called_off and not (alert.id and self._invocation and alert.invocation == self._invocation)
         alert.sightings = {cause: _sighting(alert, cause) for cause in alert.causes}
         for cause in causes:
             alert.sightings[cause] = {"at": now().isoformat(), "days": sorted({*alert.sightings[cause]["days"], *days})}
         alert.days = sorted({*alert.days, *days})
-        alert.invocation, alert.touched_at, alert.closed_at = self._batch, now(), None
+        alert.invocation, alert.touched_at, alert.closed_at = self._invocation, now(), None
         if should_send:
             title, alert.body, routes = compose()
             alert.title, alert.called_off = " ".join(title.split()), False

@@ -14,7 +14,7 @@ from dq_assets.config.model import EngineName, Model, Zone, parse
 from dq_assets.config.timing import Retention, Sensors
 from dq_assets.config.yaml_reader import Entries, read_yaml
 from dq_assets.errors import DqError
-from dq_assets.storage import place
+from dq_assets.storage import resolve
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _DEFINITIONS = (".yaml", ".yml", ".sql", ".py")
@@ -53,7 +53,7 @@ class ProjectFolder:
 
     @property
     def lake(self) -> Path:
-        return place(self.settings.lake, self.root, self.settings.storage_options)
+        return resolve(self.settings.lake, self.root, self.settings.storage_options)
 
     def yaml_files(self) -> list[Path]:
         return sorted(self._files_in_tables((".yaml", ".yml"), skipped=(".", "_")))

@@ -78,7 +78,7 @@ def detect_drift(data: Any, date_column: str, dimensions: Any = (), **options: A
         tracker = IncidentTracker(history, drift, detector, plan.fixed_limits(drift, rows.schema))
         truth = lambda path, days: open_data(engine, path, ReadOptions(), Schema()).relation  # noqa: E731
         measurer = Measurer(engine, drift, truth, Profile(), sensitive=sensitive)
-        for measured in measurer.in_stretches(rows, sizes):
+        for measured in measurer.in_day_ranges(rows, sizes):
             for day in statistics.add_days(history, measured):
                 _add_day(report, history.catalogue, tracker.step(day))
     report.series, report.incidents = (

@@ -75,7 +75,7 @@ def _try(project: Project, table: Table, entry: MonitorEntry) -> None:
     """Raises if it does not fit the table's columns, where those are known."""
     if entry.to:
         project.table(entry.to)
-    if schema := project.lake.snapshot(table.name).schema or Schema(table.file.columns):
+    if schema := table.store.snapshot().schema or Schema(table.file.columns):
         rows = parquet_as(schema, []).with_columns({DATE: (trees.literal(table.today()), "DATE")})
         for name in entry.columns:
             paths.resolve(schema, name)

@@ -40,8 +40,7 @@ class Decision:
         return self.open
 
     def to_dict(self) -> dict[str, Any]:
-        fields: dict[str, Any] = plain(vars(self))
-        return fields
+        return dict(plain(vars(self)))
 
 
 def gate(

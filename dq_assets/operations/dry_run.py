@@ -1,7 +1,6 @@
 """`dq run --dry-run`: builds and audits past partitions, and tells how they would differ from what is published."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from dq_assets.ledger.records import Attempt, PartitionRecord, Run
@@ -14,67 +13,26 @@ from dq_assets.sources.registry import open_source
 _DEFAULT_PARTITIONS = 14
 
 
-@dataclass(frozen=True)
 class DryRun:
-    before: PartitionRecord | None
-    would: Attempt
+    """How a partition would end, beside how it is."""
 
-    @property
-    def light(self) -> str:
-        return self.would.light or self.would.outcome
-
-    @property
-    def light_before(self) -> str | None:
-        return (self.before.latest.light or self.before.latest.outcome) if self.before else None
-
-    @property
-    def rows_before(self) -> int | None:
-        return self.before.published.rows if self.before and self.before.published else None
-
-    @property
-    def _schemas(self) -> tuple[dict[str, str], dict[str, str]]:
-        published = self.before and self.before.published
-        return (dict(published.schema), dict(self.would.schema)) if published and self.would.schema else ({}, {})
-
-    @property
-    def added(self) -> list[str]:
-        old, new = self._schemas
-        return [name for name in new if name not in old]
-
-    @property
-    def dropped(self) -> list[str]:
-        old, new = self._schemas
-        return [name for name in old if name not in new]
-
-    @property
-    def retyped(self) -> list[str]:
-        old, new = self._schemas
-        return [name for name in new if old.get(name, new[name]) != new[name]]
-
-    @property
-    def differs(self) -> bool:
-        findings = set(self.would.findings) != set(self.before.latest.findings if self.before else ())
-        rows = self.would.outcome == "published" and self.would.rows != self.rows_before
-        return self.light != self.light_before or findings or rows or bool(self.added or self.dropped or self.retyped)
+    def __init__(self, before: PartitionRecord | None, would: Attempt) -> None:
+        latest, published = (before.latest, before.published) if before else (None, None)
+        self.would, self.light = would, would.light or would.outcome
+        self.light_before = (latest.light or latest.outcome) if latest else None
+        self.rows_before = published.rows if published else None
+        old, new = (dict(published.schema), dict(would.schema)) if published and would.schema else ({}, {})
+        self.added = [name for name in new if name not in old]
+        self.dropped = [name for name in old if name not in new]
+        self.retyped = [name for name in new if name in old and old[name] != new[name]]
+        findings_differ = set(would.findings) != set(latest.findings if latest else ())
+        rows_differ = would.outcome == "published" and would.rows != self.rows_before
+        self.differs = self.light != self.light_before or findings_differ or rows_differ or old != new
 
     def to_dict(self) -> dict[str, Any]:
-        compared = {
-            name: getattr(self, name)
-            for name in ("light", "light_before", "rows_before", "added", "dropped", "retyped", "differs")
-        }
-        would = self.would
-        fields: dict[str, Any] = plain(
-            {
-                "table": would.table,
-                "partition": would.partition_key,
-                **compared,
-                "rows": would.rows,
-                "published": False,
-                "failed_checks": would.findings,
-                "reason": would.message,
-            }
-        )
-        return fields
+        would, compared = self.would, {name: value for name, value in vars(self).items() if name != "would"}
+        outcome = {"rows": would.rows, "published": False, "failed_checks": would.findings, "reason": would.message}
+        return dict(plain({"table": would.table, "partition": would.partition_key, **compared, **outcome}))
 
 
 def dry_run(project: Project, selection: Selection) -> Iterator[DryRun]:

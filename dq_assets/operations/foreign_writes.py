@@ -2,17 +2,16 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dq_assets.config.calendar import as_day
 from dq_assets.errors import needs
-from dq_assets.ledger.database import Database
 from dq_assets.ledger.writes import add_write
-from dq_assets.partitions import PartitionKey, format_key
 from dq_assets.project.project import Project
 
 
@@ -27,8 +26,8 @@ def record_write(
     project: str | Path | None = None,
 ) -> None:
     """Records that this script wrote so much to a table, which need not be one of the project's."""
-    key = as_day(partition)
-    _record(Project(project).database, table, key, Path(sys.argv[0]).name, rows, bytes, files, seconds)
+    key, job = as_day(partition), Path(sys.argv[0]).name
+    add_write(Project(project).database, key, job, table, rows, bytes, files, seconds)
 
 
 @contextmanager
@@ -37,7 +36,7 @@ def record_spark_writes(
 ) -> Iterator[None]:
     """Records each write of files that the session makes inside, by its table's name or else its path."""
     needs("pyspark.java_gateway", "spark").ensure_callback_server_started(spark.sparkContext._gateway)
-    listener = _Listener(Project(project).database, partition, spark.sparkContext.appName)
+    listener = _Listener(partial(add_write, Project(project).database, partition, spark.sparkContext.appName))
     manager = spark._jsparkSession.listenerManager()
     manager.register(listener)
     try:
@@ -51,8 +50,8 @@ class _Listener:
     class Java:
         implements = ("org.apache.spark.sql.util.QueryExecutionListener",)
 
-    def __init__(self, database: Database, key: PartitionKey, job: str) -> None:
-        self._database, self._day, self._job, self.listening = database, key, job, True
+    def __init__(self, record: Callable[..., None]) -> None:
+        self._record, self.listening = record, True
 
     def onSuccess(self, _name: str, execution: Any, nanoseconds: int) -> None:
         try:
@@ -66,16 +65,7 @@ class _Listener:
                     if known.isDefined()
                     else command.outputPath().toString()
                 )
-                _record(
-                    self._database,
-                    table.removeprefix("file:"),
-                    self._day,
-                    self._job,
-                    rows,
-                    size,
-                    files,
-                    nanoseconds / 1e9,
-                )
+                self._record(table.removeprefix("file:"), rows, size, files, nanoseconds / 1e9)
         except Exception:  # It must never break someone's job.
             logging.getLogger("dq_assets").exception("A Spark write could not be recorded.")
 
@@ -93,30 +83,3 @@ def _write_command(plan: Any) -> Any:
         case "DataWritingCommandExec" if plan.cmd().getClass().getSimpleName() == "InsertIntoHadoopFsRelationCommand":
             return plan.cmd()
     return None
-
-
-def _record(
-    database: Database,
-    table: str,
-    key: PartitionKey,
-    job: str,
-    rows: int,
-    size: int | None,
-    files: int | None,
-    seconds: float | None,
-) -> None:
-    domain = "" if "/" in table else table.rpartition(".")[0]
-    names = {
-        "domain": domain[-255:],
-        "table_name": table[-255:],
-        "partition_key": format_key(key),
-        "job_name": job[:255],
-    }
-    add_write(
-        database,
-        **names,
-        row_count=int(rows),
-        byte_count=size and int(size),
-        file_count=files and int(files),
-        seconds=seconds,
-    )

@@ -20,10 +20,9 @@ from dq_assets.project.table import Table
 from dq_assets.runs.summaries import store_summaries
 from dq_assets.scheduler.plan import may_run_on_schedule
 from dq_assets.scheduler.readiness import is_arriving
-from dq_assets.scheduler.tick import TableCursor, run_tick
+from dq_assets.scheduler.tick import KEYS_A_RUN, TableCursor, run_tick
 from dq_assets.status.view import StatusView
 
-_PARTITIONS_PER_RUN = 100
 _RELOAD_SECONDS = 300  # Under `dq up` it takes a minute. Other deployments may never do it by themselves.
 
 
@@ -111,7 +110,7 @@ def _definition(table: Table | None) -> object:
 def _request(project: Project, asset: str, keys: list[PartitionKey]) -> dg.RunRequest:
     """A run of the first range of consecutive keys. Later ticks start the others."""
     table = project.tables[asset.removesuffix(DRIFT)]
-    partition_key, tags = range_of(table.scheme.consecutive(keys, _PARTITIONS_PER_RUN)[0])
+    partition_key, tags = range_of(table.scheme.consecutive(keys, KEYS_A_RUN)[0])
     if asset != table.name:
         tags[ALL_DUE_TAG] = "true"
     return dg.RunRequest(

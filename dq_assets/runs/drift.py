@@ -19,13 +19,13 @@ from dq_assets.drift.detect.detectors import detector_of
 from dq_assets.drift.detect.incidents import DayResult, IncidentTracker
 from dq_assets.drift.measure import plan
 from dq_assets.drift.measure.layers import followed_columns
-from dq_assets.drift.measure.measurer import Measurer, stretches
+from dq_assets.drift.measure.measurer import Measurer, day_ranges
 from dq_assets.drift.measure.plan import DATE
 from dq_assets.drift.measure.profile import Profile
 from dq_assets.drift.series import HISTORY_DAYS, Catalogue, History
 from dq_assets.engines.engine import Engine
 from dq_assets.errors import DqError
-from dq_assets.ledger.records import Attempt, DriftDay, new_id
+from dq_assets.ledger.records import DriftDay, new_id
 from dq_assets.partitions import add_days
 from dq_assets.project.column_usage import usage_of
 from dq_assets.project.drift import DRIFT, STATISTICS, DriftFingerprint
@@ -61,11 +61,9 @@ class _DriftRun:
         self.records = {
             day: record for day, record in project.drift.days(table.name).items() if day in self.snapshot.files
         }
-        readable = self.source.readable()
-        self.published = {
-            day or table.today(): self.source.partitions[day].published for day in readable if table.covers(day)
-        }
-        self.versions = {day: version.id for day, version in self.published.items() if version}
+        versions = {key: self.source.partitions[key].published for key in self.source.readable() if table.covers(key)}
+        self.published = {key or table.today(): version for key, version in versions.items() if version}
+        self.versions = {day: version.id for day, version in self.published.items()}
         self.history = History(Catalogue(plan.renamed(self.drift)))
         self.profile = Profile(project.drift.profile(table.name))
 
@@ -83,8 +81,8 @@ class _DriftRun:
             for day in needed
             if day in self.versions and not is_measured(self.records.get(day), self.versions[day], self.fingerprint)
         }
-        schema = Schema(next((version.schema for version in reversed(self.published.values()) if version), {}))
-        schemas = dict.fromkeys(Schema(version.schema) for version in self.published.values() if version)
+        schema = Schema(next((version.schema for version in reversed(self.published.values())), {}))
+        schemas = dict.fromkeys(Schema(version.schema) for version in self.published.values())
         seen = reduce(Schema.merged, schemas, Schema())
         for name in self.drift.named_columns() if seen else ():
             paths.resolve(seen, name)  # One that no day has had is a typo.
@@ -118,7 +116,7 @@ class _DriftRun:
         changed = [incident for incident in tracker.incidents if incident not in before]
         new, waiting = [incident for incident in changed if not incident.table], self.versions.keys() - evaluated
         with self.project.database.connect(write=True):
-            self.project.drift.save(self.table.name, changed, records, self.profile.glimpses)
+            self.project.drift.save(self.table.name, changed, records, self.profile.profiles)
             self.project.drift.answered(
                 [request for request in requests if not any(request.first <= day <= request.last for day in waiting)]
             )
@@ -131,7 +129,7 @@ class _DriftRun:
         """Brings each day into the history, from the statistics table or else from the table's rows."""
         for scan, run in groupby(days, scanned.__contains__):
             if not scan:
-                for part in stretches(dict.fromkeys(run, 1), columns=1, most_days=15):
+                for part in day_ranges(dict.fromkeys(run, 1), columns=1, most_days=15):
                     with self.engine.scope():
                         added = statistics.add_stored(self.engine, self.history, self.stored.rows(part))
                     yield from added
@@ -147,16 +145,11 @@ class _DriftRun:
                 table.file.dialect,
             )
             # Each day has only the columns and fields that it was published with: a dropped one is not NULL.
-            for columns, alike in groupby(run, lambda day: Schema(self._attempt(day).schema)):
-                sizes = {day: self._attempt(day).rows or 0 for day in alike}
-                for part in stretches(sizes, len(paths.leaves(columns))):
+            for columns, alike in groupby(run, lambda day: Schema(self.published[day].schema)):
+                sizes = {day: self.published[day].rows or 0 for day in alike}
+                for part in day_ranges(sizes, len(paths.leaves(columns))):
                     rows = replace(dated(self.source, part, columns), size=sum(sizes[day] for day in part))
                     yield from statistics.add_days(self.history, measurer.measure(rows, part))
-
-    def _attempt(self, day: date) -> Attempt:
-        attempt = self.published[day]
-        assert attempt
-        return attempt
 
     def _compared_rows(self, name: str, days: Sequence[date] | None) -> Relation:
         other = PublishedTable(self.project, self.engine, self.project.table(name))

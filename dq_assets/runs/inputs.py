@@ -20,7 +20,7 @@ from dq_assets.status.view import StatusView
 
 def needed_range(table: Table, other: Table, keys: Sequence[PartitionKey]) -> KeyRange:
     """The first and last partition of an input that these can need."""
-    if not (table.partition and other.partition and keys) or other.name == table.name:
+    if not (table.partition and other.partition and keys):
         return ALL_KEYS
     first, last = (other.scheme.matching(table.scheme, key) for key in key_range(keys))
     return other.scheme.shift(first[0], -table.inputs[other.name].lookback), last[-1]
@@ -30,7 +30,10 @@ class Inputs:
     def __init__(self, project: Project, engine: Engine, table: Table, keys: Sequence[PartitionKey]) -> None:
         self._project, self._engine, self._table = project, engine, table
         self._published = {
-            other.name: PublishedTable(project, engine, other, needed_range(table, other, keys))
+            # A table that reads itself reaches back over any number of closed partitions.
+            other.name: PublishedTable(
+                project, engine, other, needed_range(table, other, () if other.name == table.name else keys)
+            )
             for other in map(project.tables.__getitem__, table.inputs)
         }
         self._view = StatusView(project)

@@ -1,9 +1,7 @@
 """Finds the files that a path names, and tells cheaply whether they have changed."""
 
-import errno
 import glob
 import hashlib
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -85,7 +83,7 @@ def _hash(listing: object) -> str:
 
 def locate(pattern: str, base: Path, day: date | None = None, options: storage.Options | None = None) -> FileListing:
     with storage.reaching(text := dated(pattern, day)):
-        path = storage.place(text, base, options)
+        path = storage.resolve(text, base, options)
         return replace(_table_at(path) or _files_at(path, text, base, options), options=options or {})
 
 
@@ -106,10 +104,9 @@ def _files_at(path: Path, text: str, base: Path, options: storage.Options | None
     else:
         parts = text.rstrip("/").split("/")
         fixed = next((index for index, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
-        root = storage.place("/".join([*parts[:fixed], ""]), base, options)
-        if not storage.is_remote(root):
-            _check_searchable(path, root, parts[fixed:])
-        matches = [match for match in root.glob("/".join(parts[fixed:])) if not _is_hidden(match.relative_to(root))]
+        root = storage.resolve("/".join([*parts[:fixed], ""]), base, options)
+        storage.check_readable(path)
+        matches = _glob(root, parts[fixed:])
     files, doubtful, left_out, tables = [], [], [], []
     for match in matches:
         if not match.is_dir() and text.endswith("*") and _NOT_DATA.fullmatch(match.name):
@@ -170,15 +167,15 @@ def _files_below(folder: Path) -> Iterator[Path]:
                 yield from _files_below(entry)
 
 
-def _check_searchable(path: Path, root: Path, pattern: Sequence[str]) -> None:
-    """`exists` and `glob` take what they may not read for absent, which would leave rows out in silence."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        path.stat()
-    for depth in range(len(pattern) if glob.has_magic(pattern[0]) else 0):
-        for folder in root.glob("/".join(pattern[:depth])) if depth else [root]:
-            is_data = folder.is_dir() and not (depth and _is_no_data_folder(folder))
-            if is_data and not os.access(folder, os.R_OK | os.X_OK, effective_ids=True):
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
+def _glob(root: Path, pattern: Sequence[str]) -> list[Path]:
+    """Raises for a folder that it may not search. A last `**` matches folders alone, whose files are sorted out."""
+    if glob.has_magic(pattern[0]) and not storage.is_remote(root):
+        below = (folder for depth in range(1, len(pattern)) for folder in root.glob("/".join(pattern[:depth])))
+        for folder in (root, *(folder for folder in below if not _is_no_data_folder(folder))):
+            storage.check_readable(folder)
+    matches = [match for match in root.glob("/".join(pattern)) if not _is_hidden(match.relative_to(root))]
+    is_local_tree = pattern[-1] == "**" and not storage.is_remote(root)
+    return [match for match in matches if match.is_dir()] if is_local_tree else matches
 
 
 def _is_no_data_folder(folder: Path) -> bool:

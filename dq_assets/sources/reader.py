@@ -30,41 +30,41 @@ _DOUBTFUL = (
 
 
 def read(
-    session: Session, located: FileListing, options: ReadOptions, scratch: Path, expected: Expected = _ANYTHING
+    session: Session, listing: FileListing, options: ReadOptions, scratch: Path, expected: Expected = _ANYTHING
 ) -> RawRows | None:
     """The source's rows, or None if its files are so empty that they name no columns."""
-    parts = read_parts(session, located, options, scratch, expected)
+    parts = read_parts(session, listing, options, scratch, expected)
     return lined_up(session, parts) if parts else None
 
 
 def read_parts(
-    session: Session, located: FileListing, options: ReadOptions, scratch: Path, expected: Expected = _ANYTHING
+    session: Session, listing: FileListing, options: ReadOptions, scratch: Path, expected: Expected = _ANYTHING
 ) -> list[RawRows]:
     """The source as groups of files that have the same columns."""
     context = ReadContext(session, options, expected, scratch)
-    if located.kind != "files":
-        return [RawRows(_reader(f"{located.kind}_table").read(context, located))]
-    if located.inner_table:
-        raise DqError(_INNER_TABLE, located.inner_table)
-    if located.doubtful and not options.format:
-        raise DqError(_DOUBTFUL, located.doubtful[0])
-    in_place, left_out = [], list(located.left_out)
+    if listing.kind != "files":
+        return [RawRows(_reader(f"{listing.kind}_table").read(context, listing))]
+    if listing.inner_table:
+        raise DqError(_INNER_TABLE, listing.inner_table)
+    if listing.doubtful and not options.format:
+        raise DqError(_DOUBTFUL, listing.doubtful[0])
+    in_place, left_out = [], list(listing.left_out)
     groups: dict[Format, dict[hive.Keys, list[LocalFile]]] = defaultdict(lambda: defaultdict(list))
-    for file in located.files:
+    for file in listing.files:
         if (options.format or format_of(file)) == "parquet" and file.suffix.lower() not in COMPRESSED:
             in_place.append(file)
             continue
         for format_, keys, opened in _opened(file, options, scratch, left_out):
-            groups[format_][*hive.keys_of(file, located.root), *keys].append(opened)
+            groups[format_][*hive.keys_of(file, listing.root), *keys].append(opened)
     # Two formats take all folders at once: Parquet needs no local copy, and JSON has one shape throughout.
-    parts: list[RawRows] = _reader("parquet_files").read_in_place(context, in_place, located.root) if in_place else []
+    parts: list[RawRows] = _reader("parquet_files").read_in_place(context, in_place, listing.root) if in_place else []
     if "json" in groups:
         parts += _reader("json_files").read_folders(context, groups.pop("json"))
     for format_, folders in groups.items():
         for keys, files in folders.items():
             parts += [hive.with_keys(raw, keys) for raw in _reader(f"{format_}_files").read(context, files)]
     if any(len(part.relation.schema) > MAX_COLUMNS for part in parts):
-        raise DqError(f"The data has more than the limit of {MAX_COLUMNS:,} columns.", located.path)
+        raise DqError(f"The data has more than the limit of {MAX_COLUMNS:,} columns.", listing.path)
     if left_out and parts:
         names = ", ".join(left_out[:5]) + (f" and {len(left_out) - 5:,} more" if len(left_out) > 5 else "")
         parts[0] = replace(parts[0], left_out=(*parts[0].left_out, names))
@@ -72,9 +72,9 @@ def read_parts(
 
 
 @contextmanager
-def reading(located: FileListing) -> Iterator[None]:
+def reading(listing: FileListing) -> Iterator[None]:
     """Names the source in errors from the engine, which reads it only when its rows are needed."""
-    path = str(located.files[0]) if len(located.files) == 1 else located.path
+    path = str(listing.files[0]) if len(listing.files) == 1 else listing.path
     try:
         yield
     except QueryError as error:
@@ -82,7 +82,7 @@ def reading(located: FileListing) -> Iterator[None]:
 
         whole = str(error.__cause__ or error)
         named = re.search(r'(?:^\s*file = |JSON[\w ]* in file ")(.*?)(?:", |$)', whole, re.M)
-        path = named[1] if named and Path(named[1]) in located.files else path
+        path = named[1] if named and Path(named[1]) in listing.files else path
         raise csv_files.explain(whole, path) or json_files.explain(whole, path) or DqError(str(error), path) from None
     except OSError as error:
         raise DqError(f"{error.strerror or error}.", error.filename or path) from None

@@ -30,15 +30,15 @@ def open_data(
     """`as_text` names the columns of a text file whose types need not, or must not, be guessed."""
     if not isinstance(data, str | os.PathLike):
         return convert(engine, RawRows(engine.from_frame(_frame(data))), Expected(declared), options)
-    located = locate(os.fspath(data), base)
-    if not located.files:
-        raise DqError("There is no such file, or the folder or glob holds no data files.", located.path)
-    engine.register_filesystem(located.root)
-    with reading(located):
+    listing = locate(os.fspath(data), base)
+    if not listing.files:
+        raise DqError("There is no such file, or the folder or glob holds no data files.", listing.path)
+    engine.register_filesystem(listing.root)
+    with reading(listing):
         expected = Expected(declared, marked=marked)
-        raw = read(engine.local, located, options, engine.scratch, expected)
+        raw = read(engine.local, listing, options, engine.scratch, expected)
         if raw is None:
-            raise DqError("The file is empty: it has not even a header.", located.path)
+            raise DqError("The file is empty: it has not even a header.", listing.path)
         schema = raw.relation.schema
         kept = [name for name in as_text(schema) if name not in declared and schema[name] == TEXT]
         if not raw.text_bytes:

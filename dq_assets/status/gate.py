@@ -56,6 +56,8 @@ def check_inputs(table: Table, key: PartitionKey, tables: Mapping[str, Table], v
         other = tables[name]
         if other.partition and key is None:
             published, stoppers = _all_partitions(table, other, view)
+            if not (published or stoppers or blockers):
+                stoppers = [Blocker(name, None, "has no verdict yet", red=False)]
         else:
             published, stoppers = _needed_partitions(table, key, other, view)
         shown[name] = list(published)
@@ -104,8 +106,6 @@ def _all_partitions(table: Table, other: Table, view: GateView) -> _Read:
         blocker = blocker_of(view, other.name, key, table.inputs[other.name].block_on)
         if blocker and (blocker.red or (key in published and published[key].partial)):
             blockers.append(blocker)
-    if not published and not blockers:
-        blockers.append(Blocker(other.name, None, "has no verdict yet", red=False))
     return published, blockers
 
 

@@ -85,5 +85,4 @@ class PartitionStatus:
             ]
         if self.stale_inputs:
             fields["stale_inputs"] = self.stale_inputs
-        result: dict[str, Any] = plain(fields)
-        return result
+        return dict(plain(fields))

@@ -191,3 +191,16 @@ def test_requests_to_recompute_are_merged_and_never_run_twice_at_once(sensor, sh
     assert (sensor.starts(), shop.project.drift.requests()) == ({}, [])
     shop.table("raw.orders", LOADED + "drift: {sensitivity: low}")
     assert sensor.starts() == {"raw.orders__drift": [1, 2, 3, 4]}
+
+
+def test_a_backfill_of_a_table_that_reads_itself_holds_only_the_days_that_read_it(shop):
+    shop.table(
+        "mart.sum",
+        DAILY + "inputs: {mart.sum: {lookback: 1}}\ncolumns: {n: bigint}",
+        "select count(*) as n from mart.sum",
+    )
+    shop.run("mart.sum", 1, 2, 3)
+    starts = [
+        run_tick(shop.project, {}, {}, {"mart.sum": [jan(day)]}).starts.get("mart.sum", [None])[0] for day in (1, 3)
+    ]
+    assert starts[0] == jan(4) != starts[1]

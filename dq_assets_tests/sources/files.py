@@ -1,7 +1,9 @@
 """Writes small files and reads them back as the product does."""
 
 import io
+import os
 import zipfile
+from contextlib import contextmanager
 
 import xlsxwriter
 
@@ -48,3 +50,15 @@ def workbook(*rows):
                 else:
                     sheet.write(line, index, cell)
     return buffer.getvalue()
+
+
+@contextmanager
+def unreadable(folder):
+    user = os.geteuid()
+    folder.chmod(0)
+    os.seteuid(user or 65534)  # Root may read anything.
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        folder.chmod(0o755)

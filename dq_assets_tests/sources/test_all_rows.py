@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import random
 import tempfile
 import zipfile
@@ -19,7 +18,7 @@ import dq_assets
 from dq_assets import DqError
 from dq_assets.sources.locate import locate
 from dq_assets_tests.shop import DAILY
-from dq_assets_tests.sources.files import read, saved, workbook, zipped
+from dq_assets_tests.sources.files import read, saved, unreadable, workbook, zipped
 
 
 def left_out(path, **options):
@@ -246,16 +245,13 @@ def test_a_folder_that_may_not_be_read_is_not_passed_over(pattern):
             (root / "in" / folder).mkdir(parents=True, mode=0o755)
         for folder in ("a", "b"):
             (root / "in" / folder / "1.csv").write_text("n\n1\n")
+        with unreadable(root / "in/lost+found"):
+            assert root / "in/b/1.csv" in locate(pattern, root).files
+        with unreadable(root / "in/b"), pytest.raises(PermissionError, match="in/b"):
+            locate(pattern, root)
 
-        def files_without(folder):
-            (root / "in" / folder).chmod(0)
-            user = os.geteuid()
-            os.seteuid(user or 65534)  # Root may read anything.
-            try:
-                return locate(pattern, root).files
-            finally:
-                os.seteuid(user)
 
-        assert root / "in/b/1.csv" in files_without("lost+found")
-        with pytest.raises(PermissionError, match="in/b"):
-            files_without("b")
+def test_a_path_that_ends_in_two_stars_is_read_as_its_folder_is(tmp_path):
+    saved(tmp_path, "n\n1\n", "a.csv")
+    (tmp_path / "DONE").touch()
+    assert locate("**", tmp_path).files == (tmp_path / "a.csv",)

@@ -12,6 +12,7 @@ from dq_assets.sql.types import Schema
 from dq_assets_tests import feeds
 from dq_assets_tests.feeds import rows_of
 from dq_assets_tests.shop import jan
+from dq_assets_tests.sources.files import unreadable
 
 
 @pytest.fixture(params=feeds.SOURCES)
@@ -65,3 +66,9 @@ def test_fresh_data_is_not_complete_until_it_has_been_at_rest(holding):
     source = holding(rows_of(1))
     assert not source.is_complete(jan(1), True, [], timedelta(hours=1))
     assert source.is_complete(jan(1), True, [source.signature(jan(1))], timedelta(0))
+
+
+def test_what_may_not_be_read_is_an_error_and_not_absent(holding, shop):
+    source = holding(rows_of(1))
+    with unreadable(shop.root), pytest.raises(PermissionError):
+        source.exists(jan(1))

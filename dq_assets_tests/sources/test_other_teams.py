@@ -70,7 +70,7 @@ def test_a_whole_database_table_with_drift_and_a_misspelt_one(shop, orders):
 
 @pytest.fixture
 def bucket(s3):
-    root = storage.place(f"s3://b{uuid.uuid4().hex}", Path(), s3)
+    root = storage.resolve(f"s3://b{uuid.uuid4().hex}", Path(), s3)
     root.fs.mkdir(str(root))
     return root
 

@@ -36,7 +36,7 @@ _MAX_CELLS = 30_000_000  # In one chunk, which bounds memory.
 _IS_WHOLE = pl.col("segment") == WHOLE
 
 
-def stretches(rows_by_day: Mapping[date, int], columns: int, most_days: int = 100) -> Iterator[list[date]]:
+def day_ranges(rows_by_day: Mapping[date, int], columns: int, most_days: int = 100) -> Iterator[list[date]]:
     """Splits the days, in order, into chunks that can be measured at once."""
     chunk: list[date] = []
     for day in sorted(rows_by_day):
@@ -75,8 +75,8 @@ class Measurer:
             if len(encoding.values) < encoding.cap:
                 encoding.values.append(value)
 
-    def in_stretches(self, rows: Relation, sizes: Mapping[date, int]) -> Iterator[pl.DataFrame]:
-        for days in stretches(sizes, len(paths.leaves(rows.schema))):
+    def in_day_ranges(self, rows: Relation, sizes: Mapping[date, int]) -> Iterator[pl.DataFrame]:
+        for days in day_ranges(sizes, len(paths.leaves(rows.schema))):
             yield self.measure(replace(rows.where(between_days(days)), size=sum(sizes[day] for day in days)), days)
 
     def measure(self, rows: Relation, days: Sequence[date]) -> pl.DataFrame:

@@ -28,7 +28,7 @@ _COUNT_ONLY = ("COUNT(:x)", "0", "''", "''", "CAST([] AS BIGINT[])")
 class Profile:
     """For each column and kind of type, a `ColumnProfile` of its first days with values. It is stored as JSON."""
 
-    glimpses: dict[str, list[Any]] = field(default_factory=dict)
+    profiles: dict[str, list[Any]] = field(default_factory=dict)
 
     def learn(
         self, engine: Engine, rows: Relation, days: Sequence[date], columns: Sequence[str], sensitive: Container[str]
@@ -58,7 +58,7 @@ class Profile:
         return date.fromisoformat(ColumnProfile(*days[0]).day) if days else date.max
 
     def _days(self, name: str, schema: Schema) -> list[Any]:
-        return self.glimpses.setdefault(f"{name} {types.kind(schema[name])}", [])
+        return self.profiles.setdefault(f"{name} {types.kind(schema[name])}", [])
 
     def _measure(self, engine: Engine, rows: Relation, columns: Sequence[str], hidden: Container[str]) -> None:
         aggregates = {

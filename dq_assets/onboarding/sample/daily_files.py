@@ -31,33 +31,33 @@ def by_path(path: str, options: Options) -> DailyFiles:
     parts = path.split("/")
     tail = "/".join(parts[next(index for index, part in enumerate(parts) if "{date" in part or glob.has_magic(part)) :])
     days = {day for file in every.files if (day := day_in(tail, every.name_of(file)))}
-    located = {day: listing for day in sorted(days) if (listing := locate(path, Path(), day, options)).files}
-    if not located:
+    listing = {day: listing for day in sorted(days) if (listing := locate(path, Path(), day, options)).files}
+    if not listing:
         raise DqError(f"No file has such a name. Today's would be {dated(path, date.today())}.", path)
-    return DailyFiles(path, located)
+    return DailyFiles(path, listing)
 
 
-def by_names(located: FileListing) -> list[DailyFiles]:
+def by_names(listing: FileListing) -> list[DailyFiles]:
     """One for each way to read the names."""
-    if located.kind != "files" or located.inner_table:
+    if listing.kind != "files" or listing.inner_table:
         return []
-    names = [located.name_of(file) for file in located.files]
+    names = [listing.name_of(file) for file in listing.files]
     # A folder such as `dt=2026-01-31` gives its rows a date column.
     if all(re.search(r"=\d{4}-\d\d-\d\d/", name) for name in names):
         return []
-    return [files for named in date_patterns(names) if (files := _confirmed(located, named))]
+    return [files for named in date_patterns(names) if (files := _confirmed(listing, named))]
 
 
-def _confirmed(located: FileListing, named: DatePattern) -> DailyFiles | None:
+def _confirmed(listing: FileListing, named: DatePattern) -> DailyFiles | None:
     """The path, if it gives each day just its files. A day's folder is taken whole, if that comes to the same."""
     by_day: dict[date, set[Path]] = {}
     for name, day in named.days.items():
-        by_day.setdefault(day, set()).add(located.root / name)
-    unread = tuple(name for file in located.files if (name := located.name_of(file)) not in named.days)
+        by_day.setdefault(day, set()).add(listing.root / name)
+    unread = tuple(name for file in listing.files if (name := listing.name_of(file)) not in named.days)
     folder = re.sub(r"(.*\{date[^}]*\}[^/]*)/.*", r"\1", named.pattern)
     for pattern in dict.fromkeys([folder, named.pattern]):
-        path = f"{str(located.root).rstrip('/')}/{pattern}"
-        days = {day: locate(path, Path(), day, located.options) for day in sorted(by_day)}
+        path = f"{str(listing.root).rstrip('/')}/{pattern}"
+        days = {day: locate(path, Path(), day, listing.options) for day in sorted(by_day)}
         if all(set(days[day].files) == by_day[day] for day in days):
             return DailyFiles(path, days, unread)
     return None

@@ -155,14 +155,14 @@ def _read_with(engine: Engine, data: str, settings: dict[str, Any], files: Daily
     options, parts = parse(ReadOptions, settings, "--set"), []
     if not files:
         return _Loaded(open_data(engine, data, options, Schema()).relation, settings)
-    for day, located in files.days.items():
-        engine.register_filesystem(located.root)
-        with reading(located):
-            if raw := read(engine, located, options, engine.scratch):
+    for day, listing in files.days.items():
+        engine.register_filesystem(listing.root)
+        with reading(listing):
+            if raw := read(engine, listing, options, engine.scratch):
                 parts.append(replace(raw, relation=raw.relation.with_columns({DATE: (trees.literal(day), "DATE")})))
     if not parts:
         raise DqError("The files are empty.", files.path)
-    with reading(replace(located, path=files.path)):
+    with reading(replace(listing, path=files.path)):
         whole = lined_up(engine, parts)
         kept = replace(whole, relation=engine.persist(whole.relation))
         rows, notes = convert_into(engine, kept, Expected(), options, engine.persist)

@@ -15,7 +15,7 @@ from dq_assets.results import Result
 from dq_assets.sources.conversion.headers import check_header
 
 _COULD_NOT_RUN = "The check could not run: "
-_GATHERING = re.compile(r"(?s), (?:all|[\d.,]+%) of them in (.+?)=.* of its rows\)(?=\.$)")
+_CONCENTRATION = re.compile(r"(?s), (?:all|[\d.,]+%) of them in (.+?)=.* of its rows\)(?=\.$)")
 _WORST_GROUP = re.compile(r"(?s)(?<=groups failed, worst ).*(?=: )")
 _OWN_ROWS = ("schema", "in_partition", "min", "max")  # Like share checks, their samples are the table's own rows.
 
@@ -46,7 +46,7 @@ def _without_header(result: Result) -> Result:
         return _without_error(result)
     if result.type == "schema" and result.failed:
         result = replace(result, message=f"{result.message.partition(';')[0]}; {HIDDEN}.", columns=())
-    return replace(result, message=_GATHERING.sub("", result.message), samples=(), query=None)
+    return replace(result, message=_CONCENTRATION.sub("", result.message), samples=(), query=None)
 
 
 def _without_error(result: Result) -> Result:
@@ -90,8 +90,8 @@ def _names_a_hidden_field(marks: Sensitive, name: str) -> bool:
 
 def _masked_finding(finding: str, expected: str, result: Result, tested: Sensitive, reveals: bool) -> str:
     """`finding` is what follows the expectation in the result's message."""
-    if (gathering := _GATHERING.search(finding)) and _may_hide(tested, gathering[1]):
-        finding = _GATHERING.sub("", finding)
+    if (concentration := _CONCENTRATION.search(finding)) and _may_hide(tested, concentration[1]):
+        finding = _CONCENTRATION.sub("", finding)
     groups = expected.rpartition(", for each ")[2].split(", ")
     if (worst := _WORST_GROUP.search(finding)) and any(
         _may_hide(tested, name) and f"{name}={HIDDEN}" not in worst[0] for name in groups

@@ -23,6 +23,7 @@ from dq_assets.sources.databases.values import ColumnValues, typed_rows
 from dq_assets.sql.connecting import address_of, engine_at, failure, shown
 from dq_assets.sql.relation import Relation, Session
 from dq_assets.sql.types import repeated
+from dq_assets.storage import check_readable
 
 _BATCH = 100_000
 _QUARTER = 900  # Seconds. Every time zone's days begin on a quarter of an hour.
@@ -53,7 +54,10 @@ class SqlSource:
     @property
     def is_there(self) -> bool:
         """SQLite would create a file that is not."""
-        return self._engine.name != "sqlite" or Path(self._address.database or "").exists()
+        if self._engine.name != "sqlite":
+            return True
+        check_readable(file := Path(self._address.database or ""))
+        return file.exists()
 
     def contents(self, first: date | None = None, last: date | None = None) -> dict[PartitionKey, tuple[int, int]]:
         """Each day's number of rows and their checksum. PostgreSQL and MySQL work that out; others send the rows."""

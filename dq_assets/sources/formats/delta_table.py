@@ -24,18 +24,18 @@ _HARMLESS = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType
 _Partition = tuple[Any, ...]
 
 
-def read(context: ReadContext, located: FileListing) -> Relation:
+def read(context: ReadContext, listing: FileListing) -> Relation:
     """Its files in place, if they hold exactly its rows. Otherwise a copy of what the library's scan gives."""
     import deltalake
     import pyarrow as pa
 
     try:
-        table = _opened(located)
+        table = _opened(listing)
         schema = from_delta(table.schema().to_json())
-        if _is_plain(table) and (rows := _in_place(context.session, table, located.root, schema)):
+        if _is_plain(table) and (rows := _in_place(context.session, table, listing.root, schema)):
             return rows
         if variants := [name for name in schema if _has_variant(schema[name])]:
-            raise DqError(f"The column `{variants[0]}` holds variants, which cannot be read.", located.root)
+            raise DqError(f"The column `{variants[0]}` holds variants, which cannot be read.", listing.root)
         # By default INT96 is read as nanoseconds, which hold only the years 1677 to 2262.
         scan = table.scan(session_config={"datafusion.execution.parquet.coerce_int96": "us"})
         # Parquet's writer does not take the scan's views of text. In this schema any field may be NULL.
@@ -43,17 +43,17 @@ def read(context: ReadContext, located: FileListing) -> Relation:
         batches = pa.RecordBatchReader.from_stream(scan).cast(writable)
         return parquet_as(schema, [copied(batches, context.scratch)])
     except (deltalake.exceptions.DeltaError, pa.ArrowException, ValueError) as error:
-        raise DqError(f"This Delta table cannot be read: {str(error).splitlines()[0]}", located.root) from None
+        raise DqError(f"This Delta table cannot be read: {str(error).splitlines()[0]}", listing.root) from None
 
 
-def delta_bytes(located: FileListing) -> int:
-    return sum(_opened(located).get_add_actions().column("size_bytes").to_pylist())
+def delta_bytes(listing: FileListing) -> int:
+    return sum(_opened(listing).get_add_actions().column("size_bytes").to_pylist())
 
 
-def _opened(located: FileListing) -> Any:
+def _opened(listing: FileListing) -> Any:
     from deltalake import DeltaTable
 
-    return DeltaTable(str(located.root), storage_options=dict(located.options) if is_remote(located.root) else None)
+    return DeltaTable(str(listing.root), storage_options=dict(listing.options) if is_remote(listing.root) else None)
 
 
 def _has_variant(type_: str) -> bool:

@@ -17,17 +17,17 @@ from dq_assets.sql.types import Schema
 from dq_assets.storage import is_remote
 
 
-def read(context: ReadContext, located: FileListing) -> Relation:
+def read(context: ReadContext, listing: FileListing) -> Relation:
     """Its Parquet files in place, and copies of those that the engine would misread."""
     session, scratch = context.session, context.scratch
-    with _opened(located) as table:
+    with _opened(listing) as table:
         declared, slices = table.get_schema(), table.get_file_slices()
         drops_keys = table.hudi_options().get("hoodie.datasource.write.drop.partition.columns") == "true"
         empty = copied(declared.empty_table().to_reader(), scratch)
         zoned = {field.name: field for field in declared if "tz=" in str(field.type)}
         files, whole, reader = [], {}, table.create_file_group_reader_with_options()
         for part in slices:
-            file = located.root / part.base_file_relative_path()
+            file = listing.root / part.base_file_relative_path()
             if file.suffix == ".parquet" and not part.has_log_files():
                 whole[str(file)] = file
             else:  # A file with a log holds only some of its rows, so those are merged one at a time.
@@ -42,7 +42,7 @@ def read(context: ReadContext, located: FileListing) -> Relation:
     in_files = session.describe(trees.select([exp.Star()], source))
     if drops_keys and (lacking := [name for name in table_schema if name not in in_files]):
         message = f"The column `{lacking[0]}` is only in this Hudi table's folder names, which are not read."
-        raise DqError(message, located.path)
+        raise DqError(message, listing.path)
     schema = Schema((name, type_) for name, type_ in in_files.items() if not name.startswith("_hoodie_"))
     return Relation.of(trees.select(map(trees.column, schema), source), schema)
 
@@ -62,17 +62,17 @@ def _copy_in_utc(rows: Any, zoned: Mapping[str, Any], scratch: Path) -> str:
     return copied(pa.table(rows).cast(schema).to_reader(), scratch)
 
 
-def hudi_bytes(located: FileListing) -> int:
+def hudi_bytes(listing: FileListing) -> int:
     """Of the files that its latest commit holds."""
-    with _opened(located) as table:
+    with _opened(listing) as table:
         return sum(part.total_size_bytes() for part in table.get_file_slices())
 
 
 @contextmanager
-def _opened(located: FileListing) -> Iterator[Any]:
+def _opened(listing: FileListing) -> Iterator[Any]:
     hudi = needs("hudi", "hudi")
     try:
-        root = located.root if is_remote(located.root) else located.root.absolute()
-        yield hudi.HudiTable(str(root), dict(located.options) if is_remote(root) else {})
+        root = listing.root if is_remote(listing.root) else listing.root.absolute()
+        yield hudi.HudiTable(str(root), dict(listing.options) if is_remote(root) else {})
     except Exception as error:  # Its errors have no class of their own.
-        raise DqError(f"This Hudi table cannot be read: {str(error).splitlines()[0]}", located.path) from None
+        raise DqError(f"This Hudi table cannot be read: {str(error).splitlines()[0]}", listing.path) from None

@@ -28,7 +28,7 @@ def check_lake(folder: ProjectFolder, lake: Lake, database: Database, properties
             None,
         )  # Without one, it was emptied: then its days are lost, not another's.
     else:
-        was = storage.place(properties[_LOCATION], folder.root, folder.settings.storage_options)
+        was = storage.resolve(properties[_LOCATION], folder.root, folder.settings.storage_options)
         is_ours = marker == properties[_ID] and _marker_at(was) != marker  # If that is still there too, this is a copy.
         is_ours = is_ours or not Attempts(database).published_tables()
     if not is_ours:

@@ -88,7 +88,7 @@ class Lake:
         self.root, self._options = root, dict(options or {}) if storage.is_remote(root) else None
 
     def file(self, name: str) -> Path:
-        return storage.place(name, self.root, self._options)
+        return storage.resolve(name, self.root, self._options)
 
     def folder(self, table: str) -> Path:
         return self.root.joinpath(*table.split("."))
@@ -111,6 +111,7 @@ class Lake:
         from deltalake.exceptions import DeltaError
 
         folder = self.folder(table)
+        storage.check_readable(folder / "_delta_log")
         with storage.reaching(folder):
             if not any((folder / "_delta_log").glob("*.json")):
                 return DeltaSnapshot()
@@ -140,9 +141,8 @@ class Lake:
         named = any(attempt_of(file) == attempt for files in snapshot.files.values() for file in files)
         return named or (snapshot.delta is not None and self.version_of(snapshot, attempt) is not None)
 
-    def partition_by(self, table: str, before: DeltaSnapshot, column: str | None, schema: Schema) -> str | None:
-        is_plain_date = column and schema.get(column) == "DATE" and re.fullmatch(r"\w+", column, re.A)
-        needed = column and (schema.name(column) if is_plain_date else DAY_COLUMN)
+    def partition_by(self, table: str, before: DeltaSnapshot, needed: str | None) -> str | None:
+        """The column that the Delta table is partitioned by. Raises unless that can serve for the needed one."""
         if before.version is None:
             return needed
         if needed == before.partition_by or (needed and before.partition_by == DAY_COLUMN):

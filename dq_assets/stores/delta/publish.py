@@ -1,6 +1,7 @@
 """Commits audited files. The ledger is written on both sides of the commit, so that a crash loses nothing."""
 
 import glob
+import re
 from dataclasses import replace
 from functools import reduce
 
@@ -17,7 +18,7 @@ from dq_assets.sql import nested, trees, types
 from dq_assets.sql.relation import Relation, has_rows
 from dq_assets.sql.types import Schema
 from dq_assets.stores.delta.integrity import Inspection, signature_of
-from dq_assets.stores.delta.lake import DeltaSnapshot, Lake, Part, attempt_of
+from dq_assets.stores.delta.lake import DAY_COLUMN, DeltaSnapshot, Lake, Part, attempt_of
 from dq_assets.stores.store import Passed, TableStore
 
 
@@ -28,8 +29,7 @@ class Publication:
         self._lake, self._engine, self._store, self._before, self._name = lake, engine, store, before, store.name
         self._parts = [Part(attempt.partition_key, attempt.id, files) for attempt, files in passed]
         self._schema = reduce(Schema.merged, (Schema(attempt.schema) for attempt, _ in passed), before.schema)
-        column = store.file.partition.column if store.file.partition else None
-        self._partition_by = lake.partition_by(store.name, before, column, self._schema)
+        self._partition_by = lake.partition_by(store.name, before, self._key_column())
         attempts = (attempt for attempt, _ in passed)
         self._attempts = list(map(self._pointing_at_lake, attempts, self._parts, strict=True))
 
@@ -50,6 +50,17 @@ class Publication:
         return [
             replace(attempt, outcome="published", version=version, staging=None, ended=now()) for attempt in attempts
         ]
+
+    def _key_column(self) -> str | None:
+        """Delta readers take a partition column's value from the log, so it must be each row's key."""
+        if not (partition := self._store.file.partition):
+            return None
+        is_key = self._store.scheme.keys_are_dates and self._schema.get(partition.column) == "DATE"
+        return (
+            self._schema.name(partition.column)
+            if is_key and re.fullmatch(r"\w+", partition.column, re.A)
+            else DAY_COLUMN
+        )
 
     def _pointing_at_lake(self, attempt: Attempt, part: Part) -> Attempt:
         """Its signature, and the queries that find a finding's rows, must name the files where they will be."""
