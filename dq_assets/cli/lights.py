@@ -103,12 +103,11 @@ def print_dry_runs(dry_runs: Sequence[DryRun]) -> None:
     for dry_run in dry_runs:
         if not dry_run.differs:
             continue
-        before, attempt = dry_run.before, dry_run.would
+        attempt, known = dry_run.would, dry_run.findings_before
         lights = Text(" → ").join([lit(dry_run.light_before or "not run"), lit(dry_run.light)])
         counts = " → ".join("none" if count is None else f"{count:,}" for count in (dry_run.rows_before, attempt.rows))
         changes = {"+": dry_run.added, "-": dry_run.dropped, "~": dry_run.retyped}
         columns = " ".join(sign + name for sign, names in changes.items() for name in names)
-        known = before.latest.findings if before else ()
         new = [result.message for result in attempt.results if result.failed and result.name not in known]
         rows.append((attempt.table, attempt.partition_key, lights, counts, columns, new[0] if new else attempt.message))
     if rows:

@@ -11,6 +11,7 @@ from dq_assets.runs.batch import Batch
 from dq_assets.sources.registry import open_source
 
 _DEFAULT_PARTITIONS = 14
+_COMPARED = ("light", "light_before", "rows_before", "added", "dropped", "retyped", "differs")
 
 
 class DryRun:
@@ -20,17 +21,18 @@ class DryRun:
         latest, published = (before.latest, before.published) if before else (None, None)
         self.would, self.light = would, would.light or would.outcome
         self.light_before = (latest.light or latest.outcome) if latest else None
+        self.findings_before = latest.findings if latest else ()
         self.rows_before = published.rows if published else None
         old, new = (dict(published.schema), dict(would.schema)) if published and would.schema else ({}, {})
         self.added = [name for name in new if name not in old]
         self.dropped = [name for name in old if name not in new]
         self.retyped = [name for name in new if name in old and old[name] != new[name]]
-        findings_differ = set(would.findings) != set(latest.findings if latest else ())
+        findings_differ = set(would.findings) != set(self.findings_before)
         rows_differ = would.outcome == "published" and would.rows != self.rows_before
         self.differs = self.light != self.light_before or findings_differ or rows_differ or old != new
 
     def to_dict(self) -> dict[str, Any]:
-        would, compared = self.would, {name: value for name, value in vars(self).items() if name != "would"}
+        would, compared = self.would, {name: getattr(self, name) for name in _COMPARED}
         outcome = {"rows": would.rows, "published": False, "failed_checks": would.findings, "reason": would.message}
         return dict(plain({"table": would.table, "partition": would.partition_key, **compared, **outcome}))
 
