@@ -128,6 +128,9 @@ class Waiver:
     by: str
     at: datetime = field(default_factory=now)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"day" if name == "partition_key" else name: plain(value) for name, value in vars(self).items()}
+
 
 @dataclass
 class BreachInterval:

@@ -177,7 +177,7 @@ def alerts(portal: PortalDep, only_open: Annotated[bool, Query(alias="open")] = 
 
 @router.get("/tables/{table}/waivers")
 def waivers(portal: PortalDep, table: TableDep) -> Any:
-    return plain([vars(waiver) for waiver in portal.project.attempts.waivers(table.name)])
+    return [waiver.to_dict() for waiver in portal.project.attempts.waivers(table.name)]
 
 
 @router.post("/tables/{table}/waivers", status_code=201)

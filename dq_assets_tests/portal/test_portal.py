@@ -119,7 +119,9 @@ def test_waiving_feedback_and_recomputing(client, shop):
         client.post(f"{T}/waivers", json={"partition": "2026-01-03", "reason": "Holiday", "by": "ops"}).status_code
         == 201
     )
-    assert (shop.states("mart.total")[3], client.get(f"{T}/waivers").json()[0]["by"]) == ("green", "ops")
+    [waiver] = client.get(f"{T}/waivers").json()
+    assert list(waiver) == ["table", "day", "attempt", "checks", "reason", "by", "at"]
+    assert (shop.states("mart.total")[3], waiver["day"], waiver["by"]) == ("green", "2026-01-03", "ops")
     assert client.post("/api/incidents/1/feedback", json={"feedback": "expected"}).json()["status"] == "closed"
     assert client.post(f"{T}/recompute", json={"from": "2026-01-02"}).json()["days"] == 3
 
