@@ -22,6 +22,7 @@ from dq_assets.ledger.stamps import read_stamps
 from dq_assets.partitions import PartitionKey
 from dq_assets.project.project import Project
 from dq_assets.project.table import Table, downstream
+from dq_assets.status.abandoned import abandoned
 from dq_assets.status.history import Volume, volume_of
 from dq_assets.status.kpis import Tallies, tallies_of
 from dq_assets.status.lateness import last_due
@@ -221,13 +222,15 @@ class SummaryCache:
 
 
 def _versions(project: Project) -> dict[str, str]:
-    """For each table, a hash of whatever in the ledger or the project's files could change its summary."""
+    """For each table, a hash of whatever in the ledger, the project's files or the time could change its summary."""
     ledger_stamps, versions = read_stamps(project.database), dict[str, str]()
+    interrupted = {attempt.table: attempt.id for attempt in abandoned(project)}  # A run that dies leaves no stamp.
     for name, table in project.tables.items():  # Inputs come first, and staleness is inherited from them.
         file, inputs = table.file, [versions.get(input_name) for input_name in table.inputs]
         settings = table.fingerprint, table.sensitive.key, file.drift, file.source and file.source.rolling
         calendar = file.partition, file.waivers, file.freshness.due, last_due(table)
-        versions[name] = short_hash(ledger_stamps.get(name), settings, calendar, inputs)
+        today = table.partition and table.today()  # A partial day is missing once it is over.
+        versions[name] = short_hash(ledger_stamps.get(name), interrupted.get(name), settings, calendar, today, inputs)
     return versions
 
 

@@ -1,12 +1,14 @@
 import json
+from dataclasses import replace
 
 import pytest
 
+from dq_assets.ledger.records import Run
 from dq_assets.portal.context import Portal
 from dq_assets.runs.summaries import store_summaries
 from dq_assets.status.summaries import SummaryCache, project_summaries
 from dq_assets.status.view import StatusView
-from dq_assets_tests.shop import DAILY, LOADED
+from dq_assets_tests.shop import DAILY, LOADED, jan
 
 
 def test_status_follows_every_change_though_it_keeps_what_it_read(shop):
@@ -53,6 +55,29 @@ def test_a_change_from_outside_reaches_the_command_and_the_portal(built):
     expected = [built.states("mart.b")[1], "red"]
     assert [summary.state for summary in portal.summaries()[0].values()] == expected
     assert [summary.state for summary in reversed(project_summaries(built.project))] == expected
+
+
+def test_a_partial_day_is_missing_once_it_is_over(shop, clock):
+    clock("2026-01-01 12:00")
+    shop.table("raw.a", LOADED)
+    shop.table("mart.b", "", "select count(*) as n from raw.a")
+    shop.land(1, "id", "1")
+    shop.run("raw.a", 1), shop.run("mart.b")
+    store_summaries(shop.project, ["raw.a", "mart.b"])
+    portal = Portal(shop.root, patience=60)
+    assert (shop.dq("status").code, portal.summaries()[0]["raw.a"].state) == (0, "partial")
+    clock("2026-01-02 00:01")
+    assert [summary.state for summary in portal.summaries()[0].values()] == ["blocked", "missing"]
+    assert [summary.state for summary in project_summaries(shop.project)] == ["missing", "blocked"]
+
+
+def test_a_day_is_missing_once_its_run_has_died(built):
+    project = built.project
+    with project.database.lease() as lease:
+        project.attempts.start([replace(project.table("raw.a").new_attempt(jan(2), Run()), lease=lease)])
+        store_summaries(project, ["raw.a", "mart.b"])
+        assert built.dq("status").code == 0
+    assert "1 green, 1 missing" in built.dq("status").out
 
 
 def test_the_file_of_an_earlier_release_is_ignored_and_replaced(built):
