@@ -163,6 +163,8 @@ def _dtype(type_: str) -> str | None:
     """None for most nested types: pandera would refuse a struct's new fields, which only warn here."""
     if types.shape(type_) == "list":
         item = _DTYPES.get(types.parts(type_)[ITEMS], "")
+        if item == "pl.Datetime":  # In a list, the bare class matches every unit and zone.
+            item += "('us')"
         return f"Annotated[pl.List, {item}]" if item.startswith("pl.") else None
     if types.kind(type_) == "decimal":
         whole, scale = exact.digits(type_)

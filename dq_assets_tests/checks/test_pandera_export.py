@@ -111,6 +111,13 @@ def test_a_lost_or_retyped_column_fails_and_a_new_one_does_not(shop):
     assert [passes(model, frame) for frame in frames] == [True, False, False, False, False]
 
 
+def test_a_list_of_timestamps_has_no_zone_and_no_nanoseconds(shop):
+    model, _ = export(shop, {"x": "timestamp[]"}, [])
+    items = [pl.Datetime("us"), pl.Datetime("us", "UTC"), pl.Datetime("ns")]
+    frames = [pl.DataFrame({"x": [[1]]}).cast(pl.List(item)) for item in items]
+    assert [passes(model, frame) for frame in frames] == [True, False, False]
+
+
 def test_what_would_change_its_meaning_is_listed_and_not_tested(shop, monkeypatch):
     monkeypatch.setenv("WORD", "s3cr3t-word")
     checks = {
