@@ -42,6 +42,8 @@ def _trace(sql: str, dialect: str, inputs: frozenset[tuple[str, tuple[str, ...]]
         schema.setdefault(database, {})[table] = dict.fromkeys(columns, "unknown")
     known = {(name, column.lower()): (name, column) for name, columns in inputs for column in columns}
     query, sources = user_sql.query(sql, user_sql.ANY_DAY, dialect), {}
+    if any(union.args.get("by_name") for union in query.find_all(exp.SetOperation)):
+        return {}  # sqlglot would pair its columns by position.
     for column, root in lineage(None, query, schema, dialect=dialect, trim_selects=False).items():
         leaves = {
             (user_sql.table_name(node.expression), exp.to_column(node.name).name.lower())

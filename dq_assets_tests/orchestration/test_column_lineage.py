@@ -39,6 +39,11 @@ def test_another_dialect(shop):
     assert lineage(shop, "select nvl(id, 0) as n from raw.orders", "dialect: snowflake") == {"n": ["raw/orders/id"]}
 
 
+def test_a_union_by_name_is_not_traced_by_position(shop):
+    sql = "select id, 1 as n from raw.orders union all by name select rate as n, id from raw.rates"
+    assert lineage(shop, sql) is None
+
+
 @pytest.mark.parametrize("broken", [False, True])
 def test_what_sqlglot_cannot_trace_still_runs(shop, monkeypatch, broken):
     if broken:
