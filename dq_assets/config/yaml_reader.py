@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from dq_assets import redaction
@@ -56,8 +57,12 @@ def read_text(path: Path, named_at: object = None) -> str:
 def read_yaml(path: Path, expand: bool | Collection[str] = True) -> Any:
     """`expand` fills in `${NAME}` from the environment: everywhere, nowhere, or under these top-level keys."""
     text = read_text(path)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = 2 * MAX_DEPTH  # Its scanner is slow on deep nesting. Short of this, `_Reader` says where.
     try:
-        root = YAML(typ="safe", pure=True).compose(text)
+        root = yaml.compose(text)
+    except MaxDepthExceededError:
+        raise DqError(f"The YAML is nested more than {MAX_DEPTH} deep.", path) from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check indentation and quotes."
@@ -65,8 +70,6 @@ def read_yaml(path: Path, expand: bool | Collection[str] = True) -> Any:
         raise DqError(f"This is not valid YAML: {error.problem}. {hint}", f"{path}:{line}") from None
     except YAMLError:
         raise DqError("This is not valid YAML: it holds control characters. Save it as UTF-8 text.", path) from None
-    except RecursionError:
-        raise DqError(f"The YAML is nested more than {MAX_DEPTH} deep.", path) from None
     content = _Reader(path, expand).value(root, 0) if root is not None else None
     return Entries({}, str(path), {}) if content is None else content
 

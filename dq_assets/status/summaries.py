@@ -6,7 +6,7 @@
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -186,7 +186,7 @@ class SummaryCache:
 
         A table's inputs come right after it, while the view still holds them.
         """
-        versions, ordered = _versions(project), {}
+        versions, ordered = _versions(project, self.entries), {}
         stack = [name for name in names if self.entries[name].version != versions[name]]
         remaining = set(stack)
         while stack:
@@ -221,7 +221,7 @@ class SummaryCache:
             self.entries[name].version = ""
 
 
-def _versions(project: Project) -> dict[str, str]:
+def _versions(project: Project, entries: Mapping[str, _Entry]) -> dict[str, str]:
     """For each table, a hash of whatever in the ledger, the project's files or the time could change its summary."""
     ledger_stamps, versions = read_stamps(project.database), dict[str, str]()
     interrupted = {attempt.table: attempt.id for attempt in abandoned(project)}  # A run that dies leaves no stamp.
@@ -229,7 +229,8 @@ def _versions(project: Project) -> dict[str, str]:
         file, inputs = table.file, [versions.get(input_name) for input_name in table.inputs]
         settings = table.fingerprint, table.sensitive.key, file.drift, file.source and file.source.rolling
         calendar = file.partition, file.waivers, file.freshness.due, last_due(table)
-        today = table.partition and table.today()  # A partial day is missing once it is over.
+        summary = entries[name].summary
+        today = table.today() if summary and "partial" in summary.counts else None  # It is missing once it is over.
         versions[name] = short_hash(ledger_stamps.get(name), interrupted.get(name), settings, calendar, today, inputs)
     return versions
 

@@ -16,12 +16,12 @@ from dq_assets_tests.shop import DAILY, jan, wait_until
 
 MOVED_CLOCK = """
     import datetime, pathlib, types
-    from dq_assets.ledger import records
+    from dq_assets import clock
 
     def now(zone):
         return datetime.datetime.now(zone) + datetime.timedelta(seconds=float(pathlib.Path({!r}).read_text()))
 
-    records.datetime = types.SimpleNamespace(now=now)
+    clock.datetime = types.SimpleNamespace(now=now)
 """
 
 
