@@ -83,7 +83,7 @@ def _route_warnings(project: Project) -> Iterator[str]:
 
 def _bind_sql(engine: Engine, table: Table, schemas: dict[str, Schema]) -> Schema | None:
     """The columns that the table's SQL returns, if those of all its inputs are known."""
-    feeding = [name for name, use in table.inputs.items() if use.feeds]
+    feeding = table.feeding_inputs
     if not table.sql or table.file.dialect == ENGINES[table.engine].private_dialect or set(feeding) - schemas.keys():
         return None
     try:

@@ -4,7 +4,7 @@ import sqlite3
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -103,6 +103,10 @@ class Database:
     def is_held(self, lease: str) -> bool:
         with self._translate_errors():
             return bool(lease) and self._locks.is_held(lease)
+
+    def released(self, leases: Iterable[str]) -> set[str]:
+        """Those that no process holds. Each is asked once, since the attempts of a batch share theirs."""
+        return {lease for lease in set(leases) if not self.is_held(lease)}
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:

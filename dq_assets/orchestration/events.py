@@ -106,7 +106,7 @@ def catch_up(project: Project, instance: dg.DagsterInstance) -> None:
     """
     with project.database.lock("reporting"):
         ended = [attempt for attempt in project.attempts.unreported() if attempt.outcome != "running"]
-        released = {lease for lease in {attempt.lease for attempt in ended} if not project.database.is_held(lease)}
+        released = project.database.released(attempt.lease for attempt in ended)
         # A step may have reported its attempts and released its lease since they were read.
         still_unreported = {attempt.id for attempt in project.attempts.unreported()} if released else set()
         owed = [attempt for attempt in ended if attempt.lease in released and attempt.id in still_unreported]

@@ -96,7 +96,7 @@ class _Runner:
             audit_if_changed(project, self.engine, project.tables[name], outside_step)
         keys = self.summary.keys[table.name] = keys_to_run(project, self.engine, self.selection, table)
         # As Dagster itself does with a step whose input failed, leave out the partitions that are known to be blocked.
-        blocked = record_blocked(project, table, keys, outside_step) if keys and table.name not in table.inputs else []
+        blocked = record_blocked(project, table, keys, outside_step) if keys and not table.reads_itself else []
         if runnable := [key for key in keys if key not in blocked]:
             self._run_table(table, runnable)
         if table.file.drift:

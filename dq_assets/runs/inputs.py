@@ -32,7 +32,7 @@ class Inputs:
         self._published = {
             # A table that reads itself reaches back over any number of closed partitions.
             other.name: PublishedTable(
-                project, engine, other, needed_range(table, other, () if other.name == table.name else keys)
+                project, engine, other, ALL_KEYS if other.name == table.name else needed_range(table, other, keys)
             )
             for other in map(project.tables.__getitem__, table.inputs)
         }

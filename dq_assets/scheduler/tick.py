@@ -138,10 +138,10 @@ class _Tick:
         self.busy, self.reserved, self.ledger_stamps = dict(busy), reserved, ledger_stamps
         self.deadline = time.monotonic() + _TICK_SECONDS
         running = [attempt for attempt in project.attempts.unreported() if attempt.outcome == "running"]
-        alive = {lease for lease in {attempt.lease for attempt in running} if project.database.is_held(lease)}
+        dead = project.database.released(attempt.lease for attempt in running)
         # Tables that a person or a command is working on.
         self.held = {*held, *project.claims.claimed_tables()}
-        self.held.update(attempt.table for attempt in running if attempt.lease in alive)
+        self.held.update(attempt.table for attempt in running if attempt.lease not in dead)
 
     def visit(self, table: Table, cursor: TableCursor, stamp: _Stamp) -> None:
         polled = Readiness()

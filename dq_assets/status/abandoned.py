@@ -10,7 +10,7 @@ _STOPPED = "The run was stopped before it ended. Nothing was published."
 def abandoned(project: Project, table: str | None = None) -> list[Attempt]:
     """As they will be recorded, unless they had committed."""
     running = [attempt for attempt in project.attempts.unreported(table) if attempt.outcome == "running"]
-    dead = {lease for lease in {attempt.lease for attempt in running} if not project.database.is_held(lease)}
+    dead = project.database.released(attempt.lease for attempt in running)
     return [_interrupted(attempt) for attempt in running if attempt.lease in dead]
 
 

@@ -36,7 +36,7 @@ def volumes(portal: Portal) -> Page:
     summaries, pending = portal.summaries()
     depths: dict[str, int] = {}
     for name, table in portal.project.tables.items():
-        feeding = [other for other, dependency in table.inputs.items() if dependency.feeds and other != name]
+        feeding = [other for other in table.feeding_inputs if other != name]
         depths[name] = max((depths[other] + 1 for other in feeding), default=0)
     stages = [
         [summary for name, summary in summaries.items() if depths[name] == depth]
